@@ -1,0 +1,5 @@
+name: napari-patcher
+display_name: Patcher
+visibility: public
+categories: [Annotation, Segmentation]
+contributions: {}

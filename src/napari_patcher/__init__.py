@@ -1,0 +1,1 @@
+"""From a pathology slide to approved, surface-up patches of its epithelium."""

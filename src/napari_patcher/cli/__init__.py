@@ -1,0 +1,47 @@
+"""The `napari-patcher` command. Each sub-command imports what it needs only when it runs."""
+
+import argparse
+import sys
+from collections.abc import Sequence
+from importlib import import_module
+from importlib.metadata import version
+
+from napari_patcher.errors import PatcherError
+
+COMMANDS = ("run", "mask", "cut", "sizes", "align")
+"""Each is a module here, with a docstring, `add_arguments(parser)` and `run(arguments)`."""
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    words = list(sys.argv[1:] if argv is None else argv)
+    if words and words[0] in COMMANDS:
+        parser, command = argparse.ArgumentParser(f"napari-patcher {words[0]}"), words.pop(0)
+    else:
+        parser, command = _top_parser(), "app"
+    module = import_module(f"{__name__}.{command}")
+    parser.description = module.__doc__
+    module.add_arguments(parser)
+    arguments = parser.parse_args(words)
+    try:
+        return module.run(arguments)
+    except PatcherError as error:
+        print(f"napari-patcher: {error}", file=sys.stderr)
+    except OSError as error:
+        place = f"{error.filename}: " if error.filename else ""
+        print(f"napari-patcher: {place}{error.strerror or error}", file=sys.stderr)
+    except KeyboardInterrupt:
+        print("napari-patcher: stopped", file=sys.stderr)
+        return 130
+    return 1
+
+
+def _top_parser() -> argparse.ArgumentParser:
+    summaries = {name: import_module(f"{__name__}.{name}").__doc__ or "" for name in COMMANDS}
+    lines = [f"  {name:<6} {text.splitlines()[0]}" for name, text in summaries.items()]
+    parser = argparse.ArgumentParser(
+        "napari-patcher",
+        epilog="\n".join(["commands that need no display (each has its own --help):", *lines]),
+        formatter_class=argparse.RawDescriptionHelpFormatter,
+    )
+    parser.add_argument("--version", action="version", version=version("napari-patcher"))
+    return parser

@@ -1,0 +1,24 @@
+"""Writing a file so that a crash leaves either the old one or the new one."""
+
+import os
+import uuid
+from pathlib import Path
+
+from napari_patcher.errors import FileError
+
+
+def write_atomically(path: Path, content: bytes) -> None:
+    """Replace `path` with `content` in one step, making its folder if need be."""
+    partial = path.with_name(f".{uuid.uuid4().hex[:12]}.partial")
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        try:
+            with partial.open("wb") as file:
+                file.write(content)
+                file.flush()
+                os.fsync(file.fileno())
+            partial.replace(path)
+        finally:
+            partial.unlink(missing_ok=True)
+    except OSError as error:
+        raise FileError(path, f"cannot be written ({error.strerror})") from error

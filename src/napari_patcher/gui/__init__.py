@@ -1,0 +1,1 @@
+"""The napari app. No other package imports napari, magicgui or Qt."""

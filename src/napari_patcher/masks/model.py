@@ -1,0 +1,70 @@
+"""The mask: for each piece of tissue, a small array that says what lies where."""
+
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+from numpy.typing import NDArray
+
+from napari_patcher.geometry import Box, Grid, Pixels, sample_nearest
+
+GLASS, EPITHELIUM, STROMA = 0, 1, 2
+
+UNPAINTED, PAINTED_GLASS = 0, 3
+"""Stroke values. Painted epithelium and stroma have the values of their labels."""
+
+
+@dataclass(eq=False)
+class Piece:
+    """One piece of tissue. Its three arrays lie on `grid`.
+
+    The grids of neighbouring pieces may overlap, but their territories never do, and outside its
+    territory a piece's labels are glass and its strokes unpainted.
+    """
+
+    number: int
+    grid: Grid
+    territory: NDArray[np.bool_]
+    labels: Pixels
+    strokes: Pixels
+    """What the user painted by hand. No automatic step changes the labels there."""
+    included: bool = True
+    """False where the user left the piece out: it then gets no patches."""
+
+    def respecting_strokes(self, labels: Pixels) -> Pixels:
+        """Return automatic `labels` as this piece may take them: in its territory, under paint."""
+        painted = np.where(self.strokes == PAINTED_GLASS, np.uint8(GLASS), self.strokes)
+        return np.where(self.strokes == UNPAINTED, labels, painted) * self.territory
+
+    def copy(self) -> "Piece":
+        return replace(self, labels=self.labels.copy(), strokes=self.strokes.copy())
+
+
+@dataclass(eq=False)
+class Mask:
+    """All the pieces of a slide. Their grids share one `step` and start on multiples of it."""
+
+    width: int
+    height: int
+    """The slide's size, in full-resolution pixels."""
+    step: int
+    pieces: list[Piece] = field(default_factory=list)
+
+    @property
+    def box(self) -> Box:
+        return Box(0, 0, self.width, self.height)
+
+    @property
+    def included(self) -> list[Piece]:
+        return [piece for piece in self.pieces if piece.included]
+
+    def render(self, grid: Grid) -> Pixels:
+        """Return the labels of the included pieces on any grid."""
+        labels = np.zeros(grid.shape, np.uint8)
+        for piece in self.included:
+            if piece.grid.box.meets(grid.box):
+                window = grid.window(piece.grid.box)
+                labels[window] |= sample_nearest(piece.labels, piece.grid.box, grid.cropped(window))
+        return labels
+
+    def copy(self) -> "Mask":
+        return replace(self, pieces=[piece.copy() for piece in self.pieces])

@@ -1,0 +1,1 @@
+"""What the user made of a slide, and how it is saved."""
