@@ -1,6 +1,6 @@
 """Patches with the user's decisions on them."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from enum import StrEnum
 
 from napari_patcher.geometry import Patch
@@ -19,7 +19,7 @@ class Entry:
 
     number: int
     patch: Patch
-    facts: Facts = Facts()
+    facts: Facts = field(default_factory=Facts)
     status: Status = Status.UNREVIEWED
     label: str = ""
     """The class that the user gave it."""
