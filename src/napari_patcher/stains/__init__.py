@@ -1,0 +1,1 @@
+"""Neighbouring sections in other stains: grouping, aligning, and carrying work across."""

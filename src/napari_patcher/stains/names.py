@@ -1,0 +1,132 @@
+"""What a slide's name says of its case, section and stain, and which slides belong together."""
+
+import re
+import unicodedata
+from collections.abc import Callable, Hashable, Iterable
+from dataclasses import dataclass
+from pathlib import Path
+
+from natsort import natsorted
+
+HE = "H&E"
+
+_GAP = r"[\W_]*"
+# A space in a spelling stands for any punctuation or none. The study's stains come first, so that
+# in "S100_HE" the number is the case.
+_SPELLINGS = {
+    HE: r"h (?:and|n|amp|26)? e|ha?ematoxylin(?: (?:and)? eosin)?",
+    "Melan-A": r"melan a mart 1|melan(?: a)?|mel a|mart(?: 1)?",
+    "Sox-10": r"sox(?: 10)?",
+    "HMB-45": r"hmb 45",
+    "PRAME": r"prame",
+    "MITF": r"mitf",
+    "Ki-67": r"ki 67|mib 1",
+    "S-100": r"s 100",
+    "CD31": r"cd 31",
+    "CD34": r"cd 34",
+    "CD68": r"cd 68",
+    "p16": r"p16",
+    "p53": r"p53",
+    "PAS": r"pas",
+    "IHC": r"ihc",
+}
+_STAINS = {
+    # "case12HE" and "HE12" hold a stain; "the" and "s1001" don't.
+    stain: re.compile(rf"(?<![^\W\d_])(?:{spelling.replace(' ', _GAP)})(?![^\W\d_]|(?<=\d)\d)")
+    for stain, spelling in _SPELLINGS.items()
+}
+_SECTION = re.compile(rf"(?<![a-z])(?:match(?:ed)?|section){_GAP}(\d+[a-z]?)(?![a-z])")
+_CASE = re.compile(r"(?<![a-z])case(?:[\W_]+|(?=\d))([^\W_]+(?:[-.]\d+)*)")
+_UNMATCHED = re.compile(rf"(?<![a-z])(?:un|no|non){_GAP}match(?:ed)?")
+_CUT = "\N{BROKEN BAR}"
+"""Stands where a word was taken out, so that its neighbours don't run together."""
+
+
+@dataclass(frozen=True, slots=True)
+class SlideName:
+    """Each part is "" where the name doesn't give it. Cases and sections are in lower case."""
+
+    case: str
+    section: str
+    stain: str
+
+
+@dataclass(frozen=True, slots=True)
+class Group:
+    """The slides of one section of a case, each in another stain, with the H&E first."""
+
+    case: str
+    section: str
+    paths: tuple[Path, ...]
+    stains: tuple[str, ...]
+    note: str = ""
+    """Why a slide stands alone although others share its case and section."""
+
+
+def parse_name(name: str) -> SlideName:
+    """Read a name, without its format's ending, such as `case_12_match_1_h&e`."""
+    rest = _UNMATCHED.sub(_CUT, unicodedata.normalize("NFKC", name).casefold())
+    section, rest = _take(_SECTION, rest)
+    stain = next((stain for stain, pattern in _STAINS.items() if pattern.search(rest)), "")
+    if stain:
+        rest = _STAINS[stain].sub(_CUT, rest, count=1)
+    case, _ = _take(_CASE, rest)
+    return SlideName(_tidied(case or rest), _tidied(section), stain)
+
+
+def group_slides(paths: Iterable[Path]) -> list[Group]:
+    """Put each slide in exactly one group. No group holds a stain twice."""
+    groups = []
+    for slides in _split(natsorted(set(paths), key=str), _place):
+        # Two folders may each hold a "case 1" of their own.
+        for folder in _split(slides, lambda p: p.parent) if _repeats(slides) else [slides]:
+            groups += _without_repeats(folder)
+    return natsorted(groups, key=lambda group: (group.case, group.section))
+
+
+def _take(pattern: re.Pattern[str], text: str) -> tuple[str, str]:
+    found = pattern.search(text)
+    return (found[1], pattern.sub(_CUT, text, count=1)) if found else ("", text)
+
+
+def _tidied(text: str) -> str:
+    return re.sub(r"(?<!\d)0+(?=\d)", "", "_".join(re.findall(r"[^\W_]+", text)))
+
+
+def _parsed(path: Path) -> SlideName:
+    return parse_name(re.sub(r"(?i)\.ome$", "", path.stem))
+
+
+def _place(path: Path) -> Hashable:
+    """The study calls a piece "unmatched" where it has no partner in the other stains."""
+    name = _parsed(path)
+    return path if _UNMATCHED.search(path.stem.casefold()) else (name.case, name.section)
+
+
+def _split(paths: list[Path], key: Callable[[Path], Hashable]) -> list[list[Path]]:
+    parts: dict[Hashable, list[Path]] = {}
+    for path in paths:
+        parts.setdefault(key(path), []).append(path)
+    return list(parts.values())
+
+
+def _repeats(paths: list[Path]) -> bool:
+    return len({_parsed(path).stain for path in paths}) < len(paths)
+
+
+def _without_repeats(paths: list[Path]) -> list[Group]:
+    """Group the first slide of each stain, and leave any further one alone."""
+    by_stain = _split(paths, lambda path: _parsed(path).stain)
+    alone = [
+        _group([path], f"{first.name} has the same case, section and stain")
+        for first, *others in by_stain
+        for path in others
+    ]
+    return [_group([same[0] for same in by_stain]), *alone]
+
+
+def _group(paths: list[Path], note: str = "") -> Group:
+    order = [*_STAINS, ""]
+    paths = sorted(paths, key=lambda path: order.index(_parsed(path).stain))
+    name, stains = _parsed(paths[0]), tuple(_parsed(path).stain for path in paths)
+    return Group(name.case, name.section, tuple(paths), stains, note)
