@@ -66,10 +66,10 @@ class Group:
 def parse_name(name: str) -> SlideName:
     """Read a name, without its format's ending, such as `case_12_match_1_h&e`."""
     rest = _UNMATCHED.sub(_CUT, unicodedata.normalize("NFKC", name).casefold())
-    section, rest = _take(_SECTION, rest)
     stain = next((stain for stain, pattern in _STAINS.items() if pattern.search(rest)), "")
     if stain:
         rest = _STAINS[stain].sub(_CUT, rest, count=1)
+    section, rest = _take(_SECTION, rest)
     case, _ = _take(_CASE, rest)
     return SlideName(_tidied(case or rest), _tidied(section), stain)
 
