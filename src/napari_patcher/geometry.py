@@ -49,6 +49,11 @@ class Box:
     def grown(self, margin: float) -> "Box":
         return Box(self.left - margin, self.top - margin, self.right + margin, self.bottom + margin)
 
+    def clipped(self, to: "Box") -> "Box":
+        """Return the part that lies in `to`; where there is none, its size is not positive."""
+        left, top = max(self.left, to.left), max(self.top, to.top)
+        return Box(left, top, min(self.right, to.right), min(self.bottom, to.bottom))
+
     def meets(self, other: "Box") -> bool:
         return (
             self.left < other.right
@@ -91,6 +96,11 @@ class Grid:
     def from_slide(self, points: ArrayLike) -> Points:
         """Convert slide coordinates to (column, row) indices, whole at a pixel's centre."""
         return (np.asarray(points, float) - (self.x, self.y)) / self.step - 0.5
+
+    def pixel_at(self, x: float, y: float) -> tuple[int, int] | None:
+        """Return the row and column that hold a point of the slide, if any do."""
+        row, column = math.floor((y - self.y) / self.step), math.floor((x - self.x) / self.step)
+        return (row, column) if 0 <= row < self.rows and 0 <= column < self.columns else None
 
     def window(self, box: Box) -> Window:
         """Return the rows and columns that `box` touches, which may be none."""
@@ -137,6 +147,15 @@ class Patch:
         """The unit vector from the centre towards the top side."""
         angle = math.radians(self.angle_deg)
         return np.array([math.sin(angle), -math.cos(angle)])
+
+    def contains(self, x: float, y: float) -> bool:
+        across, down, angle = x - self.x, y - self.y, math.radians(self.angle_deg)
+        cos, sin = math.cos(angle), math.sin(angle)
+        reach = max(abs(across * cos + down * sin), abs(down * cos - across * sin))
+        return reach <= self.side_px / 2
+
+    def turned(self, degrees: float) -> "Patch":
+        return Patch(self.x, self.y, self.side_px, (self.angle_deg + degrees + 180) % 360 - 180)
 
 
 def corners_of(patches: Sequence[Patch]) -> Points:

@@ -1,5 +1,6 @@
 """The mask: for each piece of tissue, a small array that says what lies where."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 
 import numpy as np
@@ -65,6 +66,23 @@ class Mask:
                 window = grid.window(piece.grid.box)
                 labels[window] |= sample_nearest(piece.labels, piece.grid.box, grid.cropped(window))
         return labels
+
+    def same_as(self, other: "Mask") -> bool:
+        """Whether both masks have the same pieces with the same labels."""
+        return len(self.pieces) == len(other.pieces) and all(
+            ours.grid == theirs.grid and np.array_equal(ours.labels, theirs.labels)
+            for ours, theirs in zip(self.pieces, other.pieces, strict=True)
+        )
+
+    def with_labels(self, labels: Mapping[int, Pixels]) -> "Mask":
+        """Return a mask with automatic `labels`, by piece number, wherever nobody painted."""
+        pieces = [
+            replace(piece, labels=piece.respecting_strokes(labels[piece.number]))
+            if piece.number in labels
+            else piece
+            for piece in self.pieces
+        ]
+        return replace(self, pieces=pieces)
 
     def copy(self) -> "Mask":
         return replace(self, pieces=[piece.copy() for piece in self.pieces])

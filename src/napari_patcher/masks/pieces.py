@@ -32,7 +32,7 @@ def lay_out(numbers: NDArray[Any], box: Box, slide_box: Box, mpp: float | None) 
         step = choose_step([], mpp)
         return Mask(round(slide_box.width), round(slide_box.height), step)
     territories = _territories(numbers, found)
-    boxes = {n: _clipped(_box_of(territories == n, box), slide_box) for n in found}
+    boxes = {n: _box_of(territories == n, box).clipped(slide_box) for n in found}
     step = choose_step(list(boxes.values()), mpp)
     mask = Mask(round(slide_box.width), round(slide_box.height), step)
     for number, value in enumerate(sorted(found, key=lambda n: boxes[n].centre), start=1):
@@ -93,8 +93,3 @@ def _box_of(region: NDArray[np.bool_], box: Box) -> Box:
     across, down = box.width / region.shape[1], box.height / region.shape[0]
     left, top = box.left + x * across, box.top + y * down
     return Box(left, top, left + width * across, top + height * down)
-
-
-def _clipped(box: Box, to: Box) -> Box:
-    left, top = max(box.left, to.left), max(box.top, to.top)
-    return Box(left, top, min(box.right, to.right), min(box.bottom, to.bottom))

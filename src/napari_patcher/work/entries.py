@@ -30,3 +30,12 @@ class Entry:
     """True where the user placed or adjusted the square."""
     match_id: str = ""
     """Shared by the patches that show the same place in a case's other stains."""
+
+    @property
+    def touched(self) -> bool:
+        """Whether the user has put any work into this patch."""
+        return bool(self.status is not Status.UNREVIEWED or self.by_hand or self.label or self.note)
+
+    @property
+    def doubts(self) -> tuple[str, ...]:
+        return self.facts.flags + (("mask changed",) if self.outdated else ())

@@ -1,0 +1,103 @@
+"""Keeping patches in step with the mask that they were placed on."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+import cv2
+import numpy as np
+
+from napari_patcher.geometry import Box, Grid, Pixels, corners_of
+from napari_patcher.masks.model import Mask
+from napari_patcher.patchers.place import place_patches
+from napari_patcher.patchers.result import Layout
+from napari_patcher.progress import Progress, silent
+from napari_patcher.work.entries import Entry
+from napari_patcher.work.state import Result, State
+
+NOTICEABLE = 0.005
+"""A patch is out of date once the mask has changed in this share of its area."""
+
+Change = tuple[Grid, Pixels]
+"""A part of the slide, and 1 where its labels changed."""
+
+
+def follow_mask(state: State, mask: Mask) -> State:
+    """Return `state` with `mask`, and with the patches under the change marked."""
+    if state.mask is None or not state.results:
+        return replace(state, mask=mask)
+    changes = list(changes_between(state.mask, mask))
+    return replace(state, mask=mask, results=tuple(mark(r, changes) for r in state.results))
+
+
+def changes_between(old: Mask, new: Mask) -> Iterator[Change]:
+    gone = {piece.grid: piece for piece in old.included if piece not in new.pieces}
+    come = {piece.grid: piece for piece in new.included if piece not in old.pieces}
+    for grid in gone.keys() | come.keys():
+        if grid in gone and grid in come:
+            differs = gone[grid].labels != come[grid].labels
+        else:
+            differs = old.render(grid) != new.render(grid)
+        x, y, width, height = cv2.boundingRect(differs.view(np.uint8))
+        if width:
+            window = slice(y, y + height), slice(x, x + width)
+            yield grid.cropped(window), differs[window].view(np.uint8)
+
+
+def mark(result: Result, changes: list[Change]) -> Result:
+    if not changes:
+        return result
+    entries = list(result.entries)
+    corners = corners_of([entry.patch for entry in entries])
+    low, high = corners.min(1), corners.max(1)
+    for grid, differs in changes:
+        box = grid.box
+        near = ((high > (box.left, box.top)) & (low < (box.right, box.bottom))).all(1)
+        for index in np.flatnonzero(near):
+            entry = entries[index]
+            if entry.outdated:
+                continue
+            area = _changed_area(corners[index], grid, differs)
+            if area > NOTICEABLE * entry.patch.side_px**2:
+                entries[index] = replace(entry, outdated=True)
+    return replace(result, entries=tuple(entries), outdated=True)
+
+
+def _changed_area(corners: np.ndarray, grid: Grid, differs: Pixels) -> float:
+    window = grid.window(Box.around(corners))
+    if not differs[window].any():
+        return 0
+    inside = np.zeros_like(differs[window])
+    cv2.fillConvexPoly(
+        inside, np.rint(grid.cropped(window).from_slide(corners)).astype(np.int32), 1
+    )
+    return np.count_nonzero(inside & differs[window]) * grid.step**2
+
+
+def to_redo(result: Result) -> list[Entry]:
+    """The patches that `place_again` replaces. What the user placed by hand stays."""
+    return [entry for entry in result.entries if entry.outdated and not entry.by_hand]
+
+
+def place_again(
+    result: Result, mask: Mask, mpp: float | None, progress: Progress = silent
+) -> Layout:
+    """Place new patches where the mask changed, around those that are still good."""
+    redone = {entry.number for entry in to_redo(result)}
+    keep = [entry.patch for entry in result.entries if entry.number not in redone]
+    return place_patches(mask, result.settings, mpp, keep=keep, progress=progress)
+
+
+def renewed(result: Result, layout: Layout) -> Result:
+    """Return `result` with the squares of `layout`. Only an unchanged square keeps its decision."""
+    known: dict[object, list[Entry]] = {}
+    for entry in result.entries:
+        known.setdefault(entry.patch, []).append(entry)
+    entries, number = [], result.next_number
+    for patch, facts in zip(layout.patches, layout.facts, strict=True):
+        if known.get(patch):
+            entries.append(replace(known[patch].pop(0), facts=facts, outdated=False))
+        else:
+            entries.append(Entry(number, patch, facts))
+            number += 1
+    fresh = Result.of(layout, result.settings, result.key)
+    return replace(fresh, entries=tuple(entries), next_number=number, seconds=result.seconds)

@@ -1,0 +1,126 @@
+"""What the user can do to results and their patches. Each function returns a new state."""
+
+import math
+from collections.abc import Callable, Collection
+from dataclasses import replace
+
+import numpy as np
+
+from napari_patcher.errors import PatcherError
+from napari_patcher.geometry import Patch
+from napari_patcher.masks.model import Piece
+from napari_patcher.patchers.place import describe_patch
+from napari_patcher.patchers.result import Layout
+from napari_patcher.patchers.settings import PatchSettings
+from napari_patcher.work.entries import Entry, Status
+from napari_patcher.work.state import Result, State
+
+MOST_RESULTS = 8
+
+
+def add_result(
+    state: State, layout: Layout, settings: PatchSettings, *, keep_others: bool = False
+) -> tuple[State, Result]:
+    """Add a patcher's result. It replaces that patcher's earlier one unless it holds decisions.
+
+    With `keep_others`, only an earlier result with the very same settings is replaced.
+    """
+    alike = [r for r in state.results if r.settings.algorithm == settings.algorithm]
+    for old in alike:
+        same_squares = tuple(entry.patch for entry in old.entries) == layout.patches
+        if old.settings == settings and same_squares and not old.outdated:
+            return state, old
+    spare = [r for r in alike if not r.decisions and (r.settings == settings or not keep_others)]
+    if spare:
+        same = [r for r in spare if r.settings == settings]
+        result = Result.of(layout, settings, (same or spare)[-1].key)
+        return state.with_result(result), result
+    if len(state.results) >= MOST_RESULTS:
+        raise PatcherError(f"A slide keeps at most {MOST_RESULTS} results. Remove one first.")
+    result = Result.of(layout, settings, max((r.key for r in state.results), default=0) + 1)
+    chosen_key = state.chosen_key or result.key
+    return replace(state, results=(*state.results, result), chosen_key=chosen_key), result
+
+
+def choose(state: State, key: int) -> State:
+    """Put another result under review. Decisions on the last one stay with it."""
+    return state if key == state.chosen_key else replace(state, chosen_key=key)
+
+
+def remove_result(state: State, key: int) -> State:
+    results = tuple(result for result in state.results if result.key != key)
+    chosen_key = state.chosen_key
+    if chosen_key == key:
+        chosen_key = max(results, key=lambda result: result.decisions).key if results else None
+    return replace(state, results=results, chosen_key=chosen_key)
+
+
+def decide(state: State, numbers: Collection[int], status: Status) -> State:
+    """Approve, reject or reopen patches."""
+    return _edit(state, numbers, lambda entry: replace(entry, status=status))
+
+
+def classify(state: State, numbers: Collection[int], label: str) -> State:
+    return _edit(state, numbers, lambda entry: replace(entry, label=label))
+
+
+def annotate(state: State, numbers: Collection[int], note: str) -> State:
+    return _edit(state, numbers, lambda entry: replace(entry, note=note))
+
+
+def reshape(state: State, numbers: Collection[int], change: Callable[[Patch], Patch]) -> State:
+    """Move, turn or resize patches. A changed square has to be approved again."""
+
+    def changed(entry: Entry) -> Entry:
+        patch = change(entry.patch)
+        if patch == entry.patch:
+            return entry
+        return replace(_by_hand(state, entry.number, patch), label=entry.label, note=entry.note)
+
+    return _edit(state, numbers, changed)
+
+
+def add_patch(state: State, patch: Patch) -> tuple[State, int]:
+    """Add a square beside its nearest neighbour in the order, and return its number too."""
+    result = _chosen(state)
+    entries = list(result.entries)
+    distances = [math.hypot(e.patch.x - patch.x, e.patch.y - patch.y) for e in entries]
+    place = int(np.argmin(distances)) + 1 if entries else 0
+    entries.insert(place, _by_hand(state, result.next_number, patch))
+    grown = replace(result, entries=tuple(entries), next_number=result.next_number + 1)
+    return state.with_result(grown), result.next_number
+
+
+def on_piece(entry: Entry, piece: Piece) -> bool:
+    pixel = piece.grid.pixel_at(entry.patch.x, entry.patch.y)
+    return bool(pixel and piece.territory[pixel])
+
+
+def drop_patches_on(state: State, piece: Piece) -> State:
+    """Remove every result's patches from a piece that is left out."""
+    results = tuple(
+        replace(result, entries=tuple(e for e in result.entries if not on_piece(e, piece)))
+        for result in state.results
+    )
+    return replace(state, results=results)
+
+
+def _by_hand(state: State, number: int, patch: Patch) -> Entry:
+    assert state.mask is not None
+    if not (0 <= patch.x <= state.mask.width and 0 <= patch.y <= state.mask.height):
+        raise PatcherError("A patch cannot lie mostly off the slide.")
+    return Entry(number, patch, describe_patch(state.mask, patch), by_hand=True)
+
+
+def _chosen(state: State) -> Result:
+    if state.chosen is None:
+        raise PatcherError("There are no patches yet. Run a patcher first.")
+    return state.chosen
+
+
+def _edit(state: State, numbers: Collection[int], change: Callable[[Entry], Entry]) -> State:
+    result, wanted = _chosen(state), set(numbers)
+    entries = tuple(change(e) if e.number in wanted else e for e in result.entries)
+    if entries == result.entries:
+        return state
+    return state.with_result(replace(result, entries=entries))

@@ -1,0 +1,110 @@
+"""A slide that is being worked on: its present state, undo, and saving as it changes."""
+
+import threading
+from dataclasses import replace
+
+from psygnal import Signal
+
+from napari_patcher.errors import PatcherError
+from napari_patcher.masks.model import Mask
+from napari_patcher.slides.base import Slide
+from napari_patcher.work.following import follow_mask
+from napari_patcher.work.history import History
+from napari_patcher.work.state import State
+from napari_patcher.work.store import Store
+
+SAVE_PAUSE_SECONDS = 0.2
+RETRY_SECONDS = 2.0
+
+
+class Work:
+    """The one place where a slide's state changes. Only one can be open for a slide at a time."""
+
+    changed = Signal(State, State)
+    """The state before and the state now."""
+
+    def __init__(self, slide: Slide) -> None:
+        self.slide = slide
+        self.store = Store(slide)
+        self.store.lock()
+        try:
+            self.state = self.store.load()
+        except BaseException:
+            self.store.unlock()
+            raise
+        self.history = History()
+        self.save_error: str | None = None
+        """Why the last attempt to save failed. Saving is tried again until it works."""
+        self._file_mpp = slide.mpp
+        slide.mpp = self.state.mpp or slide.mpp
+        self._saved = self.state
+        self._mask_made_by = ""
+        self._saving = threading.Lock()
+        self._wake, self._closed = threading.Event(), threading.Event()
+        self._saver = threading.Thread(target=self._keep_saving, name="saver", daemon=True)
+        self._saver.start()
+
+    @property
+    def is_saved(self) -> bool:
+        return self._saved is self.state
+
+    def commit(self, description: str, state: State, *, undoable: bool = True) -> None:
+        """Make `state` the present one. Unless `undoable`, it joins the step before it."""
+        if state is self.state:
+            return
+        if undoable:
+            self.history.record(description, self.state)
+        self._become(state, description)
+
+    def set_mask(self, description: str, mask: Mask, *, undoable: bool = True) -> None:
+        """Commit a corrected mask, and mark the patches under the change as out of date."""
+        if mask is not self.state.mask:
+            state = replace(follow_mask(self.state, mask), mask_source="user")
+            self.commit(description, state, undoable=undoable)
+
+    def undo(self) -> None:
+        if description := self.history.undoable:
+            self._become(self.history.undo(self.state), f"Undo: {description}")
+
+    def redo(self) -> None:
+        if description := self.history.redoable:
+            self._become(self.history.redo(self.state), description)
+
+    def save(self) -> None:
+        """Save now, rather than in a moment."""
+        with self._saving:
+            state = self.state
+            if state is not self._saved:
+                self.store.save(state, self._mask_made_by)
+                self._saved = state
+            self.save_error = None
+
+    def close(self, *, discard: bool = False) -> None:
+        """Save and let go of the slide's work. If saving fails, the work stays open."""
+        if not discard:
+            self.save()
+        self._closed.set()
+        self._wake.set()
+        self._saver.join()
+        self.store.unlock()
+
+    def _become(self, state: State, description: str) -> None:
+        if state.mask is not self.state.mask:
+            self._mask_made_by = description
+        before, self.state = self.state, state
+        if state.mpp != before.mpp:
+            self.slide.mpp = state.mpp or self._file_mpp
+        self._wake.set()
+        self.changed.emit(before, state)
+
+    def _keep_saving(self) -> None:
+        while self._wake.wait() and not self._closed.wait(SAVE_PAUSE_SECONDS):
+            self._wake.clear()
+            try:
+                self.save()
+            except (PatcherError, OSError) as error:
+                self.save_error = str(error)
+                self._closed.wait(RETRY_SECONDS)
+                self._wake.set()
+            if self._closed.is_set():
+                return
