@@ -1,0 +1,1 @@
+"""A generated case of conjunctiva in three stains, for the demo and for tests."""
