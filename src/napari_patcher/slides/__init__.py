@@ -1,0 +1,1 @@
+"""Reading slides and plain images, and finding their pieces of tissue."""

@@ -1,0 +1,73 @@
+"""PNG and JPEG files, which can only be decoded whole."""
+
+import io
+import struct
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import imagecodecs
+import numpy as np
+from numpy.typing import NDArray
+from PIL.JpegImagePlugin import JpegImageFile
+
+from napari_patcher.errors import FileError
+from napari_patcher.geometry import Pixels
+from napari_patcher.slides import jpeg
+from napari_patcher.slides.base import Slide
+from napari_patcher.slides.colours import spare_bits, to_rgb
+from napari_patcher.slides.limits import MOST_PIXELS_AT_ONCE, check_size
+from napari_patcher.slides.names import slide_name
+from napari_patcher.slides.scale import from_resolution
+
+
+class PictureSlide(Slide):
+    """A PNG or a JPEG. Its file is not kept open."""
+
+    def __init__(self, path: Path) -> None:
+        data = path.read_bytes()
+        decode = self._decode_png if data.startswith(b"\x89PNG") else self._decode_jpeg
+        self._samples, mpp = decode(path, data)
+        height, width = self._samples.shape[:2]
+        super().__init__(path, slide_name(path), [(width, height)], mpp)
+
+    def close(self) -> None:
+        super().close()
+        self._samples = np.empty((0, 0, 3), np.uint8)
+
+    @cached_property
+    def _spare_bits(self) -> int:
+        if self._samples.dtype == np.uint8:
+            return 0
+        colours = np.atleast_3d(self._samples)
+        return spare_bits(int(colours[..., : 1 if colours.shape[2] < 3 else 3].max()))
+
+    def _read_stored(self, stored: int, x: int, y: int, width: int, height: int) -> Pixels:
+        if not self._samples.size:
+            raise FileError(self.path, "has been closed")
+        return to_rgb(self._samples[y : y + height, x : x + width].copy(), self._spare_bits)
+
+    def _decode_png(self, path: Path, data: bytes) -> tuple[NDArray[Any], float | None]:
+        # Not through Pillow, which refuses a PNG that carries a scanner's large ICC profile.
+        header, at = {}, 8
+        while (kind := data[at + 4 : at + 8]) not in (b"IDAT", b""):
+            end = at + 8 + int.from_bytes(data[at : at + 4])
+            header[kind], at = data[at + 8 : end], end + 4
+        width, height = struct.unpack(">II", header[b"IHDR"][:8])
+        check_size(path, width, height, MOST_PIXELS_AT_ONCE, "a PNG")
+        across, down, in_metres = struct.unpack(">IIB", header.get(b"pHYs", bytes(9)))
+        mpp = from_resolution(path, across, down, "m" if in_metres else "")
+        self.has_icc_profile = b"iCCP" in header
+        return imagecodecs.png_decode(data), mpp
+
+    def _decode_jpeg(self, path: Path, data: bytes) -> tuple[NDArray[Any], float | None]:
+        with JpegImageFile(io.BytesIO(data)) as image:
+            check_size(path, *image.size, MOST_PIXELS_AT_ONCE, "a JPEG")
+            if not jpeg.is_intact(data):
+                raise FileError(path, "is damaged or cut short")
+            across, down = image.info.get("dpi", (0, 0))
+            mpp = from_resolution(path, float(across), float(down), "inch")
+            self.has_icc_profile = "icc_profile" in image.info
+            if image.mode == "CMYK":
+                return np.asarray(image.convert("RGB")), mpp
+        return imagecodecs.jpeg8_decode(data), mpp

@@ -1,0 +1,78 @@
+"""A slide as the list of arrays that a multiscale viewer takes."""
+
+import math
+from typing import Any
+
+import numpy as np
+from numpy.typing import DTypeLike, NDArray
+
+from napari_patcher.geometry import Pixels
+from napari_patcher.progress import Progress, silent
+from napari_patcher.slides.base import Slide
+
+_WARM_ROWS = 16
+
+
+class DisplayLevel:
+    """One level as a lazy array that spans the slide exactly.
+
+    A viewer takes a level's scale from its shape, which is rounded. So each pixel here is the
+    level's pixel nearest to where the viewer will draw it, and overlays fit in the far corner too.
+    """
+
+    dtype = np.dtype(np.uint8)
+    ndim = 3
+
+    def __init__(self, slide: Slide, level: int) -> None:
+        self._slide, self._level = slide, level
+        self.shape = (slide.levels[level].height, slide.levels[level].width, 3)
+        self.size = math.prod(self.shape)
+
+    def __len__(self) -> int:
+        return self.shape[0]
+
+    def __array__(self, dtype: DTypeLike | None = None, copy: bool | None = None) -> NDArray[Any]:
+        return np.asarray(self[:], dtype)
+
+    def __getitem__(self, key: Any) -> Pixels:
+        down, across, channels = _three_keys(key)
+        rows = self._sources(down, self.shape[0], self._slide.height)
+        columns = self._sources(across, self.shape[1], self._slide.width)
+        if not rows.size or not columns.size:
+            return np.empty((*rows.shape, *columns.shape, 3), np.uint8)[..., channels]
+        top, left = int(rows.min()), int(columns.min())
+        height, width = int(rows.max()) + 1 - top, int(columns.max()) + 1 - left
+        pixels = self._slide.read(self._level, left, top, width, height)
+        for axis, wanted in ((1, columns - left), (0, rows - top)):
+            if not np.array_equal(wanted, np.arange(pixels.shape[axis])):
+                pixels = pixels.take(wanted, axis)
+        return pixels[..., channels]
+
+    def _sources(self, key: Any, count: int, full: int) -> NDArray[np.intp]:
+        centres = (np.arange(count)[key] + 0.5) * (full / count)
+        step = self._slide.levels[self._level].step
+        return np.asarray(np.minimum(centres // step, count - 1), np.intp)
+
+
+def display_levels(slide: Slide) -> list[DisplayLevel]:
+    """Return the slide's levels, the largest first and the last small. Nothing is read yet."""
+    return [DisplayLevel(slide, level) for level in range(len(slide.levels))]
+
+
+def warm_up(slide: Slide, progress: Progress = silent) -> None:
+    """Read the smallest level, so that a viewer need not: without a pyramid that reads the file."""
+    last, level = len(slide.levels) - 1, slide.levels[-1]
+    # From fine to coarse, so that no single read is long and progress is steady.
+    first = next(index for index, other in enumerate(slide.levels) if other.stored == level.stored)
+    for index in range(min(first + 1, last), last + 1):
+        size = slide.levels[index]
+        for top in range(0, size.height, _WARM_ROWS):
+            progress(top / size.height if index <= first + 1 else 1.0, "Reading the slide")
+            slide.read(index, 0, top, size.width, min(_WARM_ROWS, size.height - top))
+
+
+def _three_keys(key: Any) -> tuple[Any, ...]:
+    keys = list(key) if isinstance(key, tuple) else [key]
+    at = next((index for index, part in enumerate(keys) if part is Ellipsis), len(keys))
+    before, after = keys[:at], keys[at + 1 :]
+    return (*before, *[slice(None)] * (3 - len(before) - len(after)), *after)

@@ -1,0 +1,113 @@
+"""Decoding the tiles or strips of one level of a TIFF."""
+
+import math
+from typing import Any
+
+import cv2
+import numpy as np
+from numpy.typing import NDArray
+from tifffile import COMPRESSION, EXTRASAMPLE, PHOTOMETRIC
+
+from napari_patcher.geometry import Pixels
+from napari_patcher.slides import jpeg
+from napari_patcher.slides.colours import to_rgb
+from napari_patcher.slides.tiff_layout import Planes
+
+_PLAIN_STRIP_ROWS = 16
+
+
+class TiffLevel:
+    """One level as chunks of `shape`, whichever way its colours are spread over pages."""
+
+    def __init__(self, planes: Planes) -> None:
+        self.planes, self.page = planes, planes[0].keyframe
+        page = self.page
+        self.size = page.imagewidth, page.imagelength
+        self._stored_rows = page.tilelength or min(page.rowsperstrip, page.imagelength)
+        # Uncompressed strips can be read in part, even where one strip is the whole image.
+        self._is_plain = (
+            (page.compression, page.predictor, page.fillorder) == (COMPRESSION.NONE, 1, 1)
+            and not page.is_tiled
+            and page.bitspersample in (8, 16)
+            and not page.is_subsampled
+        )
+        rows = _PLAIN_STRIP_ROWS if self._is_plain else self._stored_rows
+        self.shape = rows, page.tilewidth or page.imagewidth
+        self._across = math.ceil(page.imagewidth / self.shape[1])
+        self._per_plane = self._across * math.ceil(page.imagelength / self._stored_rows)
+        self._decode = page.decode
+
+    def is_complete(self, file_size: int) -> bool:
+        count = self._per_plane * self.page.shaped[0]
+        return all(
+            len(plane.dataoffsets) == len(plane.databytecounts) >= count
+            and np.add(plane.dataoffsets, plane.databytecounts).max() <= file_size
+            for plane in self.planes
+        )
+
+    def samples(self, row: int, column: int) -> NDArray[Any] | None:
+        """Return a chunk's values as they are stored, or None where nothing was scanned."""
+        parts = [
+            self._plain_rows(plane, sample * self._per_plane, row)
+            if self._is_plain
+            else self._segment(plane, sample * self._per_plane + row * self._across + column)
+            for plane in self.planes
+            for sample in range(self.page.shaped[0])
+        ]
+        found = [part for part in parts if part is not None]
+        if len(found) < len(parts):
+            return None
+        return found[0] if len(found) == 1 else np.dstack(found)
+
+    def to_pixels(self, samples: NDArray[Any], spare_bits: int) -> Pixels:
+        page = self.page
+        if page.photometric == PHOTOMETRIC.PALETTE and len(self.planes) == 1:
+            colours = page.colormap.T >> (8 if page.colormap.max() > 255 else 0)
+            return colours.astype(np.uint8)[samples[..., 0]]
+        has_alpha = any(page.extrasamples[:1])
+        pixels = to_rgb(samples[..., : 4 if has_alpha else 3], spare_bits)
+        if page.photometric == PHOTOMETRIC.MINISWHITE:
+            pixels[..., :3] = 255 - pixels[..., :3]
+        elif page.photometric == PHOTOMETRIC.YCBCR and self._leaves_ycbcr:
+            pixels = cv2.cvtColor(pixels[..., [0, 2, 1]], cv2.COLOR_YCrCb2RGB)
+        if pixels.shape[2] == 4 and page.extrasamples[0] == EXTRASAMPLE.ASSOCALPHA:
+            return cv2.cvtColor(pixels, cv2.COLOR_mRGBA2RGBA)
+        return pixels
+
+    @property
+    def _leaves_ycbcr(self) -> bool:
+        """Image codecs give RGB themselves; plain compression gives back what went in."""
+        name = self.page.compression.name
+        return self.page.shaped[0] > 1 or not ("JP" in name or name == "WEBP")
+
+    def _segment(self, plane: Any, index: int) -> NDArray[Any] | None:
+        if not (plane.dataoffsets[index] and plane.databytecounts[index]):
+            return None
+        data = self._bytes(plane.dataoffsets[index], plane.databytecounts[index])
+        if self.page.compression == COMPRESSION.JPEG and not jpeg.is_intact(data, plane.jpegtables):
+            raise ValueError("damaged JPEG data")
+        return self._decode(data, index, jpegtables=plane.jpegtables)[0][0]
+
+    def _plain_rows(self, plane: Any, first_strip: int, row: int) -> NDArray[Any] | None:
+        page = self.page
+        dtype = page.dtype.newbyteorder(page.parent.byteorder)
+        row_bytes = page.imagewidth * page.shaped[-1] * dtype.itemsize
+        y, end = row * self.shape[0], min((row + 1) * self.shape[0], page.imagelength)
+        parts = []
+        while y < end:
+            strip, skipped = divmod(y, self._stored_rows)
+            rows = min(end - y, self._stored_rows - skipped)
+            offset = plane.dataoffsets[first_strip + strip]
+            count = rows * row_bytes
+            parts.append(
+                self._bytes(offset + skipped * row_bytes, count) if offset else bytes(count)
+            )
+            y += rows
+        values = np.frombuffer(b"".join(parts), dtype).astype(page.dtype)
+        return values.reshape(end - row * self.shape[0], page.imagewidth, page.shaped[-1])
+
+    def _bytes(self, offset: int, count: int) -> bytes:
+        handle = self.page.parent.filehandle
+        with handle.lock:
+            handle.seek(offset)
+            return handle.read(count)
