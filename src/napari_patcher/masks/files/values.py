@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from napari_patcher.errors import FileError
 from napari_patcher.geometry import Pixels
-from napari_patcher.masks.files.formats import COLOURS, AmbiguousClass
+from napari_patcher.masks.files.formats import COLOURS, JPEG, AmbiguousClass
 from napari_patcher.masks.files.images import (
     MOST_CLASSES,
     NOT_A_MASK,
@@ -82,7 +82,8 @@ def labels_in(
 ) -> Runs:
     """Return the image as labels. `glass` gives a coarse picture of the slide's bare glass."""
     census = Census(image)
-    if len(census.values) > _FEW and (light := _two_tones(census)) is not None:
+    smoothed = len(census.values) > _FEW or path.suffix.lower() in JPEG
+    if smoothed and (light := _two_tones(census)) is not None:
         return census.painted(_light_or_dark(census, light, glass))
     if len(census.values) > MOST_CLASSES:
         raise FileError(path, NOT_A_MASK)
