@@ -1,124 +1,113 @@
-"""What is known of every section: the epithelium is a band that starts at the surface.
+"""What is known of every section: a band of epithelium, with glass outside and stroma within.
 
-Everything here works on a survey's cells, which are about 5 µm wide.
+Evidence is the logarithm of the odds for epithelium, on a survey's cells.
 """
 
 from dataclasses import dataclass
 from typing import Self
 
-import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from napari_patcher.slides.tissue import Floats, Region, closed, distance_to, parts_of
+from napari_patcher.masks.surface import Surface
+from napari_patcher.slides.regions import (
+    Floats,
+    Region,
+    blurred,
+    distance_to,
+    filled,
+    grown,
+    nearest_in,
+    opened,
+    parts_of,
+    touching,
+)
 
-DEEPEST = 120
-"""How many cells below the surface the band is looked for."""
-LARGEST_HOLE = 0.15
-"""A hole up to this share of the tissue's area is a tear or a vessel; its rim is no surface."""
+THINNEST_BAND = 3.0
+SMALLEST_PATCH = 25
+"""Fewer cells than this, on their own, are debris."""
+LARGEST_GAP = 60
+"""A hole in the epithelium of up to this many cells is a pale cell or a crack."""
+SURELY_STROMA = 14
+"""Keratin is never so thick that a disc of this radius fits in."""
 
 
 @dataclass(frozen=True, eq=False)
-class Surface:
-    """The outline of a piece's body, and a column of cells that runs inwards from each point."""
+class Band:
+    """The band that starts at the surface and best explains some evidence."""
 
     depth: Floats
-    """Each cell's distance to the glass outside, or 0 outside."""
-    lengths: list[int]
-    """How many points each closed outline has."""
-    columns: NDArray[np.int32]
-    """Points × depth: flat indices of cells, or -1 past the middle of the tissue."""
-    nearest: NDArray[np.int32]
-    """For each cell, the nearest point."""
+    thickness: Floats
+    """For each cell, the band's thickness at the nearest point of the surface."""
+    usual: float
+    """The median thickness, where there is a band."""
 
     @classmethod
-    def of(cls, body: Region) -> Self:
-        # The picture's edge is a cut and no surface, unless there is no other.
-        framed = np.pad(body, 1, mode="constant" if body.mean() > 0.99 else "edge")
-        depth = distance_to(~framed)[1:-1, 1:-1].copy()
-        outlines = cv2.findContours(body.view(np.uint8), cv2.RETR_LIST, cv2.CHAIN_APPROX_NONE)[0]
-        points = np.concatenate([np.zeros((0, 1, 2), np.int32), *outlines])[:, 0]
-        lengths = [len(outline) for outline in outlines]
-        return cls(depth, lengths, _columns(depth, points), _nearest(depth, points))
+    def fit(cls, surface: Surface, evidence: Floats) -> Self:
+        depth = surface.depth
+        votes = np.clip(evidence, -2, 2) - np.float32(0.1)
+        found = surface.thickness(votes)[(depth > 0) & (depth < 1.5)]
+        found = found[found >= THINNEST_BAND]
+        usual = float(np.median(found)) if found.size else THINNEST_BAND
+        # To run much deeper than usual, the band needs better evidence.
+        toll = 0.5 * np.log2(np.clip(depth / usual, 1, 8))
+        return cls(depth, surface.thickness(votes - toll), usual)
 
     @property
-    def body(self) -> Region:
-        return self.depth > 0
+    def cells(self) -> Region:
+        return (self.depth > 0) & (self.depth <= self.thickness)
 
-    @property
-    def nbytes(self) -> int:
-        return self.depth.nbytes + self.columns.nbytes + self.nearest.nbytes
+    def epithelium(self, evidence: Floats, keratinised: bool) -> Region:
+        """Return the cells with `evidence` that hang together with the surface.
 
-    def thickness(self, evidence: Floats, reach: float = 3) -> Floats:
-        """Return at each point the depth down to which `evidence` for epithelium adds up best."""
-        sampled = np.append(evidence, np.float32(0))[self.columns]
-        gain = np.cumsum(self.along(sampled, reach), axis=1)
-        return np.where(gain.max(1) > 0, gain.argmax(1) + 1, 0).astype(np.float32)
-
-    def along(self, values: Floats, sigma: float) -> Floats:
-        """Blur a row of `values` for each point, along the outlines."""
-        margin = int(3 * sigma) + 1
-        ends = np.cumsum(self.lengths)
-        rings = [
-            end - length + np.arange(-margin, length + margin) % length
-            for end, length in zip(ends, self.lengths, strict=True)
-        ]
-        smooth = cv2.GaussianBlur(
-            values[np.concatenate(rings)], (1, 2 * margin + 1), 0, None, sigma
-        )
-        padding = 2 * margin * np.repeat(np.arange(len(ends)), self.lengths) + margin
-        return smooth[np.arange(len(values)) + padding].reshape(values.shape)
+        Unless it may be `keratinised`, all that lies above the band's base counts, however pale.
+        """
+        room = self.thickness - self.depth
+        odds = blurred(evidence, 1) + 0.15 * np.clip(room + 0.5, -4, 4)
+        if not keratinised:
+            odds += 2 * np.clip(room - 1, 0, 3)
+        # Ridges and folds reach below the band, but follicles and glands go on much further.
+        deepest = 2 * np.maximum(self.usual, blurred(self.thickness, 4)) + 4
+        odds -= np.clip(self.depth - deepest, 0, 8)
+        likely = (odds > 0) & (self.depth > 0)
+        return filled(touching(likely, self.cells, SMALLEST_PATCH), LARGEST_GAP)
 
 
-def body_of(cover: Floats) -> Region:
-    """Return the solid outline of tissue that covers each cell by the share `cover`."""
-    body = closed(cover > 0.45, 1)
-    return filled(body, LARGEST_HOLE * body.sum())
+def stroma_beside(epithelium: Region, body: Region) -> Region:
+    """Return the bulk of the `body` that isn't epithelium, without what lies on its surface."""
+    rest = body & ~epithelium
+    core = _core(rest, body)
+    if core.any():
+        outer = _behind(epithelium, rest & ~core, core)
+        rest &= ~touching(outer, grown(~body, 1))
+    # Whatever is left must have some bulk, unless the epithelium encloses it.
+    bulk = grown(opened(rest, 2), 2) & rest
+    numbers, areas = parts_of(bulk)
+    large = (areas >= max(SMALLEST_PATCH, 0.02 * areas.max())).take(numbers)
+    return large | (rest & ~touching(rest & ~large, grown(~body, 1)))
 
 
-def filled(region: Region, largest: float) -> Region:
-    """Fill the holes of `region` up to the area `largest`."""
-    gaps = np.pad(~region, 1, constant_values=True).view(np.uint8)
-    _, numbers, stats, _ = cv2.connectedComponentsWithStats(gaps, connectivity=4)
-    hole = stats[:, cv2.CC_STAT_AREA] <= largest
-    hole[numbers[0, 0]] = False
-    return region | hole[numbers[1:-1, 1:-1]]
+def _core(rest: Region, body: Region) -> Region:
+    """Return the thick parts of `rest`, judging each fragment of `body` by itself."""
+    room = distance_to(~rest)
+    fragments = parts_of(body)[0]
+    needed = np.clip(0.5 * _greatest(room, fragments), 2, SURELY_STROMA)
+    middle = room >= needed
+    return rest & (distance_to(middle) <= needed + 1)
 
 
-def touching(region: Region, anchors: Region, least: int = 1) -> Region:
-    """Return the connected parts of `region` that hold at least `least` cells of `anchors`."""
-    numbers, areas = parts_of(region)
-    return (np.bincount(numbers[anchors & region], minlength=len(areas)) >= least)[numbers]
+def _greatest(values: Floats, numbers: NDArray[np.int32]) -> Floats:
+    greatest = np.zeros(numbers.max() + 1, np.float32)
+    np.maximum.at(greatest, numbers.ravel(), values.ravel())
+    return greatest.take(numbers)
 
 
-def blurred(plane: Floats, sigma: float) -> Floats:
-    size = 2 * round(2.5 * sigma) + 1
-    return cv2.GaussianBlur(plane, (size, size), sigma)
-
-
-def _columns(depth: Floats, points: NDArray[np.int32]) -> NDArray[np.int32]:
-    """Walk inwards from each point, square to the smoothed outline, while it gets deeper."""
-    signed = blurred(depth - distance_to(depth > 0), 3)
-    x, y = points.T
-    across, down = cv2.Sobel(signed, -1, 1, 0)[y, x], cv2.Sobel(signed, -1, 0, 1)[y, x]
-    length = np.hypot(across, down) + 1e-6
-    steps = np.arange(int(min(depth.max(), DEEPEST)) + 2, dtype=np.float32)
-    xs = np.clip(x[:, None] + np.outer(across / length, steps) + 0.5, 0, depth.shape[1] - 1)
-    ys = np.clip(y[:, None] + np.outer(down / length, steps) + 0.5, 0, depth.shape[0] - 1)
-    cells = ys.astype(np.int32) * depth.shape[1] + xs.astype(np.int32)
-    reached = depth.ravel()[cells]
-    going = (reached > 0.6 * steps - 1) & (reached > 0) & (reached[:, :1] < 2)
-    return np.where(np.logical_and.accumulate(going, axis=1), cells, -1)
-
-
-def _nearest(depth: Floats, points: NDArray[np.int32]) -> NDArray[np.int32]:
-    index = np.full(depth.shape, -1, np.int32)
-    index[points[:, 1], points[:, 0]] = np.arange(len(points))
-    away = (index < 0) | (depth >= 2)
-    if away.all():
-        return np.zeros_like(index)
-    _, numbers = cv2.distanceTransformWithLabels(
-        away.view(np.uint8), cv2.DIST_L2, 5, labelType=cv2.DIST_LABEL_PIXEL
-    )
-    # OpenCV numbers the outline's cells from 1, in raster order.
-    return index[~away][numbers - 1]
+def _behind(screen: Region, cells: Region, core: Region) -> Region:
+    """Return those of `cells` whose straight way to the `core` lies largely through `screen`."""
+    starts = np.argwhere(cells)
+    ends = np.column_stack(np.unravel_index(nearest_in(core)[cells], core.shape))
+    shares = np.linspace(0.03, 0.97, 16)
+    ways = (np.rint(starts + share * (ends - starts)).astype(int) for share in shares)
+    behind = np.zeros_like(cells)
+    behind[cells] = np.mean([screen[way[:, 0], way[:, 1]] for way in ways], axis=0) >= 0.25
+    return behind

@@ -9,16 +9,11 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from napari_patcher.geometry import Grid, Pixels, sample_nearest
-from napari_patcher.masks.anatomy import Surface, blurred, body_of
+from napari_patcher.geometry import Grid, Pixels
+from napari_patcher.masks.surface import Surface, body_of
 from napari_patcher.slides.base import Slide
-from napari_patcher.slides.tissue import (
-    Floats,
-    Region,
-    density_of,
-    glass_colour,
-    tissue_in,
-)
+from napari_patcher.slides.regions import Floats, Region, blurred, doubled, grown, halved, shrunk
+from napari_patcher.slides.tissue import density_of, glass_colour, tissue_in
 
 FINE_MPP = 2.4
 """Pieces are looked at where a nucleus is about three pixels wide. A cell is 2 × 2 of these."""
@@ -27,8 +22,17 @@ UNSCALED_LENGTH = 1100
 """Where the scale is unknown, a piece is looked at no longer than this many fine pixels."""
 UNSCALED_THUMBNAIL = 700
 """An unscaled image shorter than this is taken for a thumbnail, and enlarged."""
+FAINTEST_FILM = 0.4
+"""Below this share of the tissue's lower quartile of density lie only mucus and blur."""
+LEAST_EOSIN = 0.035
+"""How much more green than red or blue the bulk of the tissue absorbs, if it is stained pink."""
+
 LOOKS = 24
 """How many features tell how a cell looks. One more, the last, tells its depth."""
+SOLIDITY = LOOKS - 2
+"""The feature that is 1 in solid tissue, and less among loose strands."""
+
+_SQUARE = np.ones((3, 3), np.uint8)
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,35 +42,52 @@ class Survey:
     grid: Grid
     """Where the cells lie."""
     tissue: Region
-    """The stained pixels, on a grid twice as fine as the cells'."""
+    """On a grid twice as fine as the cells'."""
     surface: Surface
     features: NDArray[np.float16]
     """Rows × columns × (`LOOKS` + 1)."""
+    pink: bool
+    """True for H&E and the like, and False for immunostains, whose stroma is nearly unstained."""
+    cytoplasm: Floats
+    """The logarithm of the stain between the nuclei, leaving out what marks stroma."""
 
     @property
     def nbytes(self) -> int:
-        return self.features.nbytes + self.tissue.nbytes + self.surface.nbytes
+        arrays = self.features, self.tissue, self.cytoplasm
+        return self.surface.nbytes + sum(array.nbytes for array in arrays)
 
-    def at(self, cells: Region) -> Floats:
-        """Return a row of features for each of `cells`."""
-        table = self.features.reshape(-1, LOOKS + 1)
-        return table.take(np.flatnonzero(cells), axis=0).astype(np.float32)
+    def at(self, cells: NDArray[np.intp]) -> Floats:
+        """Return a row of features for each flat index in `cells`."""
+        return self.features.reshape(-1, LOOKS + 1).take(cells, axis=0).astype(np.float32)
 
     def sample(self, array: NDArray[Any], grid: Grid) -> NDArray[Any]:
-        """Return `array`, which lies on `grid`, at the cells' centres."""
-        return sample_nearest(array, grid.box, self.grid)
+        """Return `array`, which lies on the surveyed `grid`, at the cells' centres."""
+        # The last cells may hang over the grid's edge.
+        rows, columns = (
+            np.minimum((np.arange(count) + 0.5) * self.grid.step / grid.step, length - 1).astype(
+                int
+            )
+            for count, length in zip(self.grid.shape, grid.shape, strict=True)
+        )
+        return array.take(rows, 0).take(columns, 1)
 
-    def spread(self, shares: Floats, grid: Grid) -> Pixels:
-        """Interpolate `shares` from 0 to 1, on the cells or the fine pixels, to 0..255 on `grid`."""
+    def spread(self, shares: NDArray[Any], grid: Grid) -> Pixels:
+        """Interpolate `shares` from 0 to 1, on cells or fine pixels, to 0..255 on `grid`."""
         zoom = shares.shape[0] / self.grid.rows * grid.step / self.grid.step
         shift = (zoom - 1) / 2
         return cv2.warpAffine(
-            cv2.convertScaleAbs(shares, alpha=255),
+            cv2.convertScaleAbs(shares.astype(np.float32), alpha=255),
             np.array([[zoom, 0, shift], [0, zoom, shift]]),
             (grid.columns, grid.rows),
             flags=cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP,
             borderMode=cv2.BORDER_REPLICATE,
         )
+
+    def outline(self, cells: Region) -> Region:
+        """Return `cells` on the fine grid: smooth inside the tissue, and true to its edge."""
+        body = self.surface.body
+        wide = doubled(blurred(cells | (grown(cells, 1) & ~body), 0.6)) > 0.5
+        return wide & (self.tissue | (doubled(self.surface.depth) > 2))
 
 
 def survey(slide: Slide, grid: Grid) -> Survey:
@@ -75,56 +96,76 @@ def survey(slide: Slide, grid: Grid) -> Survey:
     columns, rows = math.ceil(grid.box.width / step), math.ceil(grid.box.height / step)
     rgb = slide.read_grid(Grid(grid.x, grid.y, 2 * columns, 2 * rows, step / 2))
     glass = glass_colour(rgb)
-    tissue = tissue_in(rgb, glass)
-    surface = Surface.of(body_of(_halved(tissue.astype(np.float32))))
-    planes = [*_looks(density_of(rgb, glass), tissue, surface), np.log1p(surface.depth)]
-    features = cv2.merge(planes).astype(np.float16)
-    return Survey(Grid(grid.x, grid.y, columns, rows, step), tissue, surface, features)
+    tissue, density = tissue_in(rgb, glass), density_of(rgb, glass)
+    pink = False
+    if tissue.any():
+        red, green, blue = density.reshape(-1, 3)[np.flatnonzero(tissue)[::7]].T
+        pink = bool(np.percentile(green - np.maximum(red, blue), 40) > LEAST_EOSIN)
+        tissue &= density[..., 1] > FAINTEST_FILM * np.percentile(green, 25)
+    surface = Surface.of(body_of(tissue, density[..., 1], pink))
+    tones = _Tones(density, tissue)
+    features = np.empty((rows, columns, LOOKS + 1), np.float16)
+    features[:] = cv2.merge([*tones.looks(surface.body), np.log1p(surface.depth)])
+    cells = Grid(grid.x, grid.y, columns, rows, step)
+    return Survey(cells, tissue, surface, features, pink, tones.cytoplasm(pink))
 
 
 def _fine_step(slide: Slide, grid: Grid) -> float:
     box = grid.box
     if slide.mpp:
-        step = max(FINE_MPP / slide.mpp, 0.5)
+        step = FINE_MPP / slide.mpp
     else:
         thumbnail = min(1, max(slide.width, slide.height) / UNSCALED_THUMBNAIL)
-        step = max(max(box.width, box.height) / UNSCALED_LENGTH, thumbnail, 0.5)
-    return max(step, math.sqrt(box.width * box.height / MOST_FINE_PIXELS))
+        step = max(max(box.width, box.height) / UNSCALED_LENGTH, thumbnail)
+    return max(step, 0.5, math.sqrt(box.width * box.height / MOST_FINE_PIXELS))
 
 
-def _looks(density: Floats, tissue: Region, surface: Surface) -> Iterator[Floats]:
-    """Yield `LOOKS` planes. None depends on how the piece is turned."""
-    # The root gives pale immunostains as much room as dense H&E.
-    tone = cv2.sqrt(density + 0.01)
-    # Averages count the tissue's inside alone, or the glass would make every edge look pale.
-    inside = cv2.erode(tissue.view(np.uint8), np.ones((3, 3), np.uint8)).astype(np.float32)
-    weight = np.maximum(_halved(inside), surface.depth > 2.5) + np.float32(0.01)
-    totals = {sigma: blurred(weight, sigma) for sigma in (0.8, 1.5, 2.5, 5)}
+class _Tones:
+    """The tissue's colours, from which the features are averaged without counting the glass."""
 
-    def average(plane: Floats, sigma: float) -> Floats:
-        return blurred(plane * weight, sigma) / totals[sigma]
+    def __init__(self, density: Floats, tissue: Region) -> None:
+        # The root gives pale immunostains as much room as dense H&E.
+        tone = cv2.sqrt(density + np.float32(0.01))
+        self._plain = halved(tone[..., 1])
+        inside = shrunk(tissue, 1)
+        trust = np.maximum(inside, np.float32(0.03) * tissue) + np.float32(1e-3)
+        self._weight = halved(trust)
+        self._totals = {sigma: blurred(self._weight, sigma) for sigma in (0.8, 1.5, 2.5, 5)}
+        # Glass would make every edge and crack look pale, so it takes the tone beside it.
+        beside = blurred(halved(tone * trust[..., None]), 0.8) / self._totals[0.8][..., None]
+        self._tone = cv2.copyTo(tone, inside.view(np.uint8), doubled(beside))
+        # What is left between the nuclei: cytoplasm in epithelium, but gaps or collagen in stroma.
+        self._between = halved(cv2.erode(self._tone, _SQUARE))
 
-    square = np.ones((3, 3), np.uint8)
-    colour = _opponents(_halved(tone))
-    # What is left between the nuclei: cytoplasm in epithelium, but gaps or collagen in stroma.
-    between = _opponents(_halved(cv2.erode(tone, square)))
-    nuclei = _opponents(_halved(cv2.dilate(tone, square)))
-    for planes, sigmas in ((colour, (0.8, 2.5, 5)), (between, (1.5,)), (nuclei, (1.5,))):
-        for sigma in sigmas:
-            yield from (average(plane, sigma) for plane in planes)
-    grain = (nuclei[0] - between[0]) / colour[0]
-    yield average(grain, 1.5)
-    yield average(grain, 5)
-    for plane in colour[:2]:
-        yield cv2.sqrt(average((plane - average(plane, 1.5)) ** 2, 2.5))
-    xx, yy, xy = (average(product, 2.5) for product in _gradient_products(tone[..., 1]))
-    energy = xx + yy + 1e-5
-    yield cv2.sqrt(energy)
-    yield cv2.magnitude(xx - yy, 2 * xy) / energy  # high along fibres, low among round cells
-    yield average(cv2.morphologyEx(between[0], cv2.MORPH_OPEN, np.ones((5, 5), np.uint8)), 0.8)
-    cover = _halved(tissue.astype(np.float32))
-    yield blurred(cover, 0.8)
-    yield blurred(_halved(tone[..., 1]), 0.6)
+    def cytoplasm(self, pink: bool) -> Floats:
+        red, green, blue = (self._average(plane, 1.5) ** 2 for plane in cv2.split(self._between))
+        if pink:  # Take away eosin's share of the red density.
+            return np.log(np.maximum(red - 0.25 * green, 0.02 * green) + 0.05)
+        # Haematoxylin absorbs little blue, so a chromogen counts for more than crowded nuclei.
+        return np.log(blue + np.maximum(green - red, 0))
+
+    def looks(self, body: Region) -> Iterator[Floats]:
+        """Yield `LOOKS` planes. None depends on how the piece is turned."""
+        average = self._average
+        colour, between = _opponents(halved(self._tone)), _opponents(self._between)
+        nuclei = _opponents(halved(cv2.dilate(self._tone, _SQUARE)))
+        for planes, sigmas in ((colour, (0.8, 2.5, 5)), (between, (1.5,)), (nuclei, (1.5,))):
+            for sigma in sigmas:
+                yield from (average(plane, sigma) for plane in planes)
+        grain = (nuclei[0] - between[0]) / colour[0]
+        yield from (average(grain, 1.5), average(grain, 5))
+        for plane in colour[:2]:
+            yield cv2.sqrt(average((plane - average(plane, 1.5)) ** 2, 2.5))
+        xx, yy, xy = (average(plane, 2.5) for plane in _gradient_products(self._tone[..., 1]))
+        energy = xx + yy + 1e-5
+        yield cv2.sqrt(energy)
+        yield cv2.magnitude(xx - yy, 2 * xy) / energy  # high along fibres, low among round cells
+        yield average(cv2.morphologyEx(between[0], cv2.MORPH_OPEN, _SQUARE, iterations=2), 0.8)
+        yield self._totals[1.5] / (blurred(body, 1.5) + 0.1)
+        yield blurred(self._plain, 0.6)
+
+    def _average(self, plane: Floats, sigma: float) -> Floats:
+        return blurred(plane * self._weight, sigma) / self._totals[sigma]
 
 
 def _opponents(tone: Floats) -> list[Floats]:
@@ -136,8 +177,4 @@ def _opponents(tone: Floats) -> list[Floats]:
 
 def _gradient_products(plane: Floats) -> list[Floats]:
     across, down = cv2.Sobel(plane, -1, 1, 0, scale=1 / 8), cv2.Sobel(plane, -1, 0, 1, scale=1 / 8)
-    return [_halved(across * across), _halved(down * down), _halved(across * down)]
-
-
-def _halved(image: Floats) -> Floats:
-    return cv2.resize(image, None, fx=0.5, fy=0.5, interpolation=cv2.INTER_AREA)
+    return [halved(across * across), halved(down * down), halved(across * down)]

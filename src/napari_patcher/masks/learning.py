@@ -3,41 +3,44 @@
 from collections.abc import Collection
 from threading import Lock
 
-import cv2
 import numpy as np
 from cachetools import LRUCache
 
 from napari_patcher.geometry import Box, Grid, Pixels
-from napari_patcher.masks.anatomy import blurred
+from napari_patcher.masks.doubt import doubt_in, worst_places
+from napari_patcher.masks.examples import Cells
 from napari_patcher.masks.features import Survey, survey
+from napari_patcher.masks.following import Pupil, redrawn
 from napari_patcher.masks.lesson import Lesson
-from napari_patcher.masks.model import PAINTED_GLASS, Mask, Piece
-from napari_patcher.masks.network import Network
-from napari_patcher.progress import Progress, each, silent
+from napari_patcher.masks.model import UNPAINTED, Mask, Piece
+from napari_patcher.progress import Progress, each, part, silent
 from napari_patcher.slides.base import Slide
 
 __all__ = ["Learner", "Lesson"]
 
-CACHE_BYTES = 300e6
+CACHE_BYTES = 400e6
+ASSUMED_EXAMPLES = 9000
+"""How many examples of the present labels, from all pieces, stand against the strokes."""
+MOST_PLACES = 30
 
 
 class Learner:
+    """Learns from the strokes on one slide's mask. It never changes the mask that it is given."""
+
     def __init__(self, slide: Slide) -> None:
         self._slide = slide
         self._surveys: LRUCache[Grid, Survey] = LRUCache(CACHE_BYTES, lambda seen: seen.nbytes)
         self._lock = Lock()
 
     def prepare(self, mask: Mask, progress: Progress = silent) -> None:
+        """Look at the pieces now, so that the first stroke is answered as fast as the rest."""
         for piece, _ in each(mask.included, progress, "Looking at the tissue"):
             self._survey(piece)
 
     def lesson(self, mask: Mask) -> Lesson:
-        lessons = []
-        for piece in mask.included:
-            seen = self._survey(piece)
-            strokes = seen.sample(piece.strokes, piece.grid)
-            lessons.append(Lesson(seen.at(strokes > 0), strokes[strokes > 0] % PAINTED_GLASS))
-        return Lesson.joined(lessons)
+        """Return what the strokes on the included pieces teach. Without strokes it is empty."""
+        painted = [piece for piece in mask.included if piece.strokes.any()]
+        return Lesson.joined([self._cells(piece).taught() for piece in painted]).thinned()
 
     def learn(
         self,
@@ -46,38 +49,42 @@ class Learner:
         progress: Progress = silent,
         only: Collection[int] | None = None,
     ) -> dict[int, Pixels]:
+        """Return new labels for the included pieces, or `only` those, by their numbers."""
+        progress(0, "Learning from the strokes")
+        wanted = [piece for piece in mask.included if only is None or piece.number in only]
         taught = Lesson.joined([self.lesson(mask), *([lesson] if lesson else [])])
-        result = {}
-        for piece, _ in each(
-            [p for p in mask.included if only is None or p.number in only], progress, "Learning"
-        ):
-            labels = piece.labels
-            if taught:
-                seen = self._survey(piece)
-                features = seen.at(np.ones(seen.grid.shape, bool))
-                now = seen.sample(piece.labels, piece.grid).ravel()
-                weights = np.r_[
-                    np.full(len(taught), 1 / len(taught)), np.full(len(now), 1 / len(now))
-                ]
-                network = Network.fit(
-                    np.r_[taught.features, features], np.r_[taught.labels, now], weights, 200
-                )
-                scores = network.scores(features) + 2 * np.eye(3, dtype=np.float32)[now]
-                new = blurred(scores.reshape(*seen.grid.shape, 3), 1).argmax(2).astype(np.uint8)
-                from napari_patcher.geometry import sample_nearest
-
-                labels = sample_nearest(new, seen.grid.box, piece.grid)
-            result[piece.number] = piece.respecting_strokes(labels)
-        return result
+        if not taught or not wanted:
+            return {piece.number: piece.respecting_strokes(piece.labels) for piece in wanted}
+        pupil = Pupil.train(taught, self._assumed(mask, part(progress, 0, 0.4)))
+        learnt = {}
+        for piece, _ in each(wanted, part(progress, 0.5, 1), "Following the strokes"):
+            cells = self._cells(piece)
+            labels = redrawn(piece, cells, pupil.relabel(cells))
+            learnt[piece.number] = piece.respecting_strokes(labels)
+        return learnt
 
     def doubt(self, piece: Piece) -> Pixels:
-        edge = cv2.morphologyEx(
-            cv2.compare(piece.labels, 1, cv2.CMP_EQ), cv2.MORPH_GRADIENT, np.ones((5, 5), np.uint8)
-        )
-        return edge * (piece.strokes == 0)
+        """Return how unsure each of the piece's labels is, from 0 to 255; 0 under strokes."""
+        cells = self._cells(piece)
+        doubt = cells.seen.spread(doubt_in(cells), piece.grid)
+        return doubt * (piece.territory & (piece.strokes == UNPAINTED))
 
     def unsure_places(self, mask: Mask) -> list[Box]:
-        return [piece.grid.box for piece in mask.included]
+        """Return the places most worth a look, worst first."""
+        places = [place for piece in mask.included for place in worst_places(self._cells(piece))]
+        return [box for _, box in sorted(places, key=lambda place: -place[0])[:MOST_PLACES]]
+
+    def _assumed(self, mask: Mask, progress: Progress) -> Lesson:
+        total = sum(piece.labels.size for piece in mask.included)
+        return Lesson.joined(
+            [
+                self._cells(piece).assumed(ASSUMED_EXAMPLES * piece.labels.size // total)
+                for piece, _ in each(mask.included, progress, "Looking at the tissue")
+            ]
+        )
+
+    def _cells(self, piece: Piece) -> Cells:
+        return Cells.of(piece, self._survey(piece))
 
     def _survey(self, piece: Piece) -> Survey:
         with self._lock:

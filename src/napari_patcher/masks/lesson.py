@@ -1,6 +1,7 @@
 """What strokes have taught, in a form that can be saved and applied to other slides."""
 
 import json
+import math
 from dataclasses import dataclass
 from typing import Self
 
@@ -9,11 +10,12 @@ import numpy as np
 from napari_patcher.errors import PatcherError
 from napari_patcher.geometry import Pixels
 from napari_patcher.masks.features import LOOKS
-from napari_patcher.slides.tissue import Floats
+from napari_patcher.slides.regions import Floats
 
 FORMAT = "napari-patcher lesson"
 VERSION = 1
 """Raise this whenever the features change: older lessons then mean something else."""
+MOST_EXAMPLES = 6000
 MOST_BYTES = 20_000_000
 
 
@@ -32,6 +34,11 @@ class Lesson:
         features = [np.zeros((0, LOOKS + 1), np.float32), *(one.features for one in lessons)]
         labels = [np.zeros(0, np.uint8), *(one.labels for one in lessons)]
         return cls(np.concatenate(features), np.concatenate(labels))
+
+    def thinned(self, most: int = MOST_EXAMPLES) -> "Lesson":
+        """Return at most `most` of the examples, evenly spaced."""
+        stride = max(1, math.ceil(len(self) / most))
+        return Lesson(self.features[::stride], self.labels[::stride])
 
     def to_bytes(self) -> bytes:
         """Return the lesson as JSON."""

@@ -9,15 +9,27 @@ from numpy.typing import ArrayLike, NDArray
 
 from napari_patcher.geometry import Grid, Pixels
 from napari_patcher.slides.base import Slide
+from napari_patcher.slides.regions import (
+    Floats,
+    Region,
+    closed,
+    distance_to,
+    grown,
+    opened,
+    parts_of,
+)
 
 T = TypeVar("T", bound=np.generic)
-Floats = NDArray[np.float32]
-Region = NDArray[np.bool_]
 
 USUAL_GLASS = (242.0, 242.0, 242.0)
 DIMMEST_GLASS = 170
 FAINTEST_TINT = 0.018
 """How far apart the channels' densities must be for a pixel to count as stained."""
+FAINTEST_DENSITY = 0.014
+DENSEST_GREY = 0.45
+"""Grey that is denser than this is dirt or black ink."""
+LEAST_STAINED = 0.1
+"""The share of a connected patch of tissue that has a tint."""
 OVERVIEW_PIXELS = 2e6
 SMALLEST_PIECE_UM = 80
 """The side of a square as large as the smallest piece."""
@@ -56,24 +68,51 @@ def density_of(rgb: Pixels, glass: ArrayLike) -> Floats:
 
 
 def tissue_in(rgb: Pixels, glass: ArrayLike) -> Region:
-    """Return the pixels that have a stain's colour: not glass, nor grey, nor an ink."""
-    density = cv2.GaussianBlur(density_of(rgb, glass), (0, 0), 1)
-    return stained(density) & ~inked(density)
+    """Return the pixels that are tissue, and not glass, ink, dust, a shadow or padding.
+
+    The picture should be no finer than about 2 µm a pixel. Holes in the tissue stay open.
+    """
+    density = density_of(rgb, glass)
+    red, green, blue = cv2.split(cv2.blur(density, (3, 3)))
+    most, least = cv2.max(cv2.max(red, green), blue), cv2.min(cv2.min(red, green), blue)
+    ink = _inked(red, green, blue)
+    # Dust, shadows, padding and a coverslip's edge are grey.
+    stained = (most - least > FAINTEST_TINT + 0.08 * np.minimum(most, 1.5)) & ~ink
+    sharp = cv2.extractChannel(density, 1)
+    tissue = stained | (_mottled(sharp, green) & ~ink & (distance_to(opened(stained, 1)) < 40))
+    # Where colour proves nothing, only bulk does: scratches, frames and ink's fringes are thin.
+    bulk = opened(np.pad(closed(tissue, 1), 1), 4)[1:-1, 1:-1]
+    tissue &= bulk | (stained & ~grown(ink, 4))
+    # Blur spreads a dense edge over the glass. The true edge is part of the way up the slope.
+    halo = sharp < 0.25 * cv2.dilate(green, np.ones((5, 5), np.uint8))
+    tissue &= ~(halo & grown(opened(~tissue, 1), 3))
+    numbers, areas = parts_of(tissue)
+    tinted = np.bincount(numbers[stained], minlength=len(areas))
+    return tissue & (tinted >= LEAST_STAINED * areas)[numbers]
 
 
-def stained(density: Floats) -> Region:
-    """Return where there is a tint. Dust, shadows, padding and a coverslip's edge are grey."""
-    most = _most(density)
-    return most - _least(density) > FAINTEST_TINT + 0.1 * np.minimum(most, 1.5)
+def _mottled(sharp: Floats, smooth: Floats) -> Region:
+    """Return where there is faint texture: unstained stroma is nearly grey, but never flat."""
+    grain = cv2.blur(np.minimum(cv2.absdiff(sharp, cv2.blur(sharp, (5, 5))), 0.02), (7, 7))
+    clear = smooth[::4, ::4] < 0.01
+    noise = float(np.median(grain[::4, ::4][clear])) if clear.any() else 0
+    faint = smooth > FAINTEST_DENSITY + noise
+    return faint & (smooth < DENSEST_GREY) & (grain > 0.003 + 1.5 * noise)
 
 
-def inked(density: Floats) -> Region:
-    """Return where the colour is a marking ink's. Every stain absorbs green well; these don't."""
-    red, green, blue = cv2.split(density)
-    blue_or_green = red > 1.3 * green + 0.12
-    yellow = blue > 2 * green + 0.1
-    green_alone = np.minimum(red, blue) > 1.1 * green + 0.03
-    return blue_or_green | yellow | green_alone
+def _inked(red: Floats, green: Floats, blue: Floats) -> Region:
+    """Return where the densities are a marking ink's. Every stain absorbs green; these less so."""
+    blue_or_green = (red > 1.25 * green + 0.15) | opened(
+        (red > green) & (red > 1.5) & (red > blue + 0.7), 2
+    )
+    yellow = blue > 1.75 * green + 0.15
+    green_alone = cv2.min(red, blue) > 1.1 * green + 0.05
+    ink = (blue_or_green | yellow | green_alone).view(np.uint8)
+    ink = cv2.medianBlur(ink, 3)
+    # Thick ink is too dark to show its colour, which only its thinner edge gives away.
+    dark = cv2.max(red, blue) > 1.2
+    near = cv2.blur(ink * np.uint8(255), (21, 21)) > 8 + cv2.blur(dark * np.uint8(25), (21, 21))
+    return grown(ink.view(bool) | (dark & near), 2)
 
 
 def find_pieces(slide: Slide) -> NDArray[np.int32]:
@@ -97,35 +136,6 @@ def find_pieces(slide: Slide) -> NDArray[np.int32]:
     tissue &= (areas >= smallest / 8)[fragments]
     numbers = parts_of(distance_to(tissue) <= max(1, gap / 2))[0] * tissue
     return numbers * (np.bincount(numbers.ravel()) >= smallest)[numbers]
-
-
-def parts_of(region: Region) -> tuple[NDArray[np.int32], NDArray[np.int32]]:
-    """Number the connected parts of `region`, and give each number's area; that of 0 is 0."""
-    _, numbers, stats, _ = cv2.connectedComponentsWithStats(region.view(np.uint8))
-    areas = stats[:, cv2.CC_STAT_AREA]
-    areas[0] = 0
-    return numbers, areas
-
-
-def distance_to(region: Region) -> Floats:
-    """Return each pixel's distance to `region`, which is beyond the picture's size if empty."""
-    distance = cv2.distanceTransform((~region).view(np.uint8), cv2.DIST_L2, 5)
-    return np.minimum(distance, sum(region.shape))
-
-
-def opened(region: Region, radius: int) -> Region:
-    """Remove whatever a disc of `radius` doesn't fit into."""
-    return cv2.morphologyEx(region.view(np.uint8), cv2.MORPH_OPEN, disc(radius)).view(bool)
-
-
-def closed(region: Region, radius: int) -> Region:
-    """Fill whatever gaps a disc of `radius` doesn't fit into."""
-    return ~opened(~region, radius)
-
-
-def disc(radius: int) -> Pixels:
-    y, x = np.ogrid[-radius : radius + 1, -radius : radius + 1]
-    return (x * x + y * y <= radius * (radius + 0.8)).astype(np.uint8)
 
 
 def _least(image: NDArray[T]) -> NDArray[T]:

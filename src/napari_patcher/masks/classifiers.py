@@ -1,4 +1,4 @@
-"""A small neural network, trained afresh on one slide in a fraction of a second."""
+"""Two small classifiers, each trained afresh on one slide in a fraction of a second."""
 
 from dataclasses import dataclass
 from typing import Any, Self
@@ -6,12 +6,37 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from napari_patcher.slides.tissue import Floats
+from napari_patcher.slides.regions import Floats
 
 HIDDEN = 32
 BATCH = 256
 RATE = 0.02
 DECAY = 1e-3
+RIDGE = 0.05
+LINEAR_EXAMPLES = 3000
+
+
+def linear_odds(likely: Floats, chance: Floats, unlikely: Floats, asked: Floats) -> Floats:
+    """Return the log-odds of the rows `asked`, by logistic regression on two equal groups.
+
+    Each row of `likely` is an example with its `chance`, and no row of `unlikely` is. The model
+    is too stiff to learn its examples' mistakes by heart.
+    """
+    first, second = (
+        np.linspace(0, len(group) - 1, LINEAR_EXAMPLES).astype(int) for group in (likely, unlikely)
+    )
+    rows = np.concatenate([likely[first], unlikely[second]], dtype=float)
+    wanted = np.concatenate([chance[first], np.zeros(LINEAR_EXAMPLES)])
+    centre, spread = rows.mean(0), rows.std(0) + 1e-4
+    scaled = np.column_stack([(rows - centre) / spread, np.ones(len(rows))])
+    ridge = np.diag(np.append(np.full(len(centre), RIDGE), 1e-4)) * len(rows)
+    weights = np.zeros(len(ridge))
+    for _ in range(6):  # Newton's method
+        found = 0.5 + 0.5 * np.tanh(scaled @ weights / 2)
+        curvature = (scaled.T * (found * (1 - found))) @ scaled + ridge
+        weights -= np.linalg.solve(curvature, scaled.T @ (found - wanted) + ridge @ weights)
+    slopes = weights[:-1] / spread
+    return asked @ slopes.astype(np.float32) + np.float32(weights[-1] - centre @ slopes)
 
 
 @dataclass(frozen=True, eq=False)
