@@ -1,0 +1,44 @@
+"""Cut patches from a slide again, from a table of their corners.
+
+The table needs the columns x1,y1 to x4,y4: where the image's top-left, top-right, bottom-right
+and bottom-left corners lie on the slide. An export's patches.csv gives that export's pixels.
+"""
+
+import argparse
+import sys
+from dataclasses import replace
+from pathlib import Path
+
+from napari_patcher.cli.export_options import add_export_options, export_options
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add("slide", type=Path, metavar="SLIDE")
+    add("--patches", type=Path, required=True, metavar="FILE.csv", help="the table of corners")
+    add("--out", type=Path, required=True, metavar="DIR", help="a new or empty folder")
+    add("--mpp", type=float, metavar="X", help="the slide's µm a pixel, in place of the file's")
+    add("--native", action="store_true", help="don't resize, even if the table's export did")
+    add_export_options(parser, masks=False)
+
+
+def run(arguments: argparse.Namespace) -> int:
+    from napari_patcher.cli.bar import progress_bar
+    from napari_patcher.export.corners import read_patches
+    from napari_patcher.export.writing import export_slides
+    from napari_patcher.slides.opening import open_slide
+
+    options = export_options(arguments)
+    with open_slide(arguments.slide, arguments.mpp) as slide:
+        recut = read_patches(arguments.patches, slide)
+        source = recut.source
+        if arguments.native or options.size_px or options.target_mpp:
+            source = replace(source, sizes_px={})
+        if recut.made_for:
+            print(f"Note: the table is for {recut.made_for}, not {slide.name}.", file=sys.stderr)
+        with progress_bar() as progress:
+            summary = export_slides(arguments.out, [source], options, progress)
+    print(replace(summary, warnings=()).describe())
+    for warning in summary.warnings:
+        print(warning, file=sys.stderr)
+    return 0

@@ -1,0 +1,57 @@
+"""The export's options on the command line, shared by `run` and `cut`."""
+
+import argparse
+from dataclasses import fields, replace
+from pathlib import Path
+from typing import get_args
+
+from napari_patcher.export.options import ExportOptions, FolderLayout, ImageFormat
+
+
+def add_export_options(parser: argparse.ArgumentParser, masks: bool = True) -> None:
+    """Add an option for each field of `ExportOptions`. `masks` is False where there is no mask."""
+    group = parser.add_argument_group("export", argument_default=argparse.SUPPRESS)
+    add = group.add_argument
+    add("--size-px", type=int, metavar="N", help="resize every patch to N pixels a side")
+    add("--target-mpp", type=float, metavar="X", help="resize every patch to X µm a pixel")
+    add("--format", dest="image_format", choices=get_args(ImageFormat), help="by default png")
+    add("--no-images", dest="images", action="store_false", help="write the table but no images")
+    if masks:
+        add("--patch-masks", dest="masks", action="store_true", help="also write each patch's mask")
+    add(
+        "--layout",
+        choices=get_args(FolderLayout),
+        help="one folder (the default), DIR/images/CLASS for ImageFolder, or WebDataset shards",
+    )
+    add("--geojson", action="store_true", help="also write the squares for QuPath")
+    add(
+        "--case-table", type=Path, metavar="FILE", help="CSV or Excel: each case's class or patient"
+    )
+    for what in ("class", "case", "patient"):
+        add(f"--{what}-column", metavar="NAME", help=f"the case table's column for the {what}")
+    add(
+        "--splits",
+        type=_shares,
+        metavar="70,15,15",
+        help="shares of patients, or else of cases, for training, validation and test",
+    )
+    add("--seed", type=int, metavar="N", help="draw other splits")
+    add("--codes", action="store_true", help="replace slide names; the key goes beside DIR")
+
+
+def export_options(
+    arguments: argparse.Namespace, saved: ExportOptions | None = None
+) -> ExportOptions:
+    """Return the options given, on top of `saved` ones or the defaults."""
+    names = {field.name for field in fields(ExportOptions)}
+    given = {name: value for name, value in vars(arguments).items() if name in names}
+    if given.keys() & {"size_px", "target_mpp"}:
+        given = {"size_px": None, "target_mpp": None, **given}
+    return replace(saved or ExportOptions(), **given)
+
+
+def _shares(text: str) -> tuple[float, ...]:
+    try:
+        return tuple(float(share) for share in text.replace("/", ",").split(","))
+    except ValueError:
+        raise argparse.ArgumentTypeError("give three shares, such as 70,15,15") from None

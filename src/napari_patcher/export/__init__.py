@@ -1,0 +1,1 @@
+"""Cutting patches from slides, and laying them out for training."""

@@ -1,0 +1,121 @@
+"""Reading patches back from a table of their corners."""
+
+import math
+import re
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from napari_patcher.errors import FileError, SettingError
+from napari_patcher.export.cases import identifier
+from napari_patcher.export.cutting import check_side
+from napari_patcher.export.rows import CORNERS, SHARES
+from napari_patcher.export.source import SlideSource
+from napari_patcher.export.tables import read_table
+from napari_patcher.geometry import Patch, Points
+from napari_patcher.patchers.result import Facts
+from napari_patcher.slides.base import Slide
+from napari_patcher.slides.names import slide_name
+from napari_patcher.work.entries import Entry, Status
+
+_SQUARE_WITHIN_PX = 1.0
+"""Corners that were rounded to whole pixels are still a square's."""
+
+Rows = list[tuple[int, dict[str, str]]]
+
+
+@dataclass(frozen=True, slots=True)
+class Recut:
+    source: SlideSource
+    made_for: str = ""
+    """The slide that the table names, where it names only one and that is another."""
+
+
+def patch_from_corners(corners: Points) -> Patch:
+    """Return the square whose top-left, top-right, bottom-right and bottom-left these are."""
+    across = (corners[1] - corners[0] + corners[2] - corners[3]) / 2
+    down = (corners[3] - corners[0] + corners[2] - corners[1]) / 2
+    if across[0] * down[1] < across[1] * down[0]:
+        raise SettingError("the corners run anticlockwise, which would mirror the patch")
+    x, y = (across + np.array([down[1], -down[0]])) / 2
+    centre_x, centre_y = corners.mean(0).tolist()
+    patch = Patch(centre_x, centre_y, round(math.hypot(x, y)), math.degrees(math.atan2(y, x)))
+    if np.hypot(*(patch.corners - corners).T).max() > _SQUARE_WITHIN_PX:
+        raise SettingError("the corners are not those of a square, in order round it")
+    check_side(patch.side_px)
+    return patch
+
+
+def read_patches(path: Path, slide: Slide) -> Recut:
+    """Read this slide's rows, with whatever of an export's other columns the table has."""
+    table = read_table(path, lambda row: set(CORNERS) <= set(row), ", ".join(CORNERS))
+    if repeated := [name for name in CORNERS if table.headings.count(name) > 1]:
+        raise FileError(path, f"has more than one column {repeated[0]}")
+    rows, made_for = _rows_of(path, slide, table.rows)
+    entries, sizes = [], {}
+    for number, (line, row) in zip(_numbers(rows), rows, strict=True):
+        try:
+            entries.append(_entry(number, row, slide))
+            if row.get("image px") and row["image px"] != row.get("side px"):
+                check_side(size := round(_number(row, "image px")))
+                sizes[number] = size
+        except SettingError as error:
+            raise FileError(path, f"row {line}: {error}") from error
+    algorithm = "+".join(sorted({row.get("algorithm") or "table" for _, row in rows}))
+    return Recut(SlideSource(slide, entries, algorithm, sizes_px=sizes), made_for)
+
+
+def _rows_of(path: Path, slide: Slide, rows: Rows) -> tuple[Rows, str]:
+    """Find the slide by its content, which outlasts renaming and codes, or else by its name."""
+    if not rows:
+        raise FileError(path, "lists no patches")
+    same = [row for row in rows if row[1].get("slide fingerprint") == slide.fingerprint]
+    names = list(dict.fromkeys(row.get("slide", "") for _, row in same or rows))
+    found = [name for name in names if slide.name in (name, slide_name(name))]
+    found = found or [
+        name for name in names if identifier(slide_name(name)) == identifier(slide.name)
+    ]
+    if same or len(found) == 1:
+        return [row for row in same or rows if row[1].get("slide", "") == (found or names)[0]], ""
+    if len(names) == 1:
+        return rows, names[0]
+    listed = ", ".join(names[:5]) + (", …" if len(names) > 5 else "")
+    raise FileError(path, f"has no rows that are clearly for {slide.name}; it lists {listed}")
+
+
+def _numbers(rows: Rows) -> list[int]:
+    """Keep the patches' own numbers if each has one, so that the files keep their names."""
+    found = [re.search(r"(?:^|\D)(\d{1,9})(?:[.,]0)?$", row.get("patch id", "")) for _, row in rows]
+    numbers = [int(match[1]) for match in found if match]
+    return numbers if len(set(numbers)) == len(rows) else list(range(1, len(rows) + 1))
+
+
+def _entry(number: int, row: dict[str, str], slide: Slide) -> Entry:
+    patch = patch_from_corners(np.reshape([_number(row, name) for name in CORNERS], (4, 2)))
+    if not patch.box.meets(slide.box):
+        raise SettingError(f"the patch lies outside the slide ({slide.width} × {slide.height} px)")
+    known = all(row.get(name) for name in SHARES)
+    epithelium, stroma, glass = (_number(row, name) for name in SHARES) if known else (0, 0, 1)
+    flags = tuple(filter(None, row.get("flags", "").split("; ")))
+    status = row.get("status", "").lower()
+    return Entry(
+        number,
+        patch,
+        Facts(epithelium, stroma, glass, flags),
+        Status(status) if status in tuple(Status) else Status.UNREVIEWED,
+        label=row.get("class", ""),
+        note=row.get("note", ""),
+        match_id=row.get("match id", ""),
+    )
+
+
+def _number(row: dict[str, str], column: str) -> float:
+    """A comma is a decimal comma. Were it a thousands', the corners would be no square's."""
+    try:
+        value = float(row[column].replace(",", ".").replace("−", "-"))
+    except ValueError:
+        value = math.nan
+    if not abs(value) < 1e9:
+        raise SettingError(f"{column} is “{row[column]}”, which is not a number of pixels")
+    return value

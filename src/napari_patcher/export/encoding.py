@@ -1,0 +1,59 @@
+"""Turning pixels into image files that hold nothing else: no tags, no profile, no dates."""
+
+import io
+import struct
+
+import imagecodecs
+import numpy as np
+
+from napari_patcher.export.options import ImageFormat
+from napari_patcher.geometry import Pixels
+
+ENDINGS: dict[ImageFormat, str] = {"png": "png", "tiff": "tif", "jpeg": "jpg"}
+JPEG_QUALITY = 95
+_PNG_SIGNATURE, _PNG_AVERAGE_FILTER = b"\x89PNG\r\n\x1a\n", 3
+_PNG_COLOUR_TYPES = {1: 0, 3: 2}
+
+
+def encode(pixels: Pixels, image_format: ImageFormat) -> bytes:
+    if image_format == "png":
+        return encode_png(pixels)
+    if image_format == "jpeg":
+        return bytes(imagecodecs.jpeg8_encode(pixels, level=JPEG_QUALITY, subsampling="444"))
+    import tifffile
+
+    file = io.BytesIO()
+    tifffile.imwrite(
+        file,
+        pixels,
+        photometric="rgb",
+        compression="zlib",
+        compressionargs={"level": 1},
+        predictor=True,
+        metadata=None,
+        software=False,
+        maxworkers=1,
+    )
+    return file.getvalue()
+
+
+def encode_png(pixels: Pixels) -> bytes:
+    """Encode grey or RGB. On tissue, libdeflate is both faster and tighter than libpng's zlib."""
+    height, width, channels = np.atleast_3d(pixels).shape
+    padded = np.zeros((height + 1, (width + 1) * channels), np.uint8)
+    padded[1:, channels:] = pixels.reshape(height, -1)
+    left, above = padded[1:, :-channels], padded[:-1, channels:]
+    average = (left & above) + ((left ^ above) >> 1)  # without leaving 8 bits
+    rows = np.empty((height, 1 + width * channels), np.uint8)
+    rows[:, 0] = _PNG_AVERAGE_FILTER
+    np.subtract(padded[1:, channels:], average, out=rows[:, 1:])
+    chunks = {
+        b"IHDR": struct.pack(">IIBBBBB", width, height, 8, _PNG_COLOUR_TYPES[channels], 0, 0, 0),
+        b"IDAT": bytes(imagecodecs.deflate_encode(rows.tobytes(), level=1)),
+        b"IEND": b"",
+    }
+    parts = [_PNG_SIGNATURE]
+    for kind, content in chunks.items():
+        check = imagecodecs.deflate_crc32(kind + content)
+        parts += [struct.pack(">I", len(content)), kind, content, struct.pack(">I", check)]
+    return b"".join(parts)

@@ -1,0 +1,70 @@
+"""Names that are safe as files on every system, and where each file of an export goes."""
+
+import hashlib
+import json
+import re
+import unicodedata
+from collections.abc import Iterable
+from typing import Any
+
+from napari_patcher.export.encoding import ENDINGS
+from napari_patcher.export.options import ExportOptions
+
+PARTS = ".parts"
+"""Holds what is known of each finished slide, and the files that wait to be put into shards."""
+IMAGES, MASKS, QUPATH, UNLABELLED = "images", "masks", "qupath", "unlabelled"
+_FORBIDDEN = re.compile(
+    r'[<>:"/\\|?*%\x00-\x1f]|^[. ]|[. ]$|^(?=(?:con|prn|aux|nul|com\d|lpt\d)(?:\.|$)).', re.I
+)
+_MOST_BYTES = 150
+
+
+def digest(*values: Any) -> str:
+    """Return a hash of plain values that is the same in every process and on every system."""
+    return hashlib.sha256(json.dumps(values, sort_keys=True).encode()).hexdigest()[:32]
+
+
+def file_name(text: str) -> str:
+    """Return `text` as a file's name. What a system forbids is spelt as in a URL: `%3C` for `<`."""
+    name = _FORBIDDEN.sub(lambda found: f"%{ord(found[0]):02X}", text)
+    if len(name.encode()) <= _MOST_BYTES:
+        return name
+    return f"{name.encode()[:_MOST_BYTES].decode(errors='ignore')}~{digest(text)[:8]}"
+
+
+def distinct(names: Iterable[str]) -> list[str]:
+    """Add `~2`, `~3` to repeats, also where only letter case differs, as Windows sees no change."""
+    wanted = [
+        unicodedata.normalize("NFC", name).encode(errors="replace").decode() for name in names
+    ]
+    given, taken, result = {name.casefold() for name in wanted}, set(), []
+    for name in wanted:
+        candidate, count = name, 1
+        while candidate.casefold() in taken or (count > 1 and candidate.casefold() in given):
+            count += 1
+            candidate = f"{name}~{count}"
+        taken.add(candidate.casefold())
+        result.append(candidate)
+    return result
+
+
+def patch_stem(slide: str, number: int) -> str:
+    return f"{file_name(slide)}_patch{number}"
+
+
+def image_file(stem: str, label: str, split: str, options: ExportOptions) -> str:
+    """Return an image's path within the export. By class, `images` holds nothing but classes."""
+    name = f"{stem}.{ENDINGS[options.image_format]}"
+    if options.layout == "by-class":
+        folders = [IMAGES, split, file_name(label)] if label else [UNLABELLED, split]
+        return "/".join([*filter(None, folders), name])
+    return f"{PARTS}/{IMAGES}/{name}" if options.layout == "shards" else name
+
+
+def mask_file(stem: str, options: ExportOptions) -> str:
+    name = f"{MASKS}/{stem}.png"
+    return f"{PARTS}/{name}" if options.layout == "shards" else name
+
+
+def geojson_file(slide: str) -> str:
+    return f"{QUPATH}/{file_name(slide)}.geojson"

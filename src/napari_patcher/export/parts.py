@@ -1,0 +1,93 @@
+"""A part is the note that one slide leaves in an export: its files, its rows and its identity."""
+
+import json
+from collections.abc import Iterator
+from dataclasses import asdict, dataclass, field
+from pathlib import Path
+from typing import Any
+
+from napari_patcher.errors import FileError
+from napari_patcher.export.naming import PARTS, digest
+from napari_patcher.export.options import ExportOptions
+from napari_patcher.export.planning import PlannedSlide
+from napari_patcher.files import write_atomically
+
+Row = dict[str, Any]
+
+
+@dataclass(frozen=True, slots=True)
+class SlideReport:
+    name: str
+    patches: int
+    """How many were exported."""
+    damaged: tuple[int, ...] = ()
+    """The numbers of the patches that were left out because they touch a damaged tile."""
+
+
+@dataclass(frozen=True)
+class Part:
+    name: str
+    files: dict[str, int]
+    """Each file's size. They are listed before they are written, so none is ever orphaned."""
+    recipe: str = ""
+    """The hash of plan and options; empty until every file is written."""
+    inputs: str = ""
+    record: dict[str, Any] = field(default_factory=dict)
+    rows: list[Row] = field(default_factory=list)
+
+    @property
+    def report(self) -> SlideReport:
+        return SlideReport(self.name, len(self.rows), tuple(self.record["damaged_patches"]))
+
+    def save(self, folder: Path) -> None:
+        write_atomically(_path(folder, self.name), json.dumps(vars(self)).encode())
+
+    def is_whole(self, folder: Path, planned: PlannedSlide, options: ExportOptions) -> bool:
+        """Return whether it was finished under this plan and its files are all still there."""
+        try:
+            return self.recipe == recipe(planned, options) and all(
+                (folder / name).stat().st_size == size for name, size in self.files.items()
+            )
+        except FileNotFoundError:
+            return False
+
+    def remove(self, folder: Path) -> None:
+        """Delete its files, and then the part itself."""
+        for name in filter(_is_inside, map(Path, self.files)):
+            (folder / name).unlink(missing_ok=True)
+        _path(folder, self.name).unlink(missing_ok=True)
+
+
+def public_options(options: ExportOptions) -> dict[str, Any]:
+    """Return the options as they are recorded: without the way to the case table."""
+    table = options.case_table
+    name = table and (f"cases{table.suffix}" if options.codes else table.name)
+    return json.loads(json.dumps({**asdict(options), "case_table": name}))
+
+
+def recipe(planned: PlannedSlide, options: ExportOptions) -> str:
+    return digest({**asdict(planned), "path": None}, public_options(options))
+
+
+def load_part(folder: Path, name: str) -> Part | None:
+    path = _path(folder, name)
+    return _load(path) if path.exists() else None
+
+
+def all_parts(folder: Path) -> Iterator[Part]:
+    return map(_load, sorted((folder / PARTS).glob("slide-*.json")))
+
+
+def _load(path: Path) -> Part:
+    try:
+        return Part(**json.loads(path.read_bytes()))
+    except (ValueError, TypeError) as error:
+        raise FileError(path, "is damaged; export to a new folder") from error
+
+
+def _path(folder: Path, name: str) -> Path:
+    return folder / PARTS / f"slide-{digest(name)[:16]}.json"
+
+
+def _is_inside(path: Path) -> bool:
+    return not path.anchor and ".." not in path.parts

@@ -1,0 +1,57 @@
+"""What is exported from one slide, and how the record tells it from anything else."""
+
+import hashlib
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict, dataclass, field
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from napari_patcher.export.naming import digest
+from napari_patcher.masks.model import Mask
+from napari_patcher.patchers.settings import PatchSettings
+from napari_patcher.slides.base import Slide
+from napari_patcher.work.entries import Entry
+
+
+@dataclass(frozen=True, eq=False)
+class SlideSource:
+    """Every entry is exported, whatever its status: choosing them is the caller's job."""
+
+    slide: Slide
+    entries: Sequence[Entry]
+    algorithm: str
+    mask: Mask | None = None
+    settings: PatchSettings | None = None
+    sizes_px: Mapping[int, int] = field(default_factory=dict)
+    """The image's side for some entries, by number, in place of what the options give."""
+
+    @cached_property
+    def identity(self) -> dict[str, Any]:
+        slide = self.slide
+        return {
+            "fingerprint": slide.fingerprint,
+            "width": slide.width,
+            "height": slide.height,
+            "mpp": slide.mpp,
+            "origin": list(slide.origin),
+            "icc_profile": "not applied" if slide.has_icc_profile else "none",
+            "algorithm": self.algorithm,
+            "settings": self.settings and asdict(self.settings),
+            "mask": self.mask and {"fingerprint": _fingerprint(self.mask), "step": self.mask.step},
+        }
+
+    @property
+    def key(self) -> str:
+        """A hash that changes with anything here that the export depends on."""
+        return digest(self.identity, repr(list(self.entries)), sorted(self.sizes_px.items()))
+
+
+def _fingerprint(mask: Mask) -> str:
+    hashed = hashlib.sha256()
+    for piece in mask.included:
+        grid = piece.grid
+        hashed.update(np.array([grid.x, grid.y, grid.step, *grid.shape], "<f8").data)
+        hashed.update(np.ascontiguousarray(piece.labels).data)
+    return hashed.hexdigest()[:32]

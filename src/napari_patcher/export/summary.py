@@ -1,0 +1,77 @@
+"""What an export came to, for the person who made it."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from napari_patcher.export.naming import UNLABELLED
+from napari_patcher.export.options import SPLITS, ExportOptions
+from napari_patcher.export.parts import Row, SlideReport
+from napari_patcher.export.splits import UNASSIGNED
+
+_MOST_LISTED = 8
+
+
+@dataclass(frozen=True, slots=True)
+class Summary:
+    folder: Path
+    slides: tuple[SlideReport, ...]
+    classes: dict[str, int]
+    splits: dict[str, int]
+    """Like `classes`, the number of patches in each."""
+    warnings: tuple[str, ...] = ()
+    key: Path | None = None
+    """The table from codes to slides, where names were replaced."""
+
+    @property
+    def patches(self) -> int:
+        return sum(slide.patches for slide in self.slides)
+
+    def describe(self) -> str:
+        patches = _counted(self.patches, "patch", "patches")
+        slides = _counted(len(self.slides), "slide", "slides")
+        lines = [f"Exported {patches} from {slides} to {self.folder}"]
+        for title, counts in (("Classes", self.classes), ("Splits", self.splits)):
+            if counts:
+                lines.append(f"{title}: {', '.join(f'{name} {n:,}' for name, n in counts.items())}")
+        if self.key:
+            lines.append(f"The key to the codes is {self.key}; do not share it with the export.")
+        return "\n".join([*lines, *self.warnings])
+
+
+def count(rows: Sequence[Row], column: str) -> dict[str, int]:
+    return dict(sorted(Counter(row[column] for row in rows if row[column]).items()))
+
+
+def find_warnings(
+    rows: Sequence[Row], reports: Sequence[SlideReport], options: ExportOptions
+) -> Iterator[str]:
+    for report in reports:
+        if report.damaged:
+            patches = _counted(len(report.damaged), "patch", "patches")
+            numbers = _listed([f"patch{number}" for number in report.damaged])
+            yield f"{report.name}: left out {patches} on a damaged tile ({numbers})."
+    unlabelled = [row for row in rows if not row["class"]]
+    if unlabelled and (options.layout == "by-class" or len(unlabelled) < len(rows)):
+        where = f", put in “{UNLABELLED}”" if options.layout == "by-class" else ""
+        patches = _counted(len(unlabelled), "patch", "patches")
+        yield f"No class for {patches}{where}: {_listed(list(count(unlabelled, 'slide')))}."
+    if unknown := count([row for row in rows if row["split"] == UNASSIGNED], "slide"):
+        yield f"In no split, as the case table gives no patient: {_listed(list(unknown))}."
+    classes = set(count(rows, "class"))
+    for split, share in zip(SPLITS, options.splits or (), strict=False):
+        members = [row for row in rows if row["split"] == split]
+        if share and not members:
+            yield f"The {split} set is empty: there are too few cases."
+        elif share and (missing := sorted(classes - set(count(members, "class")))):
+            yield f"The {split} set has no patch of the class {_listed(missing)}."
+
+
+def _counted(number: int, one: str, several: str) -> str:
+    return f"{number:,} {one if number == 1 else several}"
+
+
+def _listed(names: list[str]) -> str:
+    more = len(names) - _MOST_LISTED
+    return ", ".join(names[:_MOST_LISTED]) + (f" and {more:,} more" if more > 0 else "")

@@ -1,0 +1,109 @@
+"""Reading tables as people save them, and writing tables in which text stays text."""
+
+import csv
+import io
+import re
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from itertools import islice
+from pathlib import Path
+from typing import Any
+
+from napari_patcher.errors import FileError
+
+MOST_TABLE_BYTES = 500 * 2**20
+_WORKBOOKS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
+_SEPARATORS = ",;\t|"
+_MOST_TITLE_ROWS = 50
+_FORMULA = re.compile(r"'*(?:\s*[=+\-@]|[\t\r])")
+
+
+@dataclass(frozen=True, slots=True)
+class Table:
+    headings: list[str]
+    """As `heading` spells them."""
+    rows: list[tuple[int, dict[str, str]]]
+    """Each row that isn't empty, with its number as a spreadsheet shows it."""
+
+
+def heading(text: str) -> str:
+    """Spell a heading so that letter case and punctuation don't count: `case id` for `Case_ID:`."""
+    return " ".join(re.findall(r"[^\W_]+", text.casefold()))
+
+
+def read_table(path: Path, is_header: Callable[[list[str]], bool], wanted: str) -> Table:
+    """Read the rows below the first one that `is_header`, from a CSV file or a workbook."""
+    try:
+        if path.stat().st_size > MOST_TABLE_BYTES:
+            raise FileError(path, f"is over the limit of {MOST_TABLE_BYTES >> 20} MB for a table")
+        for rows in _sheets(path) if path.suffix.lower() in _WORKBOOKS else _readings(path):
+            numbered = enumerate(rows, 1)
+            for _, cells in islice(numbered, _MOST_TITLE_ROWS):
+                if is_header(headings := [heading(cell) for cell in cells]):
+                    return Table(headings, list(_body(path, headings, numbered)))
+    except OSError as error:
+        raise FileError(path, f"cannot be read ({error.strerror or error})") from error
+    except csv.Error as error:
+        raise FileError(path, f"is not a table that can be read ({error})") from error
+    raise FileError(path, f"has no row of headings with {wanted}")
+
+
+def write_table(columns: Sequence[str], rows: Iterable[Mapping[str, Any]]) -> bytes:
+    """Return a CSV file. Text that a spreadsheet would take for a formula gets a leading `'`."""
+    text = io.StringIO()
+    writer = csv.writer(text)
+    writer.writerow(columns)
+    writer.writerows([_as_text(row.get(column)) for column in columns] for row in rows)
+    return text.getvalue().encode(errors="replace")
+
+
+def inert_path(path: str) -> str:
+    """Return a relative path that still leads to its file after `write_table`."""
+    return f"./{path}" if _FORMULA.match(path) else path
+
+
+def _as_text(value: Any) -> Any:
+    return f"'{value}" if isinstance(value, str) and _FORMULA.match(value) else value
+
+
+def _from_text(cell: str) -> str:
+    return cell[1:] if cell.startswith("'") and _FORMULA.match(cell) else cell.strip()
+
+
+def _body(
+    path: Path, headings: list[str], rows: Iterable[tuple[int, list[str]]]
+) -> Iterator[tuple[int, dict[str, str]]]:
+    for number, cells in rows:
+        if any(cell.strip() for cell in cells[len(headings) :]):
+            raise FileError(path, f"row {number} has more cells than there are headings")
+        if any(cell.strip() for cell in cells) and list(map(heading, cells[:2])) != headings[:2]:
+            padded = [*map(_from_text, cells), *[""] * len(headings)]
+            yield number, dict(zip(headings, padded, strict=False))
+
+
+def _readings(path: Path) -> Iterator[Iterator[list[str]]]:
+    """Yield the file's rows by each separator: only the right one will give the headings."""
+    from charset_normalizer import from_path
+
+    text = from_path(path, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=1).best()
+    if text is None:
+        raise FileError(path, "is not text that can be read; save it as “CSV UTF-8” or as .xlsx")
+    for separator in _SEPARATORS:
+        lines = io.StringIO(str(text), newline=None)
+        yield csv.reader(lines, delimiter=separator, skipinitialspace=True)
+
+
+def _sheets(path: Path) -> Iterator[Iterator[list[str]]]:
+    from python_calamine import CalamineError, CalamineWorkbook
+
+    try:
+        book = CalamineWorkbook.from_filelike(io.BytesIO(path.read_bytes()))
+        for name in book.sheet_names:
+            rows = book.get_sheet_by_name(name).to_python(skip_empty_area=False)
+            yield ([_cell_text(cell) for cell in row] for row in rows)
+    except CalamineError as error:
+        raise FileError(path, f"is not a workbook that can be read ({error})") from error
+
+
+def _cell_text(cell: Any) -> str:
+    return str(int(cell) if isinstance(cell, float) and cell.is_integer() else cell)
