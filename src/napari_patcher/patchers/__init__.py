@@ -1,0 +1,1 @@
+"""Covering the epithelium with squares. Start at `place`."""

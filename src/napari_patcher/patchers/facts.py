@@ -1,0 +1,69 @@
+"""What one patch shows, and the doubts about it, from the mask around it alone."""
+
+from collections.abc import Sequence
+
+import cv2
+import numpy as np
+
+from napari_patcher.geometry import Box, Patch, Pixels
+from napari_patcher.masks.model import EPITHELIUM, GLASS, STROMA
+from napari_patcher.patchers.line import CLEAR_CONTRAST
+from napari_patcher.patchers.result import Facts
+from napari_patcher.patchers.squares import Frame, Layer, cut_runs, share_on_slide, square
+
+NO_EPITHELIUM = "no epithelium"
+SURFACE_UNSURE = "surface unsure"
+SURFACE_NOT_UP = "surface not up"
+BAND_CUT = "band cut"
+OFF_SLIDE = "partly off the slide"
+
+CELLS, BORDER = 96, 24
+CUT_SHARE = 0.25
+"""The band is cut if this share of the patch's epithelium runs out at its top or bottom."""
+OFF_SLIDE_SHARE = 0.1
+_INSIDE = np.s_[BORDER:-BORDER, BORDER:-BORDER]
+
+
+def facts_of(labels: Sequence[Layer], slide: Box, patch: Patch) -> Facts:
+    around = Frame.of_patch(patch, CELLS, BORDER).view(labels)
+    shares = np.bincount(around[_INSIDE].ravel(), minlength=3) / CELLS**2
+    flags = _doubts(around) if shares[EPITHELIUM] else [NO_EPITHELIUM]
+    if share_on_slide(patch, slide) < 1 - OFF_SLIDE_SHARE:
+        flags.append(OFF_SLIDE)
+    return Facts(*(float(shares[label]) for label in (EPITHELIUM, STROMA, GLASS)), tuple(flags))
+
+
+def turned_surface_up(labels: Sequence[Layer], patch: Patch) -> Patch:
+    """Turn a patch over if it clearly has the stroma on top. It covers the same square."""
+    if _stroma_below(Frame.of_patch(patch, CELLS, BORDER).view(labels)) > -CLEAR_CONTRAST:
+        return patch
+    return square(patch.x, patch.y, patch.side_px, patch.angle_deg + 180)
+
+
+def _doubts(around: Pixels) -> list[str]:
+    below, beside = _stroma_below(around), abs(_stroma_below(around.T))
+    flags = []
+    if below <= -CLEAR_CONTRAST or (below < CLEAR_CONTRAST and beside > 0.5):
+        flags.append(SURFACE_NOT_UP)
+    elif below < CLEAR_CONTRAST:
+        flags.append(SURFACE_UNSURE)
+    # One row beyond each side, so that a band which ends right on the side is not cut.
+    epithelium = (around[BORDER - 1 : 1 - BORDER, BORDER:-BORDER] == EPITHELIUM).view(np.uint8)
+    if cut_runs(epithelium).sum() > CUT_SHARE * epithelium.sum():
+        flags.append(BAND_CUT)
+    return flags
+
+
+def _stroma_below(around: Pixels) -> float:
+    """Return the share of stroma just below the patch's epithelium, less that just above it."""
+    columns = np.ascontiguousarray(around[:, BORDER:-BORDER])
+    own = (columns == EPITHELIUM).view(np.uint8)
+    beside, stroma = own == 0, columns == STROMA
+    own[:BORDER] = own[-BORDER:] = 0
+    shares = []
+    for anchor in (BORDER, 0):
+        zone = cv2.dilate(own, np.ones((BORDER + 1, 1), np.uint8), anchor=(0, anchor)).view(bool)
+        if not (count := np.count_nonzero(zone & beside)):
+            return 0.0
+        shares.append(np.count_nonzero(zone & stroma) / count)
+    return float(shares[0] - shares[1])

@@ -1,0 +1,131 @@
+"""The edge of the epithelium: evenly spaced points, and what lies beyond each."""
+
+from dataclasses import dataclass
+
+import cv2
+import numpy as np
+from numpy.typing import NDArray
+
+from napari_patcher.errors import PatcherError
+from napari_patcher.geometry import Box, Grid, Pixels, Points
+from napari_patcher.masks.model import EPITHELIUM, STROMA
+from napari_patcher.patchers.squares import Layer, length_of, sample_at, to_the_right, unit
+
+Contour = NDArray[np.int32]
+
+POINTS_PER_THICKNESS = 8
+FINEST_SPACING = 1.5
+"""In mask pixels. Any closer, and the points would trace the pixels' own corners."""
+HOLE_SHARE = 0.5
+"""A hole under this share of the thickness squared lies within the band, and doesn't part it."""
+LOOK_AHEAD = np.linspace(0.0, 0.75, 7)
+"""Where to look for stroma, in thicknesses from the edge: past a cleft or a thin rim."""
+MOST_POINTS = 400_000
+
+
+@dataclass(frozen=True, slots=True)
+class Outline:
+    """All lengths are in slide pixels."""
+
+    points: Points
+    normals: Points
+    """They point outwards, and are as long as the edge that each stands for. At the slide's
+    edge, which is no edge of the tissue, they are 0."""
+    stroma: Points
+    """The share of stroma beyond each point: 0 on a surface, and 1 on a base."""
+    solid: Layer
+    """1 in the epithelium and its small holes."""
+    thickness: float
+    """The band's mean thickness."""
+
+
+def trace_outline(labels: Layer, slide: Box, least: float) -> Outline | None:
+    """Return the outline of a piece's epithelium, or None if it has only specks."""
+    grid, solid = crop_to_epithelium(labels)
+    speck = (least / 4 / grid.step) ** 2
+    contours = fill_holes(solid, 4 * speck, contours_of(solid))
+    thickness = _mean_thickness(contours, speck)
+    contours = fill_holes(solid, HOLE_SHARE * thickness**2, contours)
+    thickness = _mean_thickness(contours, speck)
+    contours = [contour for contour in contours if abs(area_of(contour)) >= speck]
+    if not contours:
+        return None
+    spacing = max(FINEST_SPACING, min(thickness / POINTS_PER_THICKNESS, least / 2 / grid.step))
+    if sum(map(len, contours)) / spacing > MOST_POINTS:
+        raise PatcherError(
+            "the epithelium in this mask is too ragged to be a band: its outline passes the limit "
+            f"of {MOST_POINTS:,} points a piece. Correct the mask first"
+        )
+    indices, normals = map(
+        np.concatenate, zip(*(_resample(c, spacing) for c in contours), strict=True)
+    )
+    points, thickness = grid.to_slide(indices), thickness * grid.step
+    stroma, on_slide = _look_outwards(labels, slide, points, unit(normals), thickness)
+    return Outline(
+        points, normals * grid.step * on_slide[:, None], stroma, (grid, solid), thickness
+    )
+
+
+def crop_to_epithelium(labels: Layer) -> tuple[Grid, Pixels]:
+    """Return a new array that is 1 in the epithelium, and no larger than it needs to be."""
+    grid, array = labels
+    epithelium = (array == EPITHELIUM).view(np.uint8)
+    x, y, width, height = cv2.boundingRect(epithelium)
+    window = slice(y, y + max(height, 1)), slice(x, x + max(width, 1))
+    return grid.cropped(window), np.ascontiguousarray(epithelium[window])
+
+
+def contours_of(region: Pixels) -> list[Contour]:
+    return list(cv2.findContours(region, cv2.RETR_LIST, cv2.CHAIN_APPROX_NONE)[0])
+
+
+def area_of(contour: Contour) -> float:
+    """Return the pixels in an island, or minus those in a hole."""
+    # A contour runs through the centres of the epithelium's outermost pixels (Pick's theorem).
+    signed = -cv2.contourArea(contour, oriented=True)
+    return signed + len(contour) / 2 + (1 if signed >= 0 else -1)
+
+
+def fill_holes(solid: Pixels, below: float, contours: list[Contour]) -> list[Contour]:
+    """Fill the holes of fewer than `below` pixels in place, and return the contours then."""
+    holes = [contour for contour in contours if -below < area_of(contour) < 0]
+    for hole in holes:
+        cv2.fillPoly(solid, [hole], 1)
+    return contours_of(solid) if holes else contours
+
+
+def _mean_thickness(contours: list[Contour], speck: float) -> float:
+    bands = [contour for contour in contours if abs(area_of(contour)) >= speck]
+    return 2 * sum(map(area_of, bands)) / max(sum(map(len, bands)), 1)
+
+
+def _resample(contour: Contour, spacing: float) -> tuple[Points, Points]:
+    """Return even points on the outer side of the contour's pixels, and their normals."""
+    ring = contour[:, 0].astype(float)
+    ring = np.concatenate([ring, ring[:1]])
+    steps = length_of(np.diff(ring, axis=0))
+    along = np.concatenate([[0], np.cumsum(steps)])
+    count = max(8, round(along[-1] / spacing))
+    # Each point is the mean of four, which evens out the pixels' steps.
+    at = np.arange(4 * count) * (along[-1] / (4 * count))
+    fine = np.column_stack([np.interp(at, along, ring[:, axis]) for axis in (0, 1)])
+    points = fine.reshape(count, 4, 2).mean(1)
+    around = np.concatenate([points[-1:], points, points[:1]])
+    normals = to_the_right(around[2:] - around[:-2]) / 2
+    return points + unit(normals) / 2, normals
+
+
+def _look_outwards(
+    labels: Layer, slide: Box, points: Points, outwards: Points, thickness: float
+) -> tuple[Points, NDArray[np.bool_]]:
+    """Return the share of stroma beyond each point, and whether the slide goes on there."""
+    distances = 1.5 * labels[0].step + LOOK_AHEAD * thickness
+    rays = points[:, None] + outwards[:, None] * distances[:, None]
+    values = sample_at([labels], rays)
+    on_slide = ((rays >= 0) & (rays < (slide.right, slide.bottom))).all(2)
+    # What lies behind the next stretch of epithelium belongs to that one.
+    clear = values != EPITHELIUM
+    behind = np.logical_or.accumulate(~clear & np.logical_or.accumulate(clear, axis=1), axis=1)
+    seen = on_slide & clear & ~behind
+    stroma = ((values == STROMA) & seen).sum(1) / np.maximum(seen.sum(1), 1)
+    return stroma, on_slide[:, 0]

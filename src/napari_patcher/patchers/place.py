@@ -1,0 +1,138 @@
+"""Placing patches on a mask, and assessing patches from anywhere."""
+
+import time
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+
+from napari_patcher.geometry import Patch, describe_length
+from napari_patcher.masks.model import EPITHELIUM, Mask
+from napari_patcher.patchers import dynamic, edge, full_thickness, static
+from napari_patcher.patchers.bands import Bands, analyse, labels_of
+from napari_patcher.patchers.facts import facts_of, turned_surface_up
+from napari_patcher.patchers.measures import DOING, Gap, measure
+from napari_patcher.patchers.reasons import explain_by_run, explain_by_shape
+from napari_patcher.patchers.result import Facts, Layout
+from napari_patcher.patchers.rules import Rules, default_least_px, least_px, sizes_px
+from napari_patcher.patchers.settings import Algorithm, PatchSettings, check_positive
+from napari_patcher.patchers.suggest import suggest_patch
+from napari_patcher.patchers.walk import lines_to_patch
+from napari_patcher.progress import Progress, each, part, silent
+
+__all__ = [
+    "PATCHERS",
+    "Bands",
+    "analyse",
+    "assess",
+    "describe_patch",
+    "place_patches",
+    "suggest_patch",
+]
+
+
+@dataclass(frozen=True, slots=True)
+class Patcher:
+    place: Callable[[Bands, Rules, Progress], list[Patch]]
+    """Returns the new patches, in any order."""
+    tilt: str
+    margin_percent: float
+    choose_sizes: Callable[[Bands, Rules], tuple[int, ...]] = lambda bands, rules: rules.sizes
+
+
+PATCHERS: dict[Algorithm, Patcher] = {
+    "full-thickness": Patcher(full_thickness.place, "band", 2),
+    "dynamic": Patcher(dynamic.place, "regression", 5),
+    "edge": Patcher(edge.place, "skeleton", 15, edge.choose_sizes),
+    "static": Patcher(static.place, "edge", 2, static.choose_sizes),
+}
+"""Each patcher with its defaults."""
+
+DEFAULTS = PatchSettings()
+
+
+def place_patches(
+    mask: Mask,
+    settings: PatchSettings = DEFAULTS,
+    mpp: float | None = None,
+    *,
+    keep: Sequence[Patch] = (),
+    bands: Bands | None = None,
+    progress: Progress = silent,
+) -> Layout:
+    """Patch the included pieces, in order along the band.
+
+    The patches in `keep` stay as they are, and new ones go only where they leave room. `bands` is
+    `analyse(mask, mpp)`, if the caller has it already.
+    """
+    started = time.perf_counter()
+    rules = _rules(settings, mpp, keep)
+    bands = bands or analyse(mask, mpp, part(progress, 0, 0.2))
+    new = []
+    if lines_to_patch(bands, rules):
+        patcher = PATCHERS[settings.algorithm]
+        rules = replace(rules, sizes=patcher.choose_sizes(bands, rules))
+        new = patcher.place(bands, rules, part(progress, 0.2, 0.85))
+    if rules.tilt != "none":
+        turning = each(new, part(progress, 0.85, 0.88), DOING)
+        new = [turned_surface_up(bands.labels, patch) for patch, _ in turning]
+    patches = [*keep, *new]
+    ranks = bands.ranks(patches)
+    patches = [patches[index] for index in sorted(range(len(patches)), key=ranks.__getitem__)]
+    explain = explain_by_run(settings.algorithm, bands, rules, patches)
+    layout = _assessed(mask, patches, rules.least, explain, part(progress, 0.88, 1))
+    message = "" if patches else _why_none(mask, layout, rules)
+    return replace(layout, message=message, seconds=time.perf_counter() - started)
+
+
+def assess(
+    mask: Mask, patches: Sequence[Patch], mpp: float | None = None, progress: Progress = silent
+) -> Layout:
+    """Return the facts, measures and missed stretches of any patches, in the order given."""
+    started, least = time.perf_counter(), default_least_px(mpp)
+    layout = _assessed(mask, patches, least, lambda gap: explain_by_shape(gap, least), progress)
+    message = "" if patches else "There are no patches."
+    return replace(layout, message=message, seconds=time.perf_counter() - started)
+
+
+def describe_patch(mask: Mask, patch: Patch) -> Facts:
+    """Return what one patch shows. It is quick enough to follow a drag."""
+    return facts_of(labels_of(mask), mask.box, patch)
+
+
+def _rules(settings: PatchSettings, mpp: float | None, keep: Sequence[Patch]) -> Rules:
+    if mpp is not None:
+        check_positive("mpp", mpp)
+    patcher = PATCHERS[settings.algorithm]
+    margin = patcher.margin_percent if settings.margin_percent is None else settings.margin_percent
+    return Rules(
+        tilt=patcher.tilt if settings.tilt == "default" else settings.tilt,
+        sizes=sizes_px(settings, mpp),
+        least=least_px(settings, mpp),
+        margin=margin / 100,
+        overlap=settings.overlap_percent / 100,
+        mpp=mpp,
+        keep=tuple(keep),
+    )
+
+
+def _assessed(
+    mask: Mask,
+    patches: Sequence[Patch],
+    least: int,
+    explain: Callable[[Gap], str],
+    progress: Progress,
+) -> Layout:
+    labels = labels_of(mask)
+    describing = each(patches, part(progress, 0, 0.4), DOING)
+    facts = tuple(facts_of(labels, mask.box, patch) for patch, _ in describing)
+    measures, missed = measure(labels, patches, least, explain, part(progress, 0.4, 1))
+    return Layout(tuple(patches), facts, measures, missed)
+
+
+def _why_none(mask: Mask, layout: Layout, rules: Rules) -> str:
+    if mask.pieces and not mask.included:
+        return "Every piece of tissue is left out."
+    if not any((piece.labels == EPITHELIUM).any() for piece in mask.included):
+        return "The mask has no epithelium."
+    if layout.missed:
+        return f"No patch fits the epithelium: {layout.missed[0].reason}."
+    return f"The epithelium is all specks, far under {describe_length(rules.least, rules.mpp)}."

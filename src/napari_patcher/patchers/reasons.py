@@ -1,0 +1,50 @@
+"""Why a stretch of epithelium has no patch, in a few plain words."""
+
+from collections.abc import Callable, Sequence
+
+from napari_patcher.geometry import Patch
+from napari_patcher.patchers import edge
+from napari_patcher.patchers.bands import Bands
+from napari_patcher.patchers.measures import Gap
+from napari_patcher.patchers.rules import Rules
+from napari_patcher.patchers.settings import Algorithm
+from napari_patcher.patchers.squares import LEAST_ON_SLIDE, share_on_slide, square
+from napari_patcher.patchers.walk import SPECK_SHARE
+
+SPECK = "too small for the least patch size"
+SLIVER = "a sliver beside a patch"
+UNPATCHED = "no patch covers it"
+TOO_THICK = "thicker than the largest patch size"
+SLIDE_EDGE = "a patch here would be mostly off the slide"
+LAYER_LACKING = "a patch here would not hold glass, epithelium and stroma"
+OVERLAP = "a patch here would overlap others too much"
+WASTE = "a patch here would hold too little epithelium"
+
+
+def explain_by_shape(gap: Gap, least: int) -> str:
+    """Say what can be said without knowing how the patches were placed."""
+    if gap.alone:
+        return SPECK if gap.area < 2 * SPECK_SHARE * least**2 else UNPATCHED
+    return SLIVER if gap.width < least / 2 else UNPATCHED
+
+
+def explain_by_run(
+    algorithm: Algorithm, bands: Bands, rules: Rules, patches: Sequence[Patch]
+) -> Callable[[Gap], str]:
+    """Return a function that names the rule which a patch on a gap would have broken."""
+
+    def explain(gap: Gap) -> str:
+        reason = explain_by_shape(gap, rules.least)
+        if reason != UNPATCHED or not bands.lines:
+            return reason
+        thickness = bands.thickness[bands.stations.query(gap.deepest)[1]]
+        if thickness > rules.largest:
+            return TOO_THICK
+        patch = square(*gap.deepest, float(rules.side_for(rules.with_margin(thickness))), 0)
+        if share_on_slide(patch, bands.slide) < LEAST_ON_SLIDE:
+            return SLIDE_EDGE
+        if algorithm == "edge" and not edge.shows_all(bands, patch, thickness):
+            return LAYER_LACKING
+        return WASTE if gap.alone and algorithm == "full-thickness" else OVERLAP
+
+    return explain

@@ -1,0 +1,89 @@
+"""A run's settings in slide pixels, with the defaults filled in."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from napari_patcher.errors import SettingError
+from napari_patcher.geometry import Patch, Points, describe_length
+from napari_patcher.patchers.settings import PARAMETERS, PatchSettings
+
+LEAST_UM, LEAST_PX = 16.0, 32
+SMALLEST_SIDE_PX = 8
+LARGEST_SIDE_PX = 8192
+"""A patch of this side is 200 MB of colour. Thicker epithelium is tiled."""
+MOST_PATCHES = 20_000
+
+
+@dataclass(frozen=True, slots=True)
+class Rules:
+    """Lengths are in slide pixels, and shares run from 0 to 1."""
+
+    tilt: str
+    """A key of `tilts.TILTS`."""
+    sizes: tuple[int, ...]
+    """The sides allowed, rising. With none, any side from `least` up is."""
+    least: int
+    margin: float
+    overlap: float
+    mpp: float | None = None
+    keep: tuple[Patch, ...] = ()
+    """Patches that are there already, and stay."""
+
+    @property
+    def smallest(self) -> int:
+        return self.sizes[0] if self.sizes else self.least
+
+    @property
+    def largest(self) -> int:
+        return self.sizes[-1] if self.sizes else LARGEST_SIDE_PX
+
+    def with_margin(self, thickness: ArrayLike) -> Points:
+        return np.multiply(thickness, 1 + 2 * self.margin)
+
+    def side_for(self, length: ArrayLike) -> Points:
+        """Return the smallest side allowed that reaches `length`, or else the largest."""
+        if not self.sizes:
+            return np.clip(np.ceil(length), self.least, LARGEST_SIDE_PX)
+        return np.array(self.sizes, float).take(np.searchsorted(self.sizes, length), mode="clip")
+
+
+def default_least_px(mpp: float | None) -> int:
+    return max(SMALLEST_SIDE_PX, math.ceil(LEAST_UM / mpp)) if mpp else LEAST_PX
+
+
+def least_px(settings: PatchSettings, mpp: float | None) -> int:
+    if settings.least_size is None:
+        return default_least_px(mpp)
+    return math.ceil(_checked_px("least_size", settings.least_size, mpp))
+
+
+def sizes_px(settings: PatchSettings, mpp: float | None) -> tuple[int, ...]:
+    """Return the user's sizes, less those under the least size."""
+    if not settings.sizes or "sizes" not in PARAMETERS[settings.algorithm]:
+        return ()
+    least = least_px(settings, mpp)
+    # A size that equals the least size stays, although that one is rounded up.
+    exact = [_checked_px("sizes", size, mpp) for size in settings.sizes]
+    sizes = {max(round(size), least) for size in exact if math.ceil(size) >= least}
+    if not sizes:
+        raise SettingError(f"sizes are all under least_size, {describe_length(least, mpp)}")
+    return tuple(sorted(sizes))
+
+
+def check_count(count: float) -> None:
+    if count > MOST_PATCHES:
+        raise SettingError(
+            f"this mask needs more than the limit of {MOST_PATCHES:,} patches a slide: "
+            "choose larger sizes or a larger least_size, or leave some pieces out"
+        )
+
+
+def _checked_px(name: str, length: float, mpp: float | None) -> float:
+    pixels = length / (mpp or 1)
+    if not SMALLEST_SIDE_PX <= pixels <= LARGEST_SIDE_PX:
+        low, high = (describe_length(side, mpp) for side in (SMALLEST_SIDE_PX, LARGEST_SIDE_PX))
+        raise SettingError(f"{name} must be from {low} to {high}, not {length:g}")
+    return pixels

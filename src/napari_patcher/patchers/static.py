@@ -1,0 +1,31 @@
+"""Static width: the smallest size from a list that spans the band, in one pass."""
+
+import numpy as np
+
+from napari_patcher.geometry import Patch
+from napari_patcher.patchers.bands import Bands
+from napari_patcher.patchers.rules import Rules
+from napari_patcher.patchers.walk import Crossing, walk
+from napari_patcher.progress import Progress
+
+STUDY_SIZES_PX = (128, 256, 512, 1024)
+STUDY_MPP = 0.25
+
+
+def place(bands: Bands, rules: Rules, progress: Progress) -> list[Patch]:
+    sides = np.array(rules.sizes, float)
+
+    def smallest_that_spans(crossing: Crossing) -> Patch:
+        spans = rules.with_margin(crossing.height(sides)) <= sides
+        return crossing.square(sides[spans.argmax() if spans.any() else -1])
+
+    return walk(bands, rules, smallest_that_spans, progress)
+
+
+def choose_sizes(bands: Bands, rules: Rules) -> tuple[int, ...]:
+    """Return the user's list, or else the study's."""
+    if rules.sizes:
+        return rules.sizes
+    scale = STUDY_MPP / (rules.mpp or STUDY_MPP)
+    sizes = sorted({min(round(size * scale), rules.largest) for size in STUDY_SIZES_PX})
+    return tuple(size for size in sizes if size >= rules.least) or (rules.least,)
