@@ -154,6 +154,11 @@ class Patch:
         reach = max(abs(across * cos + down * sin), abs(down * cos - across * sin))
         return reach <= self.side_px / 2
 
+    def resized(self, factor: float) -> "Patch":
+        """Scale the square about its centre, by an even count so that whole corners stay whole."""
+        growth = 2 * round(self.side_px * (factor - 1) / 2)
+        return Patch(self.x, self.y, self.side_px + growth, self.angle_deg)
+
     def turned(self, degrees: float) -> "Patch":
         return Patch(self.x, self.y, self.side_px, (self.angle_deg + degrees + 180) % 360 - 180)
 

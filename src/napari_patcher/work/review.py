@@ -16,6 +16,7 @@ from napari_patcher.work.entries import Entry, Status
 from napari_patcher.work.state import Result, State
 
 MOST_RESULTS = 8
+LEAST_SIDE_PX, LONGEST_SIDE_PX = 8, 16_384
 
 
 def add_result(
@@ -53,6 +54,18 @@ def remove_result(state: State, key: int) -> State:
     if chosen_key == key:
         chosen_key = max(results, key=lambda result: result.decisions).key if results else None
     return replace(state, results=results, chosen_key=chosen_key)
+
+
+def set_scale(state: State, before: float | None, mpp: float) -> State:
+    """Give the slide a scale. The settings of its results go on meaning the same pixels."""
+    factor = mpp / (before or 1)
+
+    def rescaled(settings: PatchSettings) -> PatchSettings:
+        least = settings.least_size and settings.least_size * factor
+        return replace(settings, sizes=tuple(s * factor for s in settings.sizes), least_size=least)
+
+    results = tuple(replace(r, settings=rescaled(r.settings)) for r in state.results)
+    return replace(state, mpp=mpp, results=results)
 
 
 def decide(state: State, numbers: Collection[int], status: Status) -> State:
@@ -107,6 +120,10 @@ def drop_patches_on(state: State, piece: Piece) -> State:
 
 def _by_hand(state: State, number: int, patch: Patch) -> Entry:
     assert state.mask is not None
+    if not LEAST_SIDE_PX <= patch.side_px <= LONGEST_SIDE_PX:
+        raise PatcherError(
+            f"A patch's side must be from {LEAST_SIDE_PX} to {LONGEST_SIDE_PX:,} px."
+        )
     if not (0 <= patch.x <= state.mask.width and 0 <= patch.y <= state.mask.height):
         raise PatcherError("A patch cannot lie mostly off the slide.")
     return Entry(number, patch, describe_patch(state.mask, patch), by_hand=True)
