@@ -1,0 +1,96 @@
+"""Find out whether one patch size will do.
+
+Takes slides or folders of slides, which it patches at free sizes, or exports made at free sizes.
+"""
+
+import json
+import sys
+from argparse import ArgumentParser, Namespace
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from napari_patcher.errors import FileError
+
+if TYPE_CHECKING:
+    from napari_patcher.cohort.sizes_study import Cost, SizeStudy
+
+
+def add_arguments(parser: ArgumentParser) -> None:
+    add = parser.add_argument
+    add("paths", nargs="+", type=Path, metavar="DIR", help="slides, their folders, or exports")
+    add("--json", action="store_true", help="print the findings as JSON")
+    add("--report", type=Path, metavar="FILE.html", help="also write a report with plots")
+    add("--mpp", type=float, metavar="X", help="micrometres a pixel, in place of the slides' own")
+    add("--class", dest="epithelium_class", metavar="NAME", help="the mask files' epithelium")
+
+
+def run(arguments: Namespace) -> int:
+    from napari_patcher.cli.bar import progress_bar
+    from napari_patcher.cohort.sizes import study_paths
+
+    # Checked first: the study may take long, and a slip must not write over a slide.
+    if arguments.report and arguments.report.suffix.lower() not in (".html", ".htm"):
+        raise FileError(arguments.report, "a report's name must end in .html")
+    with progress_bar() as progress:
+        study = study_paths(
+            arguments.paths,
+            mpp=arguments.mpp,
+            epithelium_class=arguments.epithelium_class,
+            progress=progress,
+        )
+    print(json.dumps(study.as_json(), indent=2) if arguments.json else _summary(study))
+    for note in study.notes:
+        print(f"napari-patcher: {note}", file=sys.stderr)
+    for reason in study.left_out:
+        print(f"napari-patcher: left out {reason}", file=sys.stderr)
+    if arguments.report:
+        from napari_patcher.cohort.report import write_report
+
+        write_report(arguments.report, study)
+    return 1 if study.failures else 0
+
+
+def _summary(study: "SizeStudy") -> str:
+    heads = ["Patches", "Coverage", "Full thickness", "Overlap"] if study.free else []
+    sizes = [["Candidate", "Sizes", "Suits", "Of length", *heads]]
+    if study.free:
+        sizes.append(["Free sizes", "any", "", "", *_cells(study.free)])
+    sizes += [
+        [
+            c.title,
+            study.describe(c.sizes),
+            f"{c.share:.0%}",
+            f"{c.length_share:.0%}",
+            *_cells(c.cost),
+        ]
+        for c in study.candidates
+    ]
+    stains = [["Stain", "Best size", "Suits", "Patches", f"Suited by {study.stains[0].stain}'s"]]
+    stains += [
+        [
+            s.stain,
+            study.describe([s.best_side]),
+            f"{s.share:.0%}",
+            f"{s.patches:,}",
+            f"{s.share_at_first:.0%}",
+        ]
+        for s in study.stains
+    ]
+    tables = [sizes, stains] if len(study.stains) > 1 else [sizes]
+    return "\n\n".join([study.verdict.sentence, *map(_table, tables)])
+
+
+def _cells(cost: "Cost | None") -> list[str]:
+    if cost is None:
+        return []
+    shares = (cost.coverage, cost.full_thickness, cost.overlap)
+    return [f"{cost.patches:,}", *(f"{share:.1f}%" for share in shares)]
+
+
+def _table(rows: list[list[str]]) -> str:
+    """The first two columns hold words, and the others numbers."""
+    widths = [max(len(row[at]) for row in rows if at < len(row)) for at in range(len(rows[0]))]
+    return "\n".join(
+        "  ".join(f"{cell:{'<' if at < 2 else '>'}{widths[at]}}" for at, cell in enumerate(row))
+        for row in rows
+    )
