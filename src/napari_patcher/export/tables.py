@@ -4,6 +4,7 @@ import csv
 import io
 import re
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
@@ -38,9 +39,8 @@ def read_table(path: Path, is_header: Callable[[list[str]], bool], wanted: str) 
             raise FileError(path, f"is over the limit of {MOST_TABLE_BYTES >> 20} MB for a table")
         for rows in _sheets(path) if path.suffix.lower() in _WORKBOOKS else _readings(path):
             numbered = enumerate(rows, 1)
-            for _, cells in islice(numbered, _MOST_TITLE_ROWS):
-                if is_header(headings := [heading(cell) for cell in cells]):
-                    return Table(headings, list(_body(path, headings, numbered)))
+            if headings := _find_headings(numbered, is_header):
+                return Table(headings, list(_body(path, headings, numbered)))
     except OSError as error:
         raise FileError(path, f"cannot be read ({error.strerror or error})") from error
     except csv.Error as error:
@@ -70,6 +70,16 @@ def _from_text(cell: str) -> str:
     return cell[1:] if cell.startswith("'") and _FORMULA.match(cell) else cell.strip()
 
 
+def _find_headings(
+    rows: Iterator[tuple[int, list[str]]], is_header: Callable[[list[str]], bool]
+) -> list[str]:
+    with suppress(csv.Error):  # the quotes make sense only with the right separator
+        for _, cells in islice(rows, _MOST_TITLE_ROWS):
+            if is_header(headings := [heading(cell) for cell in cells]):
+                return headings
+    return []
+
+
 def _body(
     path: Path, headings: list[str], rows: Iterable[tuple[int, list[str]]]
 ) -> Iterator[tuple[int, dict[str, str]]]:
@@ -90,7 +100,7 @@ def _readings(path: Path) -> Iterator[Iterator[list[str]]]:
         raise FileError(path, "is not text that can be read; save it as “CSV UTF-8” or as .xlsx")
     for separator in _SEPARATORS:
         lines = io.StringIO(str(text), newline=None)
-        yield csv.reader(lines, delimiter=separator, skipinitialspace=True)
+        yield csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=True)
 
 
 def _sheets(path: Path) -> Iterator[Iterator[list[str]]]:
@@ -99,7 +109,12 @@ def _sheets(path: Path) -> Iterator[Iterator[list[str]]]:
     try:
         book = CalamineWorkbook.from_filelike(io.BytesIO(path.read_bytes()))
         for name in book.sheet_names:
-            rows = book.get_sheet_by_name(name).to_python(skip_empty_area=False)
+            sheet = book.get_sheet_by_name(name, load_merged_cells=path.suffix.lower() != ".ods")
+            rows = sheet.to_python(skip_empty_area=False)
+            # A cell that is merged down over several rows, such as a patient's, holds for each.
+            for (top, left), (bottom, _) in sheet.merged_cell_ranges or ():
+                for row in rows[top + 1 : bottom + 1]:
+                    row[left : left + 1] = rows[top][left : left + 1]
             yield ([_cell_text(cell) for cell in row] for row in rows)
     except CalamineError as error:
         raise FileError(path, f"is not a workbook that can be read ({error})") from error

@@ -12,7 +12,7 @@ from napari_patcher.geometry import Pixels
 _WHITE = (255, 255, 255)
 _GLASS_LEAST, _GLASS_TINT = 150, 40
 """Glass is at least this bright in every channel, and its channels differ by no more than this."""
-_BLACK, _DARK, _LIT = 6, 56, 90
+_BLACK, _DARK, _LIT = 6, 56, 50
 _PADDING_LENGTH_PX, _PADDING_THICKNESS_PX, _RINGING_PX = 128, 32, 16
 
 
@@ -39,7 +39,8 @@ def is_dark_field(samples: Iterable[Pixels]) -> bool:
             return False
         total, dark = total + len(colours), dark + int((most < _DARK).sum())
         shown, lit = shown + int((most > _BLACK).sum()), lit + int((least > _LIT).sum())
-    return dark > total / 2 and lit < shown / 5
+    dim = dark - (total - shown)  # a camera's noise, where padding would be pure black
+    return dark > total / 2 and (dim > shown / 2 or lit < shown / 5)
 
 
 def over_glass(rgba: Pixels, glass: tuple[int, int, int]) -> Pixels:

@@ -14,10 +14,10 @@ _WARM_ROWS = 16
 
 
 class DisplayLevel:
-    """One level as a lazy array that spans the slide exactly.
+    """One level as a lazy array.
 
-    A viewer takes a level's scale from its shape, which is rounded. So each pixel here is the
-    level's pixel nearest to where the viewer will draw it, and overlays fit in the far corner too.
+    A viewer stretches each level over the whole slide. Since a level is never padded, and its size
+    is only rounded, overlays fit it to within one of its pixels in the far corner too.
     """
 
     dtype = np.dtype(np.uint8)
@@ -36,8 +36,8 @@ class DisplayLevel:
 
     def __getitem__(self, key: Any) -> Pixels:
         down, across, channels = _three_keys(key)
-        rows = self._sources(down, self.shape[0], self._slide.height)
-        columns = self._sources(across, self.shape[1], self._slide.width)
+        rows = np.asarray(np.arange(self.shape[0])[down])
+        columns = np.asarray(np.arange(self.shape[1])[across])
         if not rows.size or not columns.size:
             return np.empty((*rows.shape, *columns.shape, 3), np.uint8)[..., channels]
         top, left = int(rows.min()), int(columns.min())
@@ -47,11 +47,6 @@ class DisplayLevel:
             if not np.array_equal(wanted, np.arange(pixels.shape[axis])):
                 pixels = pixels.take(wanted, axis)
         return pixels[..., channels]
-
-    def _sources(self, key: Any, count: int, full: int) -> NDArray[np.intp]:
-        centres = (np.arange(count)[key] + 0.5) * (full / count)
-        step = self._slide.levels[self._level].step
-        return np.asarray(np.minimum(centres // step, count - 1), np.intp)
 
 
 def display_levels(slide: Slide) -> list[DisplayLevel]:

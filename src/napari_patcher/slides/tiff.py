@@ -89,9 +89,7 @@ class TiffSlide(Slide):
                 if samples.shape[0] < height or samples.shape[1] < width:
                     raise ValueError("the chunk is too small")
                 return level.to_pixels(samples, self._spare_bits)
-        except _DECODING_ERRORS as error:
-            if self._file.filehandle.closed:
-                raise FileError(self.path, "has been closed") from error
+        except _DECODING_ERRORS:
             self._note_damage(stored, x, y, width, height)
         return np.zeros((height, width, 4), np.uint8)
 

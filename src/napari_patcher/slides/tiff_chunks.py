@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 from tifffile import COMPRESSION, EXTRASAMPLE, PHOTOMETRIC
 
+from napari_patcher.errors import FileError
 from napari_patcher.geometry import Pixels
 from napari_patcher.slides import jpeg
 from napari_patcher.slides.colours import to_rgb
@@ -109,5 +110,7 @@ class TiffLevel:
     def _bytes(self, offset: int, count: int) -> bytes:
         handle = self.page.parent.filehandle
         with handle.lock:
+            if handle.closed:
+                raise FileError(handle.path, "has been closed")
             handle.seek(offset)
             return handle.read(count)

@@ -77,6 +77,9 @@ def _check_brightfield(path: Path, series: TiffPageSeries) -> None:
     if (planes > 1 and samples > 1) or page.imagedepth > 1 or set("ZT") & set(series.axes):
         count = max(planes, page.imagedepth)
         raise FileError(path, f"is a stack of {count} images; {_ONLY_BRIGHTFIELD}")
+    if (colours := PHOTOMETRIC(page.photometric).name) not in _COLOURS:
+        kind = "CMYK" if colours == "SEPARATED" else colours
+        raise FileError(path, f"its colours are stored as {kind}; save it as 8-bit RGB")
     channels = planes * samples
     if channels not in (1, 3) and not (planes == 1 and channels - len(page.extrasamples) == 3):
         is_grey_and_alpha = channels == 2 and any(page.extrasamples)
@@ -85,9 +88,6 @@ def _check_brightfield(path: Path, series: TiffPageSeries) -> None:
             raise FileError(path, cause)
     if page.dtype not in ("uint8", "uint16"):
         raise FileError(path, f"its pixels are of the type {page.dtype}; save it as 8-bit RGB")
-    if (colours := PHOTOMETRIC(page.photometric).name) not in _COLOURS:
-        kind = "CMYK" if colours == "SEPARATED" else colours
-        raise FileError(path, f"its colours are stored as {kind}; save it as 8-bit RGB")
 
 
 def _is_reduced(series: TiffPageSeries, main: TiffPageSeries) -> bool:
