@@ -30,7 +30,8 @@ def facts_of(labels: Sequence[Layer], slide: Box, patch: Patch) -> Facts:
     flags = _doubts(around) if shares[EPITHELIUM] else [NO_EPITHELIUM]
     if share_on_slide(patch, slide) < 1 - OFF_SLIDE_SHARE:
         flags.append(OFF_SLIDE)
-    return Facts(*(float(shares[label]) for label in (EPITHELIUM, STROMA, GLASS)), tuple(flags))
+    epithelium, stroma, glass = shares[[EPITHELIUM, STROMA, GLASS]].tolist()
+    return Facts(epithelium, stroma, glass, tuple(flags))
 
 
 def turned_surface_up(labels: Sequence[Layer], patch: Patch) -> Patch:

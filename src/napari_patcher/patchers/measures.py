@@ -12,8 +12,8 @@ from numpy.typing import NDArray
 from napari_patcher.geometry import Box, Grid, Patch, Pixels
 from napari_patcher.patchers.outline import contours_of, crop_to_epithelium, fill_holes
 from napari_patcher.patchers.result import Measures, Missed
-from napari_patcher.patchers.squares import Frame, Layer, cut_runs, polygons_of, reach_of
-from napari_patcher.patchers.window import COVERED, SHOWN
+from napari_patcher.patchers.squares import Frame, Layer, polygons_of, reach_of
+from napari_patcher.patchers.window import SHOWN, sight_of
 from napari_patcher.progress import Progress, each
 
 DOING = "Measuring the patches"
@@ -98,7 +98,7 @@ def _seen(grid: Grid, epithelium: Pixels, patches: Sequence[Patch], progress: Pr
             MOST_CELLS,
         )
         frame = Frame.of_patch(patch, cells)
-        sight = SHOWN - (SHOWN - COVERED) * cut_runs(frame.view([(grid, solid)]))
+        sight = sight_of(frame.view([(grid, solid)]))
         seen[window] |= Frame.of_grid(grid.cropped(window)).take(frame, sight)
     return seen
 

@@ -122,7 +122,8 @@ def _look_outwards(
     distances = 1.5 * labels[0].step + LOOK_AHEAD * thickness
     rays = points[:, None] + outwards[:, None] * distances[:, None]
     values = sample_at([labels], rays)
-    on_slide = ((rays >= 0) & (rays < (slide.right, slide.bottom))).all(2)
+    x, y = rays[..., 0], rays[..., 1]
+    on_slide = (x >= 0) & (y >= 0) & (x < slide.right) & (y < slide.bottom)
     # What lies behind the next stretch of epithelium belongs to that one.
     clear = values != EPITHELIUM
     behind = np.logical_or.accumulate(~clear & np.logical_or.accumulate(clear, axis=1), axis=1)

@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass
+from functools import lru_cache
 
 import numpy as np
 
@@ -9,23 +10,40 @@ from napari_patcher.geometry import Box, Patch, Pixels, Points
 from napari_patcher.patchers import window
 from napari_patcher.patchers.bands import Bands
 from napari_patcher.patchers.pile import Nearby
-from napari_patcher.patchers.rules import Rules, check_count
+from napari_patcher.patchers.rules import LARGEST_SIDE_PX, Rules, check_count
 from napari_patcher.patchers.squares import (
     LEAST_ON_SLIDE,
     Frame,
     angle_of,
-    cut_runs,
-    holds,
     reach_of,
     share_on_slide,
     square,
 )
-from napari_patcher.patchers.window import BORDER, CELLS, COVERED, SHOWN, SIZE
+from napari_patcher.patchers.window import BORDER, CELLS, COVERED, SIZE, sight_of
 
 WASTE_PRICE = 0.45
 REPEAT_PRICE = 0.6
 LEAST_WORTH = 0.1
 """A square must earn this much for each cell that a band through it would fill."""
+LEAST_FILLER_WORTH = 0.1
+"""One that doesn't span the band must earn this much of the band's thickness squared."""
+LEAST_GAIN = 0.012
+"""A move must gain this share of a square's area, or the search would chase its own rounding."""
+TOLERANCE_DEG = 1.5
+"""How far a tilt may lag behind the band, beyond the band's own slack."""
+
+
+@dataclass(eq=False, slots=True)
+class Square:
+    """A patch while it is searched for."""
+
+    patch: Patch
+    box: Box
+    frame: Frame
+    sight: Pixels
+    """In `frame`: `SHOWN`, or `COVERED` where the band is cut."""
+    settled: bool = False
+    """True if nothing near it has moved since it was last improved."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -36,6 +54,25 @@ class Spot:
     slack_deg: float
     thickness: float
 
+    def refuses(self, angle_deg: float) -> bool:
+        return abs(_turn(self.angle_deg, angle_deg)) > self.slack_deg + TOLERANCE_DEG
+
+    def angles(self, now_deg: float, turn_deg: float) -> list[float]:
+        """Return the angle `now_deg` and one to each side of it, as far as the band allows."""
+        off = _turn(self.angle_deg, now_deg)
+        if self.refuses(now_deg):
+            off = math.copysign(self.slack_deg, off)
+            now_deg = self.angle_deg + off
+        turned = (min(max(off + t, -self.slack_deg), self.slack_deg) for t in (-turn_deg, turn_deg))
+        return [
+            now_deg,
+            *(
+                self.angle_deg + t
+                for t in turned
+                if abs(t - off) > max(turn_deg / 2, TOLERANCE_DEG)
+            ),
+        ]
+
 
 class Search:
     """The squares placed so far. Those of `rules.keep` count, but never move."""
@@ -43,111 +80,132 @@ class Search:
     def __init__(self, bands: Bands, rules: Rules, ups: Points, slack_deg: Points) -> None:
         self.bands, self.rules = bands, rules
         self.repeat_price = REPEAT_PRICE
-        self.squares: dict[Patch, None] = {}
-        self.unsettled: set[Patch] = set()
-        """Squares near which something has moved since they were last improved."""
-        self._ups, self._slack = ups, slack_deg
-        self._nearby = Nearby(bands, rules)
-        self._sights: dict[Patch, tuple[Frame, Pixels]] = {}
+        self.usual_area = 0.0
+        """Less is spent on a square that is far smaller than this."""
+        self.squares: dict[Square, None] = {}
+        self._angles, self._slack = angle_of(ups), slack_deg
+        self._nearby: Nearby[Square] = Nearby(bands, rules)
         for patch in rules.keep:
-            self._enter(patch)
+            kept = self.square_of(patch)
+            self._nearby.add(kept, kept.box)
 
-    def add(self, patch: Patch) -> None:
-        if patch not in self._sights:
-            self._enter(patch)
-            self.squares[patch] = None
-            self.unsettled.add(patch)
-            check_count(len(self.squares))
+    @property
+    def patches(self) -> list[Patch]:
+        return [square.patch for square in self.squares]
 
-    def remove(self, patch: Patch) -> None:
-        self._nearby.remove(patch)
-        del self.squares[patch], self._sights[patch]
-        self.unsettled.discard(patch)
+    def square_of(self, patch: Patch, solid: Pixels | None = None) -> Square:
+        """`solid` is what the patch sees of the epithelium, if that is at hand."""
+        frame = Frame.of_patch(patch, CELLS if solid is None else len(solid))
+        if solid is None:
+            solid = frame.view(self.bands.solids)
+        return Square(patch, reach_of(patch), frame, sight_of(solid))
 
-    def covers(self, point: Points) -> bool:
-        x, y = point
-        return any(holds(patch, point) for patch in self._nearby.meeting(Box(x, y, x, y)))
+    def add(self, square: Square) -> None:
+        self._nearby.add(square, square.box)
+        self.squares[square] = None
+        check_count(len(self.squares))
+
+    def remove(self, square: Square) -> None:
+        self._nearby.remove(square, square.box)
+        del self.squares[square]
+
+    def unsettle(self, box: Box) -> None:
+        for square in self._nearby.meeting(box):
+            square.settled = False
+
+    def covers(self, x: float, y: float) -> bool:
+        return any(square.frame.holds(x, y) for square in self._nearby.meeting(Box(x, y, x, y)))
 
     def spot(self, x: float, y: float) -> Spot:
-        distances, (first, second) = self.bands.stations.query((x, y), 2)
-        up = self._ups[first]
-        if math.isfinite(distances[1]) and up @ self._ups[second] > 0.9:
-            up = up * distances[1] + self._ups[second] * distances[0] + 1e-9 * up
-        return Spot(float(angle_of(up)), self._slack[first], self.bands.thickness[first])
+        (near, far), (first, second) = self.bands.stations.query((x, y), 2)
+        angle = float(self._angles[first])
+        if 0 < far < math.inf and abs(turn := _turn(angle, self._angles[second])) < 25:
+            angle += turn * near / (near + far)
+        return Spot(angle, float(self._slack[first]), float(self.bands.thickness[first]))
 
-    def improve(self, patch: Patch, turn_deg: float, reach: int = SIZE) -> None:
-        """Put the best square near `patch` in its place, or none if none is worth having."""
-        self.remove(patch)
-        better = self.best_near(patch, turn_deg, reach)
-        if better:
-            self.add(better[1])
-        if better is None or _differ(patch, better[1]):
-            self.unsettled.update(self._nearby.meeting(reach_of(patch)))
+    def strays(self, patch: Patch) -> bool:
+        """Say whether the patch's tilt has left the band's."""
+        return self.spot(patch.x, patch.y).refuses(patch.angle_deg)
+
+    def improve(self, old: Square, turn_deg: float, reach: int) -> None:
+        """Put the best square near `old` in its place, or none if none is worth having."""
+        self.remove(old)
+        new = self.best_near(old.patch, turn_deg, reach)
+        if new and new.patch == old.patch:
+            new.settled = True
         else:
-            self.unsettled.discard(better[1])
+            self.unsettle(old.box)
+        if new:
+            self.add(new)
 
-    def best_near(self, patch: Patch, turn_deg: float, reach: int) -> tuple[float, Patch] | None:
-        """Return the best square near `patch` and its worth, in square pixels."""
+    def best_near(self, patch: Patch, turn_deg: float, reach: int) -> Square | None:
+        """Return the best square within `reach` cells and `turn_deg` of `patch`."""
         spot, cell = self.spot(patch.x, patch.y), patch.side_px / CELLS
-        # Where the sizes allowed dwarf the band, waste can't be helped and must not rule it out.
-        filled = min(1.0, spot.thickness / self.rules.smallest, spot.thickness / patch.side_px * 2)
-        thickness = min(spot.thickness, patch.side_px / (1 + 2 * self.rules.margin))
-        prices = window.Prices(
-            WASTE_PRICE * min(1.0, 2 * filled),
-            self.repeat_price * min(1.0, 2 * filled),
-            round(self.rules.margin * thickness / cell),
-            self.rules.largest / cell,
-        )
-        sides = self._sides(cell)
+        sides = _sides(patch.side_px, self.rules.sizes, self.rules.least)
+        if patch.side_px**2 < self.usual_area / 3:
+            turn_deg = 0
+        views = self._views(patch, spot.angles(patch.angle_deg, turn_deg))
+        prices = self._prices(patch, spot)
+        bests = [window.best_square(*view[1:], prices, tuple(sides), reach) for view in views]
+        best, (frame, solid, _) = max(zip(bests, views, strict=True), key=lambda b: b[0].worth)
+
+        stay = window.Best(bests[0].worth - bests[0].gain, 0, BORDER, BORDER, CELLS)
+        least_gain = LEAST_GAIN * max(CELLS**2, self.usual_area / cell**2 / 2)
+        if best.worth - stay.worth < least_gain:
+            best, (frame, solid, _) = stay, views[0]
+        x, y = frame.to_slide(best.column + best.side / 2, best.row + best.side / 2)
+        found = square(x, y, sides[best.side], frame.angle_deg)
+        solid = solid[best.row : best.row + best.side, best.column : best.column + best.side]
+        if share_on_slide(found, self.bands.slide) < LEAST_ON_SLIDE:
+            return self._moved_onto_slide(found)
+        result = self.square_of(found, solid)
+        return result if best.worth * cell**2 >= self._least_worth(result, solid, spot) else None
+
+    def _views(self, patch: Patch, angles: list[float]) -> list[tuple[Frame, Pixels, Pixels]]:
+        """Return a window around the patch at each angle: the epithelium, and others' sights."""
+        cell, views = patch.side_px / CELLS, []
         near = self._nearby.meeting(reach_of(patch).grown(1.5 * BORDER * cell))
-        options = []
-        for angle in _angles(patch, spot, turn_deg):
+        for angle in angles:
             frame = Frame(patch.x, patch.y, cell, angle, (SIZE, SIZE))
             others = np.zeros(frame.shape, np.uint8)
             for other in near:
-                others |= frame.take(*self._sights[other])
-            solid = frame.view(self.bands.solids)
-            best = window.best_square(solid, others, prices, tuple(sides), reach)
-            options.append((best, frame, angle))
-        best, frame, angle = max(options, key=lambda option: option[0].worth)
-        found = square(*frame.to_slide(best.column, best.row), sides[best.side], angle)
-        if best.worth < LEAST_WORTH * filled * best.side**2:
-            return None
-        if share_on_slide(found, self.bands.slide) < LEAST_ON_SLIDE:
-            found = patch
-            if share_on_slide(patch, self.bands.slide) < LEAST_ON_SLIDE:
-                return None
-        return best.worth * cell**2, found
+                others |= frame.take(other.frame, other.sight)
+            views.append((frame, frame.view(self.bands.solids), others))
+        return views
 
-    def _sides(self, cell: float) -> dict[int, int]:
-        """Return the sides to try, in cells, each with the side in pixels that it stands for."""
-        if self.rules.sizes:
-            sides = {round(size / cell): size for size in self.rules.sizes}
-            sides[CELLS] = round(CELLS * cell)
-            return {cells: size for cells, size in sorted(sides.items()) if cells in window.SIDES}
-        sides = {cells: round(cells * cell) for cells in window.SIDES}
-        return {
-            c: size for c, size in sides.items() if self.rules.least <= size <= self.rules.largest
-        }
+    def _filled(self, patch: Patch, spot: Spot) -> float:
+        """Return how much of the patch the band could fill, given the sizes allowed."""
+        return min(1.0, spot.thickness / max(self.rules.smallest, patch.side_px / 2))
 
-    def _enter(self, patch: Patch) -> None:
-        frame = Frame.of_patch(patch, CELLS)
-        cut = cut_runs(frame.view(self.bands.solids))
-        self._sights[patch] = frame, SHOWN - (SHOWN - COVERED) * cut
-        self._nearby.add(patch)
+    def _prices(self, patch: Patch, spot: Spot) -> window.Prices:
+        # Where the sizes allowed dwarf the band, waste can't be helped and must not rule it out.
+        rebate, cell = min(1.0, 2 * self._filled(patch, spot)), patch.side_px / CELLS
+        thickness = min(spot.thickness, patch.side_px / (1 + 2 * self.rules.margin))
+        margin = round(self.rules.margin * thickness / cell)
+        longest = self.rules.largest / cell
+        return window.Prices(WASTE_PRICE * rebate, self.repeat_price * rebate, margin, longest)
+
+    def _least_worth(self, square: Square, solid: Pixels, spot: Spot) -> float:
+        least = LEAST_WORTH * self._filled(square.patch, spot) * square.patch.side_px**2
+        if 2 * np.count_nonzero(square.sight == COVERED) > np.count_nonzero(solid):
+            return max(least, LEAST_FILLER_WORTH * min(spot.thickness, self.rules.largest) ** 2)
+        return least
+
+    def _moved_onto_slide(self, patch: Patch) -> Square | None:
+        slide, room = self.bands.slide, patch.side_px / 3
+        x = min(max(patch.x, room), max(slide.right - room, slide.right / 2))
+        y = min(max(patch.y, room), max(slide.bottom - room, slide.bottom / 2))
+        moved = square(x, y, patch.side_px, patch.angle_deg)
+        return self.square_of(moved) if share_on_slide(moved, slide) >= LEAST_ON_SLIDE else None
 
 
-def _angles(patch: Patch, spot: Spot, turn_deg: float) -> list[float]:
-    """Return the patch's angle and one to each side of it, as far as the band allows them."""
-    off = (patch.angle_deg - spot.angle_deg + 180) % 360 - 180
-    if spot.slack_deg < 1:
-        return [spot.angle_deg]
-    off = min(max(off, -spot.slack_deg), spot.slack_deg)
-    tried = (min(max(off + t, -spot.slack_deg), spot.slack_deg) for t in (0, -turn_deg, turn_deg))
-    return [spot.angle_deg + turn for turn in dict.fromkeys(tried)]
+@lru_cache(maxsize=1024)
+def _sides(side: int, sizes: tuple[int, ...], least: int) -> dict[int, int]:
+    """Return the sides to try around `side`, in cells, each with the pixels that it stands for."""
+    sizes = sizes or tuple(round(cells * side / CELLS) for cells in window.SIDES)
+    sides = {round(size * CELLS / side): size for size in sizes if least <= size <= LARGEST_SIDE_PX}
+    return {cells: size for cells, size in sides.items() if cells in window.SIDES} | {CELLS: side}
 
 
-def _differ(old: Patch, new: Patch) -> bool:
-    moved = math.hypot(new.x - old.x, new.y - old.y) + abs(new.side_px - old.side_px)
-    turned = abs((new.angle_deg - old.angle_deg + 180) % 360 - 180)
-    return moved > old.side_px / CELLS / 2 or turned > 1
+def _turn(from_deg: float, to_deg: float) -> float:
+    return (to_deg - from_deg + 180) % 360 - 180

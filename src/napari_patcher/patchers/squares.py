@@ -48,13 +48,13 @@ def to_the_right(up: Points) -> Points:
     return up[..., ::-1] * (-1, 1)
 
 
-def holds(patch: Patch, points: Points) -> NDArray[np.bool_]:
-    up, offsets = patch.up, points - (patch.x, patch.y)
-    return np.maximum(abs(offsets @ up), abs(offsets @ to_the_right(up))) <= patch.side_px / 2
-
-
 def polygons_of(patches: Sequence[Patch]) -> NDArray[Any]:
     return shapely.polygons(corners_of(patches))
+
+
+def polygon_of(patch: Patch) -> shapely.Polygon:
+    frame = Frame.of_patch(patch, 1)
+    return shapely.polygons([frame.to_slide(*at) for at in ((0, 0), (1, 0), (1, 1), (0, 1))])
 
 
 def reach_of(patch: Patch) -> Box:
@@ -68,14 +68,14 @@ def share_on_slide(patch: Patch, slide: Box) -> float:
     box = reach_of(patch)
     if box.left >= 0 and box.top >= 0 and box.right <= slide.right and box.bottom <= slide.bottom:
         return 1.0
-    inside = shapely.clip_by_rect(polygons_of([patch])[0], 0, 0, slide.right, slide.bottom)
+    inside = shapely.clip_by_rect(polygon_of(patch), 0, 0, slide.right, slide.bottom)
     return inside.area / patch.side_px**2
 
 
 class Frame:
     """A square array laid on the slide at any angle: the way a patch sees things."""
 
-    __slots__ = ("cos", "shape", "sin", "step", "x", "y")
+    __slots__ = ("angle_deg", "cos", "shape", "sin", "step", "x", "y")
 
     def __init__(
         self, x: float, y: float, step: float, angle_deg: float, shape: tuple[int, int]
@@ -83,7 +83,7 @@ class Frame:
         """Centre an array of `shape`, with pixels `step` wide, on `x`, `y`."""
         angle = math.radians(angle_deg)
         self.cos, self.sin, self.step, self.shape = math.cos(angle), math.sin(angle), step, shape
-        self.x, self.y = x, y
+        self.x, self.y, self.angle_deg = x, y, angle_deg
 
     @classmethod
     def of_patch(cls, patch: Patch, cells: int, border: int = 0) -> "Frame":
@@ -104,6 +104,11 @@ class Frame:
             self.x + right * self.cos - down * self.sin,
             self.y + right * self.sin + down * self.cos,
         )
+
+    def holds(self, x: float, y: float) -> bool:
+        x, y = (x - self.x) / self.step, (y - self.y) / self.step
+        right, down = x * self.cos + y * self.sin, y * self.cos - x * self.sin
+        return 2 * abs(right) <= self.shape[1] and 2 * abs(down) <= self.shape[0]
 
     def take(self, source: "Frame", array: Pixels) -> Pixels:
         """Return `array`, which lies in `source`, as this frame sees it. Outside it is 0."""
@@ -146,4 +151,4 @@ def sample_at(layers: Sequence[Layer], points: Points) -> Pixels:
 
 def cut_runs(solid: Pixels) -> Pixels:
     """Mark the epithelium, given as 0 or 1, whose top-to-bottom run leaves the array."""
-    return np.minimum.accumulate(solid) | np.minimum.accumulate(solid[::-1])[::-1]
+    return np.maximum(np.minimum.accumulate(solid), np.minimum.accumulate(solid[::-1])[::-1])
