@@ -1,0 +1,118 @@
+"""Patch slides, or folders of slides, and export the patches for training.
+
+A slide on which review has begun gives its approved patches. The others are patched anew, and
+left out if the run also has reviewed slides. The same command again takes up a stopped run.
+"""
+
+import argparse
+import sys
+from dataclasses import fields, replace
+from pathlib import Path
+from typing import get_args
+
+from napari_patcher.cli.export_options import add_export_options, export_options
+from napari_patcher.patchers.settings import Algorithm, PatchSettings, Tilt
+
+_TO_INCLUDE = "Add --include-unreviewed to export the unreviewed slides too."
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add("paths", nargs="+", type=Path, metavar="SLIDE|FOLDER")
+    add("--out", type=Path, required=True, metavar="DIR", help="a new folder, or an earlier run's")
+    add("--mask", type=Path, metavar="FILE", help="the mask of the one slide given")
+    add("--mask-class", metavar="NAME", help="the epithelium's class in mask files")
+    add("--mpp", type=float, metavar="X", help="micrometres a pixel, in place of the slides' own")
+    add("--settings", type=Path, metavar="FILE.json", help="saved in the app; options go on top")
+    add(
+        "--include-unreviewed",
+        action="store_true",
+        help="export unreviewed slides even beside reviewed ones",
+    )
+    add("--workers", type=int, metavar="N", help="by default one a core, as memory allows")
+    add("--scheduler", metavar="ADDRESS", help="run on this dask.distributed cluster")
+    _add_patching_options(parser)
+    add_export_options(parser)
+
+
+def _add_patching_options(parser: argparse.ArgumentParser) -> None:
+    about = "Lengths are in µm, or in pixels where the scale is unknown."
+    add = parser.add_argument_group(
+        "patching", about, argument_default=argparse.SUPPRESS
+    ).add_argument
+    add("--algorithm", choices=get_args(Algorithm), help="by default full-thickness")
+    add("--tilt", choices=get_args(Tilt), help="by default the patcher's own")
+    add("--sizes", type=_lengths, metavar="A,B,…", help="the only sides allowed")
+    add(
+        "--least-size", type=float, metavar="X", help="the smallest side; by default 16 µm or 32 px"
+    )
+    add(
+        "--margin",
+        dest="margin_percent",
+        type=float,
+        metavar="PERCENT",
+        help="glass and stroma to show on each side, as a share of the band's thickness",
+    )
+    add(
+        "--overlap",
+        dest="overlap_percent",
+        type=float,
+        metavar="PERCENT",
+        help="how much patches may overlap; by default 10",
+    )
+
+
+def run(arguments: argparse.Namespace) -> int:
+    from napari_patcher.cli.bar import progress_bar
+    from napari_patcher.cohort.running import NothingExported, run_cohort
+    from napari_patcher.work.recipe import Recipe, read_recipe
+
+    saved = read_recipe(arguments.settings) if arguments.settings else Recipe()
+    recipe = Recipe(
+        patching=_patching(arguments, saved.patching),
+        export=export_options(arguments, saved.export),
+    )
+    try:
+        with progress_bar() as progress:
+            summary = run_cohort(
+                arguments.paths,
+                arguments.out,
+                recipe,
+                mpp=arguments.mpp,
+                mask=arguments.mask,
+                epithelium_class=arguments.mask_class,
+                unreviewed="include" if arguments.include_unreviewed else "alone",
+                workers=arguments.workers,
+                scheduler=arguments.scheduler,
+                progress=progress,
+            )
+    except NothingExported as error:
+        _complain(*str(error).splitlines(), *[_TO_INCLUDE] * bool(error.left_out))
+        return 1
+    except KeyboardInterrupt:
+        _complain("stopped. Run the same command again to go on.")
+        return 130
+    print(summary.describe(problems=False), flush=True)
+    if summary.left_out:
+        print(_TO_INCLUDE, flush=True)
+    if arguments.mask and any(slide.reviewed for slide in summary.slides):
+        _complain(f"{arguments.mask} was not used: the slide's review has begun on its saved mask.")
+    _complain(*summary.problems)
+    return 1 if summary.failures else 0
+
+
+def _patching(arguments: argparse.Namespace, saved: PatchSettings) -> PatchSettings:
+    names = {field.name for field in fields(PatchSettings)}
+    return replace(saved, **{name: v for name, v in vars(arguments).items() if name in names})
+
+
+def _complain(*lines: str) -> None:
+    for line in lines:
+        print(f"napari-patcher: {line}", file=sys.stderr)
+
+
+def _lengths(text: str) -> tuple[float, ...]:
+    try:
+        return tuple(map(float, text.replace(",", " ").split()))
+    except ValueError:
+        raise argparse.ArgumentTypeError("give sides such as 64,128,256") from None

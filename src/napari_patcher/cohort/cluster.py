@@ -1,0 +1,119 @@
+"""Doing jobs on a dask.distributed cluster, whose workers see the same files at the same paths."""
+
+import os
+import time
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any
+
+from filelock import FileLock
+
+from napari_patcher.cohort.claim import TOKEN
+from napari_patcher.cohort.outcome import Outcome, outcome_path
+from napari_patcher.cohort.pool import POLL_SECONDS, Results, slides_done
+from napari_patcher.cohort.survey import Failure, SlideJob
+from napari_patcher.errors import PatcherError
+from napari_patcher.progress import Cancelled, Progress
+from napari_patcher.work.home import home
+
+CONNECT_SECONDS = 10
+NO_WORKER_SECONDS = 600
+"""A batch system may take minutes to start a worker."""
+_LOOK_SECONDS = 0.2
+
+
+@contextmanager
+def connect(address: str) -> Iterator[Any]:
+    try:
+        from distributed import Client
+    except ImportError as error:
+        advice = "Install napari-patcher with the extra cluster."
+        raise PatcherError(f"a scheduler needs dask.distributed. {advice}") from error
+    try:
+        client = Client(address, timeout=CONNECT_SECONDS, set_as_default=False)
+    except OSError as error:
+        raise PatcherError(f"no dask scheduler answers at {address}") from error
+    except (ValueError, TypeError) as error:
+        raise PatcherError(f"{address} is not an address such as tcp://HOST:8786") from error
+    try:
+        yield client
+    finally:
+        client.close()
+
+
+def run_on_cluster(jobs: Sequence[SlideJob], client: Any, progress: Progress) -> Results:
+    """The scheduler gives a dead worker's jobs to the others."""
+    run = (jobs[0].out / TOKEN).read_text(), home().absolute(), version("napari-patcher")
+    running = {client.submit(_do_job_there, job, *run, pure=False): job for job in jobs}
+    results: Results = {}
+    last_worker = time.monotonic()
+    while running:
+        if workers := _count_workers(client):
+            last_worker = time.monotonic()
+        elif time.monotonic() - last_worker > NO_WORKER_SECONDS:
+            raise PatcherError("the scheduler has no workers; start some and run again")
+        doing = slides_done(len(results), len(jobs)) if workers else "Waiting for a worker"
+        progress(len(results) / len(jobs), doing)
+        time.sleep(POLL_SECONDS)
+        for future in [future for future in running if future.done()]:
+            job = running.pop(future)
+            results[job.planned.name] = _result(future, job)
+            future.release()  # or the scheduler would do it again should its worker die
+    return results
+
+
+def _count_workers(client: Any) -> int:
+    if client.status == "running":
+        with suppress(OSError):
+            return len(client.nthreads())
+    raise PatcherError("the scheduler no longer answers; run again to go on")
+
+
+def _result(future: Any, job: SlideJob) -> Outcome | Failure:
+    from distributed import KilledWorker
+
+    try:
+        return future.result()
+    except KilledWorker:
+        return Failure(job.path, "each worker that tried it died; it may be damaged or too large")
+    except Exception as error:
+        return Failure.of(job.path, error)
+
+
+def _do_job_there(job: SlideJob, token: str, saved_work: Path, needed: str) -> Outcome | Failure:
+    from napari_patcher.cohort.slide_job import do_job
+
+    if (found := version("napari-patcher")) != needed:
+        return Failure(job.path, f"its worker has napari-patcher {found}, not {needed}")
+    if not _is_held(job.out, token):
+        return Failure(job.path, f"its worker does not see the folder {job.out}")
+    os.environ["NAPARI_PATCHER_HOME"] = str(saved_work)
+    # A worker that the scheduler took for dead may still be writing this slide.
+    with FileLock(outcome_path(job.out, job.planned.name).with_suffix(".lock")):
+        try:
+            return do_job(job, _while_held(job.out, token), threads=1)
+        except Cancelled:
+            return Failure(job.path, "the run was stopped")
+
+
+def _while_held(out: Path, token: str) -> Progress:
+    """Dask cannot interrupt a task, so the task looks whether its run has ended."""
+    looked = 0.0
+
+    def look(fraction: float, doing: str) -> None:
+        nonlocal looked
+        if time.monotonic() - looked > _LOOK_SECONDS:
+            looked = time.monotonic()
+            if not _is_held(out, token):
+                raise Cancelled
+
+    return look
+
+
+def _is_held(out: Path, token: str) -> bool:
+    try:
+        return (out / TOKEN).read_text() == token
+    except OSError:
+        return False

@@ -1,0 +1,43 @@
+"""What came of one slide. It is kept in the export, so that a resumed run can tell it again."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from pydantic import TypeAdapter, ValidationError
+
+from napari_patcher.cohort.survey import SlideJob
+from napari_patcher.export.naming import PARTS, digest
+from napari_patcher.files import write_atomically
+from napari_patcher.patchers.result import Measures, Missed
+
+
+@dataclass(frozen=True)
+class Outcome:
+    name: str
+    """The slide's name in the export."""
+    inputs: dict[str, str]
+    reviewed: bool
+    mpp: float | None
+    measures: Measures
+    missed: tuple[Missed, ...]
+    """The largest stretches of epithelium that no exported patch shows."""
+    message: str
+    """Why there are no patches, where there are none."""
+
+
+_OUTCOME = TypeAdapter(Outcome)
+
+
+def save_outcome(job: SlideJob, outcome: Outcome) -> None:
+    write_atomically(outcome_path(job.out, job.planned.name), _OUTCOME.dump_json(outcome))
+
+
+def earlier_outcome(job: SlideJob) -> Outcome | None:
+    try:
+        return _OUTCOME.validate_json(outcome_path(job.out, job.planned.name).read_bytes())
+    except (FileNotFoundError, ValidationError):
+        return None
+
+
+def outcome_path(out: Path, name: str) -> Path:
+    return out / PARTS / f"outcome-{digest(name)[:16]}.json"

@@ -1,0 +1,186 @@
+"""From a folder of slides to one export: survey each slide, do the jobs, finish."""
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager, suppress
+from dataclasses import asdict
+from pathlib import Path
+from typing import Literal, get_args
+
+from napari_patcher.cohort.claim import Stock, has_export, holding, take_stock
+from napari_patcher.cohort.outcome import Outcome
+from napari_patcher.cohort.pool import Results, default_workers, run_in_workers
+from napari_patcher.cohort.summary import CohortSummary, counted
+from napari_patcher.cohort.survey import Failure, SlideJob, survey
+from napari_patcher.errors import FileError, PatcherError, SettingError
+from napari_patcher.export.finishing import finish_export
+from napari_patcher.export.folder import discard_export
+from napari_patcher.export.planning import Plan, plan_export
+from napari_patcher.export.summary import Summary
+from napari_patcher.masks.files.finding import find_slides
+from napari_patcher.progress import Progress, each, part, silent
+from napari_patcher.slides.scale import checked_mpp
+from napari_patcher.work.recipe import Recipe
+
+__all__ = ["CohortSummary", "NothingExported", "run_cohort"]
+
+Unreviewed = Literal["alone", "include", "never"]
+_Runner = Callable[[Sequence[SlideJob], Progress], Results]
+_DEFAULTS = Recipe()
+
+
+class NothingExported(PatcherError):
+    """Every slide failed or was left out."""
+
+    def __init__(self, failures: Sequence[Failure], left_out: Sequence[Path]) -> None:
+        super().__init__(failures, left_out)
+        self.failures, self.left_out = tuple(failures), tuple(left_out)
+
+    def __str__(self) -> str:
+        left_out = f" Left out {counted(self.left_out, 'unreviewed slide')}." * bool(self.left_out)
+        return "\n".join([*map(str, self.failures), f"Nothing was exported.{left_out}"])
+
+
+def run_cohort(
+    paths: Iterable[Path | str] | Path | str,
+    out: Path | str,
+    recipe: Recipe = _DEFAULTS,
+    *,
+    mpp: float | None = None,
+    mask: Path | str | None = None,
+    epithelium_class: str | None = None,
+    unreviewed: Unreviewed = "alone",
+    resume: bool = True,
+    workers: int | None = None,
+    scheduler: str | None = None,
+    progress: Progress = silent,
+) -> CohortSummary:
+    """Export slides, and the slides in folders, to the folder `out`.
+
+    A slide on which review has begun gives its approved patches. The others are patched as `recipe`
+    says: by default only if they are `"alone"`, with no reviewed slide in the run.
+
+    A slide that fails is listed in the summary; if none is left, `NothingExported` is raised.
+    With `resume`, a stopped run leaves its work for the next; without, it leaves nothing.
+    One slide, or `workers=1`, runs in this process. `scheduler` is the address of a dask cluster.
+    """
+    out, mpp = Path(out).absolute(), checked_mpp(mpp)
+    mask = Path(mask).absolute() if mask else None
+    slides = _find(paths, out)
+    _check(slides, mask, unreviewed, workers, scheduler)
+    plan = plan_export(slides, recipe.export)
+    surveyed = [
+        survey(SlideJob(planned, out, recipe, mpp, mask, epithelium_class))
+        for planned, _ in each(plan, part(progress, 0, 0.03), "Looking for saved work")
+    ]
+    jobs, failures, left_out = _admit(surveyed, unreviewed)
+    if not jobs:
+        raise NothingExported(failures, left_out)
+
+    is_new, settings = not has_export(out), [asdict(recipe.patching), mpp]
+    with _runner(len(plan), workers, scheduler) as run, ExitStack() as undo:
+        # The export is discarded after its lock is let go, which Windows could not delete.
+        with holding(out, plan, recipe.export, resume, settings):
+            if not resume:
+                undo.callback(_discard, out, recipe)
+            stock = take_stock(out, plan, jobs)
+            pending = [job for job in jobs if job.planned.name not in stock.kept]
+            results = run(pending, part(progress, 0.03, 0.97)) if pending else {}
+            failures += [found for found in results.values() if isinstance(found, Failure)]
+            outcomes = stock.kept | {n: r for n, r in results.items() if isinstance(r, Outcome)}
+            if is_new and not outcomes:
+                undo.callback(_discard, out, recipe)
+                raise NothingExported(failures, left_out)
+            absent = [planned.path for planned in plan if planned.name not in outcomes]
+            export = finish_export(out, plan, recipe.export, absent, part(progress, 0.97, 1))
+        undo.pop_all()
+    return _summary(export, plan, outcomes, failures, left_out, stock)
+
+
+def _find(paths: Iterable[Path | str] | Path | str, out: Path) -> list[Path]:
+    given = [paths] if isinstance(paths, Path | str) else list(paths)
+    slides = [path.absolute() for path in find_slides(given)]
+    if has_export(out):  # among the slides, an unfinished export's patches would pass for slides
+        slides = [path for path in slides if not path.resolve().is_relative_to(out.resolve())]
+    if not slides:
+        raise PatcherError(f"there are no slides in {', '.join(map(str, given)) or 'the list'}")
+    return slides
+
+
+def _check(
+    slides: list[Path],
+    mask: Path | None,
+    unreviewed: str,
+    workers: int | None,
+    scheduler: str | None,
+) -> None:
+    if mask and len(slides) > 1:
+        advice = "Put each slide's mask beside it instead, named like SLIDE_mask.png."
+        raise FileError(mask, f"one mask cannot serve {len(slides):,} slides. {advice}")
+    if mask and not mask.is_file():
+        raise FileError(mask, "there is no such mask file")
+    if unreviewed not in get_args(Unreviewed):
+        choices = ", ".join(get_args(Unreviewed))
+        raise SettingError(f"unreviewed must be one of {choices}, not {unreviewed!r}")
+    if workers is not None and workers < 1:
+        raise SettingError(f"workers must be 1 or more, not {workers}")
+    if workers and scheduler:
+        raise SettingError("a scheduler has its own workers; give workers or scheduler, not both")
+
+
+def _admit(
+    surveyed: Sequence[SlideJob | Failure], unreviewed: Unreviewed
+) -> tuple[list[SlideJob], list[Failure], list[Path]]:
+    """Return the jobs to do, the failures, and the slides that are left out as unreviewed."""
+    jobs = [found for found in surveyed if isinstance(found, SlideJob)]
+    failures = [found for found in surveyed if isinstance(found, Failure)]
+    alone = not any(job.reviewed for job in jobs) and not any(f.maybe_reviewed for f in failures)
+    if unreviewed == "include" or (unreviewed == "alone" and alone):
+        return jobs, failures, []
+    left_out = [job.path for job in jobs if not job.reviewed]
+    return [job for job in jobs if job.reviewed], failures, left_out
+
+
+@contextmanager
+def _runner(slides: int, workers: int | None, scheduler: str | None) -> Iterator[_Runner]:
+    """A cluster is reached before the folder is touched."""
+    if scheduler:
+        from napari_patcher.cohort.cluster import connect, run_on_cluster
+
+        with connect(scheduler) as client:
+            yield lambda jobs, progress: run_on_cluster(jobs, client, progress)
+    elif slides == 1 or workers == 1:
+        yield _run_here
+    else:
+        yield lambda jobs, progress: run_in_workers(jobs, workers or default_workers(), progress)
+
+
+def _run_here(jobs: Sequence[SlideJob], progress: Progress) -> Results:
+    from napari_patcher.cohort.slide_job import do_job  # slow to import, and left to any workers
+
+    steps = each(jobs, progress, "Opening the slide")
+    return {job.planned.name: do_job(job, share) for job, share in steps}
+
+
+def _discard(out: Path, recipe: Recipe) -> None:
+    with suppress(OSError):
+        discard_export(out, recipe.export)
+
+
+def _summary(
+    export: Summary,
+    plan: Plan,
+    outcomes: dict[str, Outcome],
+    failures: list[Failure],
+    left_out: list[Path],
+    stock: Stock,
+) -> CohortSummary:
+    failed = {failure.path: failure for failure in failures}
+    return CohortSummary(
+        export,
+        slides=tuple(outcomes[slide.name] for slide in plan if slide.name in outcomes),
+        failures=tuple(failed[slide.path] for slide in plan if slide.path in failed),
+        left_out=tuple(left_out),
+        kept=tuple(stock.kept),
+        redone={name: reason for name, reason in stock.redone.items() if name in outcomes},
+        removed=(*stock.removed, *(name for name in stock.redone if name not in outcomes)),
+    )

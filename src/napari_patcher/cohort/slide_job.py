@@ -1,0 +1,79 @@
+"""Doing one slide's job. It is the same in this process, in a worker and on a cluster."""
+
+from dataclasses import replace
+
+from napari_patcher.cohort.outcome import Outcome, save_outcome
+from napari_patcher.cohort.survey import Failure, SlideJob, survey
+from napari_patcher.errors import FileError
+from napari_patcher.export.source import SlideSource
+from napari_patcher.export.writing import write_slide
+from napari_patcher.patchers.place import assess
+from napari_patcher.patchers.result import Missed
+from napari_patcher.progress import Cancelled, Progress, part, silent
+from napari_patcher.slides.base import Slide
+from napari_patcher.work.entries import Status
+from napari_patcher.work.job import Selection, open_scaled, select_patches
+from napari_patcher.work.state import Result
+
+MOST_MISSED = 3
+
+
+def do_job(
+    job: SlideJob, progress: Progress = silent, threads: int | None = None
+) -> Outcome | Failure:
+    """Write the slide into the started export. Only a cancellation is raised."""
+    try:
+        with open_scaled(job.path, job.mpp) as slide:
+            selection = _select(job, slide, part(progress, 0, 0.65))
+            outcome = _outcome(job, slide, selection, part(progress, 0.65, 0.7))
+            save_outcome(job, outcome)
+            settings = selection.result.settings
+            source = SlideSource(
+                slide, selection.entries, settings.algorithm, selection.mask, settings
+            )
+            cutting = part(progress, 0.7, 1)
+            write_slide(job.out, job.planned, source, job.recipe.export, cutting, threads, job.key)
+    except Cancelled:
+        raise
+    except Exception as error:  # one slide, however odd, must not cost the whole cohort
+        return Failure.of(job.path, error)
+    return outcome
+
+
+def _select(job: SlideJob, slide: Slide, progress: Progress) -> Selection:
+    selection = select_patches(
+        slide,
+        job.recipe.patching,
+        job.mask,
+        epithelium_class=job.epithelium_class,
+        progress=progress,
+    )
+    # Which slides go into the export was settled by the survey, so it must still hold.
+    if selection.reviewed != job.reviewed or survey(job) != job:
+        cause = "it, its mask or its saved work changed during the run; run again to export it"
+        raise FileError(job.path, cause)
+    if not selection.mask.pieces and not job.mask:
+        raise FileError(job.path, "no tissue was found")
+    return selection
+
+
+def _outcome(job: SlideJob, slide: Slide, selection: Selection, progress: Progress) -> Outcome:
+    result = selection.result
+    measures, missed, message = result.measures, result.missed, result.message
+    if selection.reviewed:
+        patches = [entry.patch for entry in selection.entries]
+        approved = assess(selection.mask, patches, slide.mpp, progress)
+        measures = approved.measures
+        missed = tuple(_after_review(stretch, result) for stretch in approved.missed[:MOST_MISSED])
+        message = "" if patches else "Its review has begun, but no patch is approved."
+    name = job.planned.name
+    return Outcome(
+        name, job.inputs, job.reviewed, slide.mpp, measures, missed[:MOST_MISSED], message
+    )
+
+
+def _after_review(stretch: Missed, result: Result) -> Missed:
+    others = (entry for entry in result.entries if entry.status is not Status.APPROVED)
+    if any(entry.patch.box.meets(stretch.box) for entry in others):
+        return replace(stretch, reason="patches there are not approved")
+    return stretch

@@ -1,0 +1,111 @@
+"""What a run over a cohort came to, for the person who started it."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from statistics import median
+
+from napari_patcher.cohort.outcome import Outcome
+from napari_patcher.cohort.survey import Failure
+from napari_patcher.export.summary import Summary
+from napari_patcher.patchers.result import Missed
+
+_MEASURES = ("coverage", "full_thickness", "overlap", "purity", "study_score")
+_MOST_NAMED = 5
+_LEAST_MISSED_PERCENT = 0.5
+
+
+@dataclass(frozen=True)
+class CohortSummary:
+    export: Summary
+    slides: tuple[Outcome, ...]
+    """The slides in the export, in its order."""
+    failures: tuple[Failure, ...] = ()
+    left_out: tuple[Path, ...] = ()
+    """The slides that were left out because nobody has reviewed them."""
+    kept: tuple[str, ...] = ()
+    """The slides that an earlier run had finished."""
+    redone: Mapping[str, str] = field(default_factory=dict)
+    """The slides whose earlier patches were replaced, each with the reason."""
+    removed: tuple[str, ...] = ()
+    """The slides whose earlier patches were taken out and not replaced."""
+
+    def describe(self, *, measures: bool = True, problems: bool = True) -> str:
+        """Say what was exported, how well it shows the epithelium, and what went wrong."""
+        table = [*self._table(), *self._missed(), ""] if measures else []
+        notes = [self.export.describe(), *self._resumed(), *self._notes()]
+        return "\n".join([*table, *notes, *(self.problems if problems else ())]).lstrip("\n")
+
+    @property
+    def problems(self) -> list[str]:
+        """A line for each slide that gave no patches or failed."""
+        empty = [
+            f"{slide.name}: no patches. {slide.message}" for slide in self.slides if slide.message
+        ]
+        return [*empty, *map(str, self.failures)]
+
+    def _table(self) -> Iterator[str]:
+        patches = {report.name: report.patches for report in self.export.slides}
+        slides = [slide for slide in self.slides if not slide.message]
+        figures = [[getattr(slide.measures, name) for name in _MEASURES] for slide in slides]
+        rows = [
+            [slide.name, f"{patches[slide.name]:,}", *(f"{value:.1f}" for value in values)]
+            for slide, values in zip(slides, figures, strict=True)
+        ]
+        if len(rows) > 2:
+            columns = zip(*figures, strict=True)
+            rows.append(["Median", "", *(f"{median(column):.1f}" for column in columns)])
+        heads = ["Slide", "Patches", *(name.replace("_", " ").capitalize() for name in _MEASURES)]
+        widths = [max(map(len, column)) for column in zip(heads, *rows, strict=True)]
+        for name, *cells in [heads, *rows] if rows else []:
+            yield "  ".join([name.ljust(widths[0]), *map(str.rjust, cells, widths[1:])])
+
+    def _missed(self) -> Iterator[str]:
+        """A large cohort's worst slides stand for the rest."""
+        slides = [slide for slide in self.slides if not slide.message and _main_stretches(slide)]
+        slides.sort(key=lambda slide: slide.measures.coverage)
+        for slide in slides[:_MOST_NAMED]:
+            yield f"Missed on {slide.name}:"
+            for stretch in _main_stretches(slide):
+                x, y = stretch.box.centre
+                yield f"  {stretch.share:.1f}% around x {x:.0f}, y {y:.0f}: {stretch.reason}"
+        if more := slides[_MOST_NAMED:]:
+            yield f"Less is missed on {counted(more, 'other slide')}."
+
+    def _resumed(self) -> Iterator[str]:
+        if self.kept:
+            yield f"Kept from an earlier run: {counted(self.kept, 'slide')}."
+        reasons = defaultdict(list)
+        for name, reason in self.redone.items():
+            reasons[reason].append(name)
+        for reason, names in reasons.items():
+            yield f"Redone ({reason}): {_listed(names)}."
+        if self.removed:
+            yield f"Took out the earlier patches of {_listed(self.removed)}."
+
+    def _notes(self) -> Iterator[str]:
+        if unreviewed := [slide for slide in self.slides if not slide.reviewed]:
+            yield f"The patches of {counted(unreviewed, 'slide')} are unreviewed, and marked so."
+        if self.left_out:
+            names = _listed([path.name for path in self.left_out])
+            yield f"Left out {counted(self.left_out, 'unreviewed slide')}: {names}."
+        if unscaled := [slide.name for slide in self.slides if slide.mpp is None]:
+            yield f"The scale is unknown, so sizes are in pixels: {_listed(unscaled)}."
+        names = "nor the slides' names" if self.export.key else "but it has the slides' names"
+        yield f"The export holds no absolute paths, label images or scanner tags, {names}."
+        if self.failures:
+            yield f"{counted(self.failures, 'slide')} failed."
+
+
+def counted(things: Sequence[object], kind: str) -> str:
+    return f"{len(things):,} {kind}{'' if len(things) == 1 else 's'}"
+
+
+def _main_stretches(slide: Outcome) -> list[Missed]:
+    return [stretch for stretch in slide.missed if stretch.share >= _LEAST_MISSED_PERCENT]
+
+
+def _listed(names: Sequence[str]) -> str:
+    more = len(names) - _MOST_NAMED
+    return ", ".join(names[:_MOST_NAMED]) + (f" and {more:,} more" if more > 0 else "")
