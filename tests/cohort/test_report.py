@@ -1,5 +1,6 @@
 from html.parser import HTMLParser
 
+import numpy as np
 import pytest
 from matplotlib.figure import Figure
 
@@ -28,9 +29,9 @@ class Page(HTMLParser):
 
 @pytest.fixture(scope="module")
 def study():
-    sample = draw_sample(mpp=2)
-    slide = ArraySlide(sample.pixels, sample.mpp, NAME)
-    return study_slide(slide, mask_from_labels(sample.labels, slide.box, slide.mpp))
+    sample, short_piece = draw_sample(mpp=2), np.s_[400:, 600:900]
+    slide = ArraySlide(sample.pixels[short_piece], sample.mpp, NAME)
+    return study_slide(slide, mask_from_labels(sample.labels[short_piece], slide.box, slide.mpp))
 
 
 def test_the_report_stands_alone_and_names_stay_text(tmp_path, study):

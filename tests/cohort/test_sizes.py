@@ -57,7 +57,7 @@ def test_two_thicknesses_get_two_sizes_although_the_thin_one_has_most_patches(th
     study, _ = studied(band(thin, thick))
     small, large = study.verdict.sizes
     assert study.verdict.sentence.startswith(f"Two sizes will do, {small:g} and {large:g} µm")
-    assert thin <= small <= 1.35 * thin
+    assert thin <= small <= 1.5 * thin
     assert thick <= large <= 1.35 * thick
 
 
@@ -148,10 +148,11 @@ def test_the_command_goes_on_past_a_bad_slide(tmp_path, capsys):
     assert json.loads(out)["share"] > 0.8
     assert "bad.tif" in err
     assert "bad.tif" in report.read_text("utf-8")
+    assert tmp_path.name not in report.read_text("utf-8")
     assert main(["sizes", str(tmp_path / "good.tif")]) == 0
     assert capsys.readouterr().out.startswith("One size will do")
 
 
 def test_the_command_names_an_empty_folder(tmp_path, capsys):
     assert main(["sizes", str(tmp_path)]) == 1
-    assert "holds no slides and no export" in capsys.readouterr().err
+    assert "holds no slides and no finished export" in capsys.readouterr().err

@@ -60,6 +60,7 @@ def test_folders_are_searched_in_natural_order(tmp_path):
     names = ["b/case_2.TIF", "b/case_10.tif", "c.mrxs", "d.vms", "København/病理/case_2.tif"]
     slides = [put(tmp_path, name, "") for name in names]
     others = [".a.tif", ".cache/a.tif", "b/._case_2.TIF", "notes.txt", "c/a.jpg", "d_map.jpg"]
+    others += ["stopped/UNFINISHED.txt", "stopped/a_patch1.tif"]
     for name in [*others, "out/patches.csv", "out/a_patch1.png", "out/benign/a_patch2.png"]:
         put(tmp_path, name, "")
     assert find_slides([tmp_path, tmp_path / "b" / ".." / "b", slides[0]]) == slides

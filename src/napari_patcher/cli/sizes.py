@@ -21,7 +21,7 @@ def add_arguments(parser: ArgumentParser) -> None:
     add("--json", action="store_true", help="print the findings as JSON")
     add("--report", type=Path, metavar="FILE.html", help="also write a report with plots")
     add("--mpp", type=float, metavar="X", help="micrometres a pixel, in place of the slides' own")
-    add("--class", dest="epithelium_class", metavar="NAME", help="the mask files' epithelium")
+    add("--mask-class", metavar="NAME", help="the epithelium's class in masks beside the slides")
 
 
 def run(arguments: Namespace) -> int:
@@ -35,7 +35,7 @@ def run(arguments: Namespace) -> int:
         study = study_paths(
             arguments.paths,
             mpp=arguments.mpp,
-            epithelium_class=arguments.epithelium_class,
+            epithelium_class=arguments.mask_class,
             progress=progress,
         )
     print(json.dumps(study.as_json(), indent=2) if arguments.json else _summary(study))

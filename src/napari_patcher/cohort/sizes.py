@@ -91,7 +91,7 @@ def study_paths(
     slides, and gives one to exports that have none.
     """
     mpp = checked_mpp(mpp)
-    failures: list[str] = []
+    failures: list[FileError] = []
     slide_paths, exports = _sort_out([Path(path) for path in paths], failures)
     found: _Found = [(sizes, None) for folder in exports for sizes in read_export(folder, mpp)]
     # The candidates are known only after the last slide, so the masks wait on disk until then.
@@ -103,7 +103,7 @@ def study_paths(
             except Cancelled:
                 raise
             except Exception as error:  # one slide, however odd, must not cost the whole cohort
-                failures.append(str(error) if isinstance(error, FileError) else f"{path}: {error}")
+                failures.append(_failure(path, error))
                 continue
             file = Path(waiting, str(len(found)))
             file.write_bytes(gzip.compress(pickle.dumps(patched), 1))
@@ -112,7 +112,7 @@ def study_paths(
         return _conclude(found, failures, part(progress, 0.5, 1))
 
 
-def _sort_out(paths: list[Path], failures: list[str]) -> tuple[list[Path], list[Path]]:
+def _sort_out(paths: list[Path], failures: list[FileError]) -> tuple[list[Path], list[Path]]:
     """Return the slides and the export folders. Exports among slides were made from them."""
     slides: list[Path] = []
     exports: dict[Path, Path] = {}
@@ -120,7 +120,7 @@ def _sort_out(paths: list[Path], failures: list[str]) -> tuple[list[Path], list[
         own = find_slides([path])
         folders = [] if own else exports_in(path)
         if not own and not folders:
-            failures.append(f"{path}: holds no slides and no export")
+            failures.append(FileError(path, "holds no slides and no finished export"))
         slides += own
         exports |= {folder.resolve(): folder for folder in folders}
     return find_slides(slides), list(exports.values())
@@ -144,6 +144,13 @@ def _patch_freely(slide: Slide, mask: Mask, progress: Progress) -> tuple[SlideSi
     return SlideSizes(slide.name, slide.mpp, sides, overview), _Patched(mask, bands, free)
 
 
+def _failure(path: Path, error: Exception) -> FileError:
+    """Return a new error, since the old one's traceback holds on to the slide and its mask."""
+    if isinstance(error, FileError):
+        return FileError(error.path, error.cause)
+    return FileError(path, str(error) or type(error).__name__)
+
+
 def _recall(file: Path) -> _Patched:
     return pickle.loads(gzip.decompress(file.read_bytes()))
 
@@ -152,15 +159,14 @@ def _named(progress: Progress, name: str) -> Progress:
     return lambda fraction, doing: progress(fraction, f"{name}: {doing}")
 
 
-def _conclude(found: _Found, failures: list[str], progress: Progress) -> SizeStudy:
+def _conclude(found: _Found, failures: list[FileError], progress: Progress) -> SizeStudy:
     if not found:
         raise PatcherError(
-            "\n".join(["there are no patches to count", *failures[:_FAILURES_NAMED]])
+            "\n".join(["there are no patches to count", *map(str, failures[:_FAILURES_NAMED])])
         )
     unscaled = []
     if any(sizes.mpp for sizes, _ in found):
-        cause = "its scale is unknown, so its sizes cannot be pooled with those in µm"
-        unscaled = [f"{sizes.name}: {cause}" for sizes, _ in found if not sizes.mpp]
+        unscaled = [sizes.name for sizes, _ in found if not sizes.mpp]
         found = [(sizes, recall) for sizes, recall in found if sizes.mpp]
     slides = tuple(sizes for sizes, _ in found)
     mpp = _usual_mpp(slides)

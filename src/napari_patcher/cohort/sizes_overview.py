@@ -10,7 +10,7 @@ from napari_patcher.slides.base import Slide
 
 LONGEST_PX = 720
 _GLASS = 244
-_BAND, _PATCH = (0, 158, 115), (0, 50, 120)
+_BAND, _PATCH = (60, 230, 150), (0, 40, 110)
 _SUBPIXEL_BITS = 4
 
 

@@ -14,6 +14,8 @@ COLOURS = ("#3b8fd0", "#e69f00", "#009e73", "#cc79a7", "#d55e00", "#56b4e9")
 """People with any common colour blindness can tell these apart, on dark and on light."""
 INK = "#30343b"
 _BINS_AN_OCTAVE = 6
+_PLOTTED = 0.8
+"""The rest of the histogram's height is for its legend."""
 _LINES = ("-", "--", ":", "-.")
 
 
@@ -33,12 +35,12 @@ def draw_histogram(axes: Axes, study: SizeStudy, *, ink: str = INK) -> None:
     kind = "Recommended" if study.verdict.sizes else "Best single size"
     for index, size in enumerate(marked):
         span = size * (1 - TOLERANCE), size * (1 + TOLERANCE)
-        axes.axvspan(*span, color=ink, alpha=0.07, linewidth=0)
+        axes.axvspan(*span, ymax=_PLOTTED, color=ink, alpha=0.07, linewidth=0)
         label = "" if index else f"{kind} ± {TOLERANCE:.0%}"
-        axes.axvline(size, color=ink, linewidth=1, label=label)
+        axes.axvline(size, ymax=_PLOTTED, color=ink, linewidth=1, label=label)
 
     axes.set(xscale="log", xlim=(low, high), ylabel="Share of the stain's patches")
-    axes.set_ylim(0, axes.get_ylim()[1] * 1.3)  # room for the legend
+    axes.set_ylim(0, axes.get_ylim()[1] / _PLOTTED)
     axes.set_xlabel(f"Side of a freely sized patch ({study.unit})")
     axes.yaxis.set_major_formatter(PercentFormatter(1, decimals=0))
     _tick_sizes(axes, LogLocator(subs=(1, 1.5, 2, 3, 5, 7) if high / low < 12 else (1, 2, 5)))

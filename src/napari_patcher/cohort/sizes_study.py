@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from napari_patcher.cohort.sizes_fit import TOLERANCE, Sides, best_sizes, suited
+from napari_patcher.errors import FileError
 from napari_patcher.stains.names import HE, parse_name
 
 UNKNOWN_STAIN = "Unknown stain"
@@ -27,10 +28,12 @@ class SlideSizes:
     sides_px: Sides
     overview: bytes
     """A small JPEG of the patches, on the slide where that is at hand."""
+    given_stain: str = ""
+    """From an export, whose slides may have codes for names."""
 
     @cached_property
     def stain(self) -> str:
-        return parse_name(self.name).stain or UNKNOWN_STAIN
+        return self.given_stain or parse_name(self.name).stain or UNKNOWN_STAIN
 
     @property
     def sides(self) -> Sides:
@@ -94,14 +97,17 @@ class SizeStudy:
     free: Cost | None
     """What free sizes give, or None where only exports were counted."""
     notes: tuple[str, ...] = ()
-    failures: tuple[str, ...] = ()
-    """For each slide that could not be patched, its name and why."""
+    failures: tuple[FileError, ...] = ()
+    """The slides that could not be patched."""
     unscaled: tuple[str, ...] = ()
-    """The same for slides of unknown scale, which are not pooled with the others."""
+    """The names of slides of unknown scale, which are not pooled with the others."""
 
     @property
     def left_out(self) -> tuple[str, ...]:
-        return self.failures + self.unscaled
+        """Each slide that is not counted, and why. Reports get shared, so no folder is named."""
+        cause = "its scale is unknown, so its sizes cannot be pooled with those in µm"
+        failed = (f"{error.path.name or error.path}: {error.cause}" for error in self.failures)
+        return (*failed, *(f"{name}: {cause}" for name in self.unscaled))
 
     @property
     def unit(self) -> str:
@@ -201,7 +207,7 @@ class SizeStudy:
         them = "it" if len(candidate.sizes) == 1 else "one of them"
         within = f"{candidate.share:.0%} of the patches are within {TOLERANCE:.0%} of {them}"
         seen = self._seen(candidate)
-        return f"{within}, and {seen}" if seen else within
+        return f"{seen}, and {within}" if seen else within
 
     def _shortfall(self, candidate: Candidate) -> str:
         if candidate.proposed and (seen := self._seen(candidate)):

@@ -12,7 +12,7 @@ from napari_patcher.errors import FileError
 from napari_patcher.masks.files import formats
 from napari_patcher.slides.names import SUFFIXES, slide_name
 
-EXPORT_TABLE = "patches.csv"
+_EXPORT_MARKS = {"patches.csv", "UNFINISHED.txt"}
 _ENDING = re.compile(r"[-_. ](?:masks?|labels|annotations?)$")
 _ANNOTATIONS = re.compile(rb'<(?:ASAP_)?Annotations\b|"(?:geometry|coordinates)"\s*:')
 _SNIFFED_BYTES = 2**16
@@ -73,7 +73,9 @@ def _is_export(names: list[str]) -> bool:
     """A table of patches to cut may also lie among slides; an export holds no scanner's file."""
     scans = set(SUFFIXES) - {*formats.PNG, *formats.JPEG}
     others = (Path(name) for name in names if "_patch" not in name)
-    return EXPORT_TABLE in names and not any(path.suffix.lower() in scans for path in others)
+    return bool(_EXPORT_MARKS.intersection(names)) and not any(
+        path.suffix.lower() in scans for path in others
+    )
 
 
 def _visible(names: Iterable[str]) -> list[str]:
