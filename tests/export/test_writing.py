@@ -223,6 +223,8 @@ def test_only_the_patches_on_a_damaged_tile_are_left_out(out, tmp_path):
     with open_slide(path) as slide:
         entries = [Entry(number, patch) for number, patch in enumerate(patches, 1)]
         summary = export_slides(out, [SlideSource(slide, entries, "edge")])
+        elsewhere = export_slides(tmp_path / "other", [SlideSource(slide, entries[:1], "edge")])
+    assert "has 1 damaged tile" in elsewhere.describe()
     assert summary.slides[0].damaged == (2,)
     assert "damaged tile (patch2)" in summary.describe()
     assert (

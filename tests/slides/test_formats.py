@@ -288,9 +288,9 @@ def test_transparent_areas_are_glass(tmp_path, ending):
     assert np.array_equal(found[:, 100:], tissue()[:, 100:])
 
 
-def spoil(path, index, how):
+def spoil(path, index, how, page=0):
     with tifffile.TiffFile(path) as file:
-        start, count = file.pages[0].dataoffsets[index], file.pages[0].databytecounts[index]
+        start, count = file.pages[page].dataoffsets[index], file.pages[page].databytecounts[index]
     data = bytearray(path.read_bytes())
     first, last = (0, count) if how == "all" else (count // 2, count - 40)
     noise = np.random.default_rng(0).bytes(last - first)
@@ -327,13 +327,33 @@ def test_a_blank_jpeg_with_its_own_codes_is_not_taken_for_damage(tmp_path):
     assert (whole(tmp_path / "a.jpg") == 255).all()
 
 
-def test_the_scanned_areas_bounds_are_the_origin(tmp_path, monkeypatch):
-    import openslide
+def test_a_damaged_tile_of_a_coarse_level_is_filled_from_the_finer(tmp_path):
+    path, half = tmp_path / "a.tif", cv2.resize(tissue(), (150, 105), interpolation=cv2.INTER_AREA)
+    with tifffile.TiffWriter(path) as file:
+        file.write(tissue(), compression="zlib", **TILED)
+        file.write(half, compression="zlib", subfiletype=1, **TILED)
+    spoil(path, 1, "all", page=1)
+    with open_slide(path) as slide:
+        assert np.array_equal(slide.read(1, 10, 10, 140, 95), half[10:, 10:])
+        assert len(slide.damage(1)) == 1
 
-    bounds = {"openslide.bounds-x": "300", "openslide.bounds-y": "500"}
-    monkeypatch.setattr(openslide.OpenSlide, "properties", bounds)
-    with ScannerSlide(saved(tmp_path, **TILED)) as slide:
+
+LEICA = """<?xml version="1.0"?><scn xmlns="http://www.leica-microsystems.com/scn/2010/10/01">
+<collection sizeX="1000000" sizeY="1000000"><image>
+<creationDate>2020-01-01T00:00:00Z</creationDate><device model="Leica SCN400" version="1"/>
+<pixels><dimension sizeX="300" sizeY="210" r="0" ifd="0"/></pixels>
+<view sizeX="150000" sizeY="105000" offsetX="150000" offsetY="250000"/>
+<scanSettings><objectiveSettings><objective>20</objective></objectiveSettings>
+<illuminationSettings><numericalAperture>0.4</numericalAperture>
+<illuminationSource>brightfield</illuminationSource>
+</illuminationSettings></scanSettings></image></collection></scn>"""
+
+
+def test_a_scanned_area_within_the_slide_gives_the_origin_and_lies_on_glass(tmp_path):
+    with open_slide(saved(tmp_path, description=LEICA, metadata=None, **TILED)) as slide:
         assert slide.origin == (300, 500)
+        assert np.array_equal(slide.read(0, 300, 500, 300, 210), tissue())
+        assert (slide.read(0, 0, 0, 300, 900) == GLASS).all()
 
 
 def test_a_closed_slide_says_so(tmp_path):

@@ -9,7 +9,7 @@ from pathlib import Path
 from napari_patcher.errors import FileError
 from napari_patcher.export.options import ExportOptions
 from napari_patcher.export.tables import heading, read_table
-from napari_patcher.slides.names import slide_name
+from napari_patcher.slides.names import SUFFIXES, slide_name
 
 _ID = r"(?: ?(?:id|no|nr|num|number|name|code))?"
 _PATIENT = rf"(?:patient|subject){_ID}"
@@ -55,9 +55,8 @@ class CaseTable:
                 spellings.get(_plain(row[label]), "") if label else "",
                 identifier(row[patient]) if patient and _plain(row[patient]) else "",
             )
-            self._rows[identifier(slide_name(row[case]) if "." in row[case] else row[case])].append(
-                (number, facts)
-            )
+            name = slide_name(row[case]) if row[case].lower().endswith(SUFFIXES) else row[case]
+            self._rows[identifier(name)].append((number, facts))
 
     def find(self, slide: str, case: str) -> CaseFacts | None:
         """Return what the table says of the slide, or else of its case."""
@@ -104,7 +103,7 @@ def _matching(headings: list[str], patterns: tuple[str, ...]) -> list[str]:
 
 
 def _plain(cell: str) -> str:
-    text = " ".join(unicodedata.normalize("NFKC", cell).casefold().split())
+    text = " ".join(unicodedata.normalize("NFKC", cell).casefold().split()).rstrip(".")
     return "" if text in _NO_VALUE else text
 
 

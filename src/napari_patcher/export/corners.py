@@ -10,6 +10,7 @@ import numpy as np
 from napari_patcher.errors import FileError, SettingError
 from napari_patcher.export.cases import identifier
 from napari_patcher.export.cutting import check_side
+from napari_patcher.export.options import MOST_PATCHES
 from napari_patcher.export.rows import CORNERS, SHARES
 from napari_patcher.export.source import SlideSource
 from napari_patcher.export.tables import read_table
@@ -53,6 +54,10 @@ def read_patches(path: Path, slide: Slide) -> Recut:
     if repeated := [name for name in CORNERS if table.headings.count(name) > 1]:
         raise FileError(path, f"has more than one column {repeated[0]}")
     rows, made_for = _rows_of(path, slide, table.rows)
+    if len(rows) > MOST_PATCHES:
+        raise FileError(
+            path, f"lists more patches for one slide than the limit of {MOST_PATCHES:,}"
+        )
     entries, sizes = [], {}
     for number, (line, row) in zip(_numbers(rows), rows, strict=True):
         try:

@@ -13,6 +13,8 @@ FolderLayout = Literal["flat", "by-class", "shards"]
 SPLITS = ("train", "validation", "test")
 MOST_SIDE_PX = 16_384
 """For a patch on the slide, and for its image."""
+MOST_PATCHES = 200_000
+"""On one slide."""
 
 
 @dataclass(frozen=True, slots=True)

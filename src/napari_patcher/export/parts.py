@@ -22,6 +22,8 @@ class SlideReport:
     """How many were exported."""
     damaged: tuple[int, ...] = ()
     """The numbers of the patches that were left out because they touch a damaged tile."""
+    damaged_tiles: int = 0
+    """How many were met since the slide was opened, also while its mask was made."""
 
 
 @dataclass(frozen=True)
@@ -37,7 +39,8 @@ class Part:
 
     @property
     def report(self) -> SlideReport:
-        return SlideReport(self.name, len(self.rows), tuple(self.record["damaged_patches"]))
+        damaged = tuple(self.record["damaged_patches"])
+        return SlideReport(self.name, len(self.rows), damaged, self.record["damaged_tiles"])
 
     def save(self, folder: Path) -> None:
         write_atomically(_path(folder, self.name), json.dumps(vars(self)).encode())

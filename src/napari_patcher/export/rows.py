@@ -40,7 +40,7 @@ def describe(
         "class": label,
         "note": "" if options.codes else entry.note,
         **{name: getattr(planned, name) for name in ("case", "section", "stain", "split")},
-        # A match's id may be made of the slide's name; its number is enough to tell it apart.
+        # A match's id may be made of the slide's name, which a code must hide.
         "match_id": digest(match_id)[:16] if match_id and options.codes else match_id,
         "mask_file": mask_file(stem, options) if options.masks else "",
         "slide_fingerprint": source.slide.fingerprint,

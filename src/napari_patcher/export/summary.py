@@ -52,6 +52,9 @@ def find_warnings(
             patches = _counted(len(report.damaged), "patch", "patches")
             numbers = _listed([f"patch{number}" for number in report.damaged])
             yield f"{report.name}: left out {patches} on a damaged tile ({numbers})."
+        elif report.damaged_tiles:
+            tiles = _counted(report.damaged_tiles, "damaged tile", "damaged tiles")
+            yield f"{report.name}: has {tiles}, taken for glass; no patch was cut there."
     unlabelled = [row for row in rows if not row["class"]]
     if unlabelled and (options.layout == "by-class" or len(unlabelled) < len(rows)):
         where = f", put in “{UNLABELLED}”" if options.layout == "by-class" else ""

@@ -12,7 +12,7 @@ from typing import Any
 
 from napari_patcher.errors import FileError
 
-MOST_TABLE_BYTES = 500 * 2**20
+MOST_TABLE_BYTES = 256 * 2**20
 _WORKBOOKS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
 _SEPARATORS = ",;\t|"
 _MOST_TITLE_ROWS = 50

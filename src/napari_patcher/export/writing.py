@@ -16,7 +16,7 @@ from napari_patcher.export.encoding import encode, encode_png
 from napari_patcher.export.finishing import finish_export
 from napari_patcher.export.folder import discard_export, mark_unfinished, start_export
 from napari_patcher.export.naming import digest, geojson_file
-from napari_patcher.export.options import ExportOptions
+from napari_patcher.export.options import MOST_PATCHES, ExportOptions
 from napari_patcher.export.parts import Part, Row, SlideReport, load_part, recipe
 from napari_patcher.export.planning import PlannedSlide, plan_export
 from napari_patcher.export.rows import describe, to_geojson
@@ -97,7 +97,8 @@ def write_slide(
     except OSError as error:
         place = error.filename or folder
         raise FileError(place, f"cannot be written ({error.strerror})") from error
-    record = {**source.identity, "patches": len(rows), "damaged_patches": sorted(damaged)}
+    damage = {"damaged_patches": sorted(damaged), "damaged_tiles": len(source.slide.damage(0))}
+    record = {**source.identity, "patches": len(rows), **damage}
     key = digest(source.key if inputs is None else inputs)
     done = Part(planned.name, files, recipe(planned, options), key, record, rows)
     done.save(folder)
@@ -108,6 +109,8 @@ def _rows(planned: PlannedSlide, source: SlideSource, options: ExportOptions) ->
     try:
         if options.masks and source.mask is None:
             raise SettingError("it has no mask, so the patches' masks cannot be exported")
+        if len(source.entries) > MOST_PATCHES:
+            raise SettingError(f"it has more patches than the limit of {MOST_PATCHES:,}")
         if len({entry.number for entry in source.entries}) < len(source.entries):
             raise SettingError("two of its patches have the same number")
         return [describe(entry, source, planned, options) for entry in source.entries]

@@ -55,6 +55,7 @@ class Slide(ABC):
         self.width, self.height = sizes[0]
         self.levels = completed(sizes)
         self._reduced = [ChunkCache(_REDUCED_CACHE_BYTES) for _ in self.levels]
+        self._scanned = self.box
         self._damage: dict[tuple[int, Box], None] = {}
 
     @abstractmethod
@@ -79,10 +80,10 @@ class Slide(ABC):
         """Yield small windows from all over the slide, as stored, without reading much of it."""
         level = self.levels[-1]
         level = next(other for other in self.levels if other.stored == level.stored)
-        width, height = min(_SAMPLE_PX, level.width), min(_SAMPLE_PX, level.height)
-        for y in np.unique(np.linspace(0, level.height - height, _SAMPLES_A_SIDE, dtype=int)):
-            for x in np.unique(np.linspace(0, level.width - width, _SAMPLES_A_SIDE, dtype=int)):
-                yield self._read_stored(level.stored, int(x), int(y), width, height)
+        rows, columns = Grid(0, 0, level.width, level.height, level.step).window(self._scanned)
+        for y, height in _spread(rows):
+            for x, width in _spread(columns):
+                yield self._read_stored(level.stored, x, y, width, height)
 
     def damage(self, level: int) -> list[Box]:
         """Return where reading `level` has so far met tiles that cannot be decoded."""
@@ -177,11 +178,21 @@ class Slide(ABC):
         pixels = self._read_stored(level.stored, x, y, width, height)
         if pixels.shape[2] == 4:
             pixels = background.over_glass(pixels, self.glass)
+            self._repair(pixels, self.levels.index(level), x, y)
         if x + width == level.width and level.width * level.step > self.width:
             background.mend_last_row(pixels.swapaxes(0, 1))
         if y + height == level.height and level.height * level.step > self.height:
             background.mend_last_row(pixels)
         return pixels
+
+    def _repair(self, pixels: Pixels, level: int, x: int, y: int) -> None:
+        """Fill damaged tiles from the finer level: a coarse one could hide a whole section."""
+        step = self.levels[level].step
+        grid = Grid(x * step, y * step, pixels.shape[1], pixels.shape[0], step)
+        for box in self.damage(level) if level else ():
+            if box.meets(grid.box):
+                window = grid.window(box)
+                pixels[window] = self._resampled(level - 1, grid.cropped(window))
 
     def _reduce(self, level: int, shape: tuple[int, int], row: int, column: int) -> Pixels:
         """Compute one chunk of a level that the file lacks, from the level before it."""
@@ -193,6 +204,13 @@ class Slide(ABC):
         if any(borders):
             source = cv2.copyMakeBorder(source, *borders, cv2.BORDER_REPLICATE)
         return _shrunk(source, REDUCTION)
+
+
+def _spread(span: slice) -> list[tuple[int, int]]:
+    """Return the start and length of a few samples along `span`."""
+    length = min(_SAMPLE_PX, span.stop - span.start)
+    starts = np.linspace(span.start, span.stop - length, _SAMPLES_A_SIDE, dtype=int)
+    return [(start, length) for start in sorted(set(starts.tolist()))]
 
 
 def _shrunk(pixels: Pixels, factor: int) -> Pixels:

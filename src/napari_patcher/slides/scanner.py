@@ -7,7 +7,7 @@ import numpy as np
 import openslide
 
 from napari_patcher.errors import FileError
-from napari_patcher.geometry import Pixels
+from napari_patcher.geometry import Box, Pixels
 from napari_patcher.slides.base import Slide
 from napari_patcher.slides.chunks import MEGABYTE, ChunkCache, mosaic
 from napari_patcher.slides.limits import MOST_PIXELS_WITHOUT_PYRAMID, check_size
@@ -29,7 +29,9 @@ class ScannerSlide(Slide):
         across, down = (float(properties.get(f"openslide.mpp-{axis}", 0)) for axis in "xy")
         super().__init__(path, slide_name(path), sizes, from_pixel_size(path, across, down))
         left, top = (int(properties.get(f"openslide.bounds-{axis}", 0)) for axis in "xy")
-        self.origin = left, top
+        width = int(properties.get("openslide.bounds-width", self.width))
+        height = int(properties.get("openslide.bounds-height", self.height))
+        self.origin, self._scanned = (left, top), Box(left, top, left + width, top + height)
         self.has_icc_profile = "openslide.icc-size" in properties
         self._cache = ChunkCache(_CACHE_BYTES)
 

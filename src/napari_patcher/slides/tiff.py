@@ -23,7 +23,7 @@ from napari_patcher.slides.names import slide_name
 from napari_patcher.slides.tiff_chunks import TiffLevel
 from napari_patcher.slides.tiff_layout import find_levels, find_mpp
 
-_TILE_CACHE_BYTES, _STRIP_CACHE_BYTES = 96 * MEGABYTE, 160 * MEGABYTE
+_TILE_CACHE_BYTES, _STRIP_CACHE_BYTES = 96 * MEGABYTE, 128 * MEGABYTE
 _DECODING_ERRORS = (RuntimeError, ValueError, IndexError)
 """Every codec's own error is a RuntimeError."""
 _STITCHED = {"ndpi", "scn", "bif", "philips"}
