@@ -45,6 +45,7 @@ class SavedResult(BaseModel):
     patches: int
     approved: int
     decisions: int
+    undecided: int
     coverage: float
 
 

@@ -20,12 +20,14 @@ from napari_patcher.files import write_atomically
 from napari_patcher.masks.model import Mask
 from napari_patcher.slides.base import Slide
 from napari_patcher.work import format
+from napari_patcher.work.entries import Status
 from napari_patcher.work.format import Index, SavedMask, SavedPiece, SavedResult
 from napari_patcher.work.home import home
 from napari_patcher.work.state import Result, State
 
 T = TypeVar("T")
 
+INDEX = "work.json"
 RECENT_MASKS = 20
 OLDER_MASKS = 60
 OLDER_MASK_SECONDS = 600
@@ -36,13 +38,36 @@ class DamagedWork(FileError):
     """Saved work cannot be read. It is left as it is."""
 
 
+def work_folder(fingerprint: str) -> Path:
+    return home() / "slides" / fingerprint
+
+
+def read_index(fingerprint: str, name: str) -> Index | None:
+    """Read the summary of a slide's work, which is quick. There is none for a new slide."""
+    path = work_folder(fingerprint) / INDEX
+    if not path.exists():
+        return None
+    content = path.read_bytes()
+    try:
+        version = format.Header.model_validate_json(content).version
+        if version > format.VERSION:
+            cause = (
+                f"the work on {name} was saved by a newer napari-patcher (format {version}). "
+                "Update to open it; it has not been changed."
+            )
+            raise FileError(path, cause)
+        return Index.model_validate_json(content)
+    except ValidationError as error:
+        raise _damaged(path, name) from error
+
+
 class Store:
     """The folder of one slide's work, found by the slide's content and not by its name."""
 
     def __init__(self, slide: Slide) -> None:
         self.slide = slide
-        self.folder = home() / "slides" / slide.fingerprint
-        self._index_path = self.folder / "work.json"
+        self._fingerprint, self._name = slide.fingerprint, slide.name
+        self.folder = work_folder(slide.fingerprint)
         self._lock = FileLock(self.folder.with_suffix(".lock"), thread_local=False)
         self._parts: WeakKeyDictionary[Any, str] = WeakKeyDictionary()
 
@@ -61,21 +86,7 @@ class Store:
         self._lock.release()
 
     def index(self) -> Index | None:
-        """Read the summary of the work, which is quick. There is none for a new slide."""
-        if not self._index_path.exists():
-            return None
-        content = self._index_path.read_bytes()
-        try:
-            version = format.Header.model_validate_json(content).version
-            if version > format.VERSION:
-                cause = (
-                    f"the work on {self.slide.name} was saved by a newer napari-patcher "
-                    f"(format {version}). Update to open it; it has not been changed."
-                )
-                raise FileError(self._index_path, cause)
-            return Index.model_validate_json(content)
-        except ValidationError as error:
-            raise self._damaged(self._index_path) from error
+        return read_index(self._fingerprint, self._name)
 
     def load(self) -> State:
         index = self.index()
@@ -119,7 +130,7 @@ class Store:
             results={result.key: self._save_result(result) for result in state.results},
             chosen=state.chosen_key,
         )
-        write_atomically(self._index_path, index.model_dump_json(indent=1).encode())
+        write_atomically(self.folder / INDEX, index.model_dump_json(indent=1).encode())
         self._remove_all_but(index.parts)
 
     def set_aside(self) -> Path:
@@ -147,6 +158,7 @@ class Store:
             patches=len(result.entries),
             approved=len(result.approved),
             decisions=result.decisions,
+            undecided=sum(entry.status is Status.UNREVIEWED for entry in result.entries),
             coverage=result.measures.coverage,
         )
 
@@ -169,9 +181,9 @@ class Store:
         try:
             content = path.read_bytes()
         except FileNotFoundError as error:
-            raise self._damaged(path) from error
+            raise _damaged(path, self._name) from error
         if _digest(content) != path.stem:
-            raise self._damaged(path)
+            raise _damaged(path, self._name)
         return content
 
     def _remove_all_but(self, needed: set[str]) -> None:
@@ -180,9 +192,9 @@ class Store:
                 with suppress(OSError):  # on Windows, while another program reads it
                     path.unlink()
 
-    def _damaged(self, path: Path) -> DamagedWork:
-        cause = f"the saved work on {self.slide.name} is damaged. It has not been changed."
-        return DamagedWork(path, cause)
+
+def _damaged(path: Path, name: str) -> DamagedWork:
+    return DamagedWork(path, f"the saved work on {name} is damaged. It has not been changed.")
 
 
 def _digest(content: bytes) -> str:

@@ -1,0 +1,64 @@
+"""Where each slide of a cohort stands, and getting the next one ready."""
+
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal
+
+from napari_patcher.errors import FileError, PatcherError
+from napari_patcher.geometry import Grid, Pixels
+from napari_patcher.progress import Progress, silent
+from napari_patcher.slides.identity import file_fingerprint
+from napari_patcher.slides.names import slide_name
+from napari_patcher.slides.opening import open_slide
+from napari_patcher.work.exported import is_exported
+from napari_patcher.work.job import open_scaled, with_mask
+from napari_patcher.work.state import State
+from napari_patcher.work.store import Store, read_index
+
+POOR_COVERAGE = 85.0
+Stage = Literal["new", "masked", "in review", "reviewed", "exported", "unreadable"]
+
+
+@dataclass(frozen=True, slots=True)
+class Standing:
+    stage: Stage = "new"
+    patches: int = 0
+    approved: int = 0
+    warning: str = ""
+
+
+def standing(path: Path) -> Standing:
+    """Read where a slide stands from the summary of its saved work, without opening it."""
+    try:
+        fingerprint = file_fingerprint(path)
+        index = read_index(fingerprint, slide_name(path))
+    except FileError as error:
+        return Standing("unreadable", warning=error.cause)
+    except OSError as error:
+        return Standing("unreadable", warning=error.strerror or "")
+    if index is None or index.chosen is None:
+        return Standing("masked" if index and index.mask_source != "automatic" else "new")
+    result = index.results[index.chosen]
+    stage: Stage = "masked"
+    if result.decisions:
+        stage = "in review" if result.undecided else "reviewed"
+    if result.approved and is_exported(fingerprint, index):
+        stage = "exported"
+    warning = f"only {result.coverage:.0f} % covered" if result.coverage < POOR_COVERAGE else ""
+    return Standing(stage, result.patches, result.approved, warning)
+
+
+def thumbnail(path: Path, side: int) -> Pixels:
+    with open_slide(path) as slide:
+        return slide.read_grid(Grid.over(slide.box, max(slide.width, slide.height) / side))
+
+
+def prepare(path: Path, progress: Progress = silent) -> tuple[str, State] | None:
+    """Return the fingerprint and the first state of a slide that has no saved mask yet."""
+    with suppress(PatcherError), open_scaled(path) as slide:  # opening it will say what is wrong
+        if (index := Store(slide).index()) is None or index.mask is None:
+            return slide.fingerprint, with_mask(
+                slide, State(mpp=index and index.mpp), None, progress
+            )
+    return None

@@ -1,0 +1,106 @@
+"""The window that the `napari-patcher` command opens: napari with only what a pathologist needs."""
+
+import gc
+import sys
+import warnings
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import napari
+from qtpy.QtCore import Qt, QTimer
+from qtpy.QtGui import QKeySequence
+from qtpy.QtWidgets import QDockWidget, QMainWindow, QMessageBox, QWidget
+
+from napari_patcher.gui.keys import key_table
+from napari_patcher.gui.widget import WIDTH, PatcherWidget
+
+NAPARI_DOCKS = "layer controls", "layer list"
+SWITCH_SECONDS = 0.001
+
+
+def launch(paths: Sequence[Path], *, demo: bool = False) -> None:
+    widget = build_window()
+    tune_process()
+    if demo or paths:
+        QTimer.singleShot(
+            0, widget.opener.open_sample if demo else lambda: widget.opener.open(paths)
+        )
+    napari.run()
+
+
+def build_window() -> PatcherWidget:
+    _quieten()
+    viewer = napari.Viewer(title="Patcher", show=False, show_welcome_screen=False)
+    widget = PatcherWidget(viewer)
+    window = widget.stage.canvas.window
+    dock = widget.stage.dock(widget, "Steps", Qt.DockWidgetArea.RightDockWidgetArea)
+    dock.show()
+    _replace_menus(window, widget, viewer)
+    viewer.show()
+    _show_napari(window, False)
+    window.setCorner(Qt.Corner.BottomRightCorner, Qt.DockWidgetArea.RightDockWidgetArea)
+    window.showMaximized()
+    window.resizeDocks([dock], [WIDTH], Qt.Orientation.Horizontal)
+    # Whatever was shown here would otherwise become the layout of the user's plain napari.
+    window._save_current_window_settings = lambda: None
+    return widget
+
+
+def tune_process() -> None:
+    """Make the process answer quickly. As a plugin we leave napari's process as it is."""
+    # The Qt thread waits this long for each turn while a step runs in Python beside it.
+    sys.setswitchinterval(SWITCH_SECONDS)
+    # napari collects garbage for each layer that it removes; this leaves it little to go through.
+    gc.freeze()
+
+
+def _quieten() -> None:
+    """Keep notices that are meant for programmers out of the pathologist's window."""
+    for category in (DeprecationWarning, FutureWarning):
+        warnings.filterwarnings("ignore", category=category)
+    warnings.filterwarnings("ignore", "System theme detection")
+    from napari._qt import qt_main_window
+
+    qt_main_window.SHOW_QT_WARNING = False
+
+
+def _show_napari(window: QMainWindow, shown: bool) -> None:
+    for dock in window.findChildren(QDockWidget):
+        if dock.objectName() in NAPARI_DOCKS:
+            dock.setVisible(shown)
+    window.statusBar().setVisible(shown)
+
+
+def _replace_menus(window: QMainWindow, widget: PatcherWidget, viewer: Any) -> None:
+    bar, desk = window.menuBar(), widget.desk
+    for action in bar.actions():
+        bar.removeAction(action)
+    opening = widget.open_step
+    canvas = widget.stage.canvas
+    menus: dict[str, list[tuple[str, Any, str]]] = {
+        "&File": [
+            ("Open slide…", opening.choose_slide, "Ctrl+O"),
+            ("Open folder…", opening.choose_folder, "Ctrl+Shift+O"),
+            ("Open the sample", widget.opener.open_sample, ""),
+            ("Quit", window.close, "Ctrl+Q"),
+        ],
+        "&View": [
+            ("Whole slide\tHome", lambda: desk.work and canvas.look_at(desk.slide.box), ""),
+            ("Light or dark", lambda: _switch_theme(viewer), ""),
+            ("Layer list", lambda: _show_napari(window, window.statusBar().isHidden()), ""),
+        ],
+        "&Help": [("Keys", lambda: _show_keys(window), "F1")],
+    }
+    for title, items in menus.items():
+        menu = bar.addMenu(title)
+        for text, call, key in items:
+            widget.item(menu, text, call).setShortcut(QKeySequence(key))
+
+
+def _switch_theme(viewer: Any) -> None:
+    viewer.theme = "dark" if viewer.theme == "light" else "light"
+
+
+def _show_keys(parent: QWidget) -> None:
+    QMessageBox(QMessageBox.Icon.NoIcon, "Keys", key_table(), parent=parent).exec()

@@ -1,0 +1,193 @@
+"""What every panel shares: the open slide's work, the selection, tasks and messages."""
+
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+
+from qtpy.QtCore import QObject, Qt, QTimer, Signal
+from qtpy.QtWidgets import QMessageBox, QWidget
+
+from napari_patcher.errors import PatcherError
+from napari_patcher.gui.tasks import Tasks
+from napari_patcher.masks.model import Mask
+from napari_patcher.slides.base import Slide
+from napari_patcher.work.entries import Entry
+from napari_patcher.work.preferences import Preferences
+from napari_patcher.work.session import Work
+from napari_patcher.work.state import State
+
+SAVE_CHECK_MS = 1000
+
+
+class Desk(QObject):
+    opened = Signal()
+    """Another slide is on the desk, or none."""
+    changed = Signal(object, object)
+    """The state before and the state now."""
+    about_to_change = Signal()
+    """The mask is about to be changed or closed; a stroke under way must be committed first."""
+    selected = Signal()
+    refreshed = Signal()
+    """Anything at all changed; panels enable their buttons and rewrite their labels."""
+    said = Signal(str, bool)
+    """A message, and whether it tells of a problem."""
+    cohort_changed = Signal()
+    exported = Signal()
+    open_asked = Signal(list)
+    step_asked = Signal(str)
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.window: QWidget | None = None
+        self.work: Work | None = None
+        self.selection: tuple[int, ...] = ()
+        """The numbers of the selected patches; the last is the current one."""
+        self.cohort: list[Path] = []
+        self.step = ""
+        self.preferences = Preferences.load()
+        self.tasks = Tasks(self)
+        self.tasks.failed.connect(self.complain)
+        self.tasks.busy_changed.connect(self.refreshed)
+        self._save_error: str | None = None
+        self._save_check = QTimer(self, interval=SAVE_CHECK_MS, timeout=self._check_saving)
+        self._save_check.start()
+
+    def attach(self, window: QWidget) -> None:
+        """Live as long as `window`, and show questions over it."""
+        self.window = window
+        self.setParent(window)
+
+    @property
+    def state(self) -> State:
+        return self.work.state if self.work else State()
+
+    @property
+    def slide(self) -> Slide:
+        assert self.work is not None
+        return self.work.slide
+
+    @property
+    def mask(self) -> Mask:
+        assert self.state.mask is not None
+        return self.state.mask
+
+    @property
+    def has_mask(self) -> bool:
+        return self.state.mask is not None
+
+    @property
+    def idle(self) -> bool:
+        return not self.tasks.busy
+
+    @property
+    def entries(self) -> tuple[Entry, ...]:
+        """The patches under review."""
+        return chosen.entries if (chosen := self.state.chosen) else ()
+
+    @property
+    def current(self) -> Entry | None:
+        if not self.selection:
+            return None
+        return next((entry for entry in self.entries if entry.number == self.selection[-1]), None)
+
+    def put(self, work: Work | None, *, discard: bool = False) -> None:
+        """Put a slide's work on the desk, after saving and closing the one that was there."""
+        before = self.work
+        if before:
+            self.about_to_change.emit()
+            before.close(discard=discard)
+            before.changed.disconnect(self._on_change)
+            self.tasks.cancel(everything=False)
+        self.work, self.selection = work, ()
+        if work:
+            work.changed.connect(self._on_change)
+        self.opened.emit()
+        self.refreshed.emit()
+        if before:
+            self.tasks.after_all(before.slide.close)
+
+    def list_cohort(self, paths: Sequence[Path]) -> None:
+        self.cohort = list(paths)
+        self.cohort_changed.emit()
+        self.refreshed.emit()
+
+    def commit(self, description: str, state: State, *, undoable: bool = True) -> None:
+        assert self.work is not None
+        self.work.commit(description, state, undoable=undoable)
+
+    def set_mask(self, description: str, mask: Mask, *, undoable: bool = True) -> None:
+        assert self.work is not None
+        self.work.set_mask(description, mask, undoable=undoable)
+
+    def undo(self) -> None:
+        self.about_to_change.emit()
+        if self.work and (step := self.work.history.undoable):
+            self.work.undo()
+            self.say(f"Undone: {step}")
+
+    def redo(self) -> None:
+        self.about_to_change.emit()
+        if self.work and (step := self.work.history.redoable):
+            self.work.redo()
+            self.say(f"Redone: {step}")
+
+    def select(self, numbers: Sequence[int]) -> None:
+        if tuple(numbers) != self.selection:
+            self.selection = tuple(numbers)
+            self.selected.emit()
+            self.refreshed.emit()
+
+    def remember(self, **choices: object) -> None:
+        """Keep choices for the next time that the app is opened."""
+        self.preferences = self.preferences.model_copy(update=choices)
+        with self.reporting():
+            self.preferences.save()
+
+    def say(self, text: str) -> None:
+        self.said.emit(text, False)
+
+    def complain(self, text: str) -> None:
+        self.said.emit(text, True)
+
+    def ask(self, question: str, yes: str, no: str = "Cancel") -> bool:
+        box = QMessageBox(QMessageBox.Icon.Question, "Patcher", "", parent=self.window)
+        box.setTextFormat(Qt.TextFormat.PlainText)
+        box.setText(question)
+        agree = box.addButton(yes, QMessageBox.ButtonRole.AcceptRole)
+        box.setDefaultButton(box.addButton(no, QMessageBox.ButtonRole.RejectRole))
+        box.exec()
+        return box.clickedButton() is agree
+
+    @contextmanager
+    def reporting(self) -> Iterator[None]:
+        """Show a failure that the user can act on, rather than raise it."""
+        try:
+            yield
+        except PatcherError as error:
+            self.complain(str(error))
+
+    def guarded(self, action: Callable[[], object]) -> Callable[[], None]:
+        """Wrap what a button or key does: it clears the last message and reports its failure."""
+
+        def call() -> None:
+            self.say("")
+            with self.reporting():
+                action()
+
+        return call
+
+    def _on_change(self, before: State, now: State) -> None:
+        if now.chosen is not before.chosen:
+            present = {entry.number for entry in self.entries}
+            same_result = now.chosen_key == before.chosen_key
+            self.selection = tuple(n for n in self.selection if same_result and n in present)
+        self.changed.emit(before, now)
+        self.refreshed.emit()
+
+    def _check_saving(self) -> None:
+        error = self.work.save_error if self.work else None
+        if error:
+            self.complain(f"Your latest work is not saved yet; trying again. {error}")
+        elif self._save_error:
+            self.say("Your work is saved again.")
+        self._save_error = error

@@ -1,0 +1,112 @@
+"""A magicgui form for the export's choices."""
+
+from dataclasses import replace
+from pathlib import Path
+
+from magicgui.widgets import (
+    CheckBox,
+    ComboBox,
+    Container,
+    FileEdit,
+    FloatSpinBox,
+    LineEdit,
+    SpinBox,
+)
+
+from napari_patcher.errors import SettingError
+from napari_patcher.export.options import MOST_SIDE_PX, ExportOptions
+
+SIZES = [("as on the slide", "native"), ("a fixed size", "size"), ("a fixed scale", "scale")]
+FORMATS = [("PNG (lossless)", "png"), ("TIFF (lossless)", "tiff"), ("JPEG (smaller)", "jpeg")]
+LAYOUTS = [
+    ("one folder", "flat"),
+    ("a folder a class", "by-class"),
+    ("WebDataset shards", "shards"),
+]
+
+
+class ExportForm(Container):
+    def __init__(self, options: ExportOptions) -> None:
+        self._sizing = ComboBox(label="Size", choices=SIZES, tooltip="Whether patches are resized")
+        self._size = SpinBox(label="Side (px)", min=8, max=MOST_SIDE_PX, value=224)
+        self._scale = FloatSpinBox(label="µm/px", min=0.01, max=50, step=0.01, value=0.5)
+        self._format = ComboBox(label="Format", choices=FORMATS)
+        self._folders = ComboBox(
+            label="Layout", choices=LAYOUTS, tooltip="What training code reads"
+        )
+        self._table = FileEdit(
+            label="Case table",
+            filter="*.csv *.tsv *.txt *.xlsx *.xls *.ods",
+            nullable=True,
+            tooltip="A CSV or Excel file with each case's class or patient",
+        )
+        self._column = LineEdit(label="Class column", tooltip="The heading of the table's classes")
+        self._splits = LineEdit(
+            label="Splits",
+            tooltip="Shares of the patients, or else cases, for training, validation and test",
+        )
+        self._masks = CheckBox(text="Each patch's mask", tooltip="0 glass, 1 epithelium, 2 stroma")
+        self._geojson = CheckBox(text="The squares for QuPath", tooltip="As a GeoJSON file")
+        self._codes = CheckBox(text="Codes for slide names", tooltip="The key is written beside it")
+        super().__init__(
+            widgets=[
+                *(self._sizing, self._size, self._scale, self._format, self._folders),
+                *(self._table, self._column, self._splits, self._masks, self._geojson, self._codes),
+            ]
+        )
+        self.native.setObjectName("form")
+        self.margins = 0, 0, 0, 0
+        self.native.layout().setSpacing(3)
+        self._table.choose_btn.text = "…"
+        self._column.native.setPlaceholderText("automatic")
+        self._splits.native.setPlaceholderText("none, or 70, 15, 15")
+        self.changed.connect(self._show_what_applies)
+        self.show_options(options)
+
+    def options(self) -> ExportOptions:
+        table = self._table.value
+        base = self._base if table else ExportOptions(seed=self._base.seed)
+        return replace(
+            base,
+            size_px=self._size.value if self._sizing.value == "size" else None,
+            target_mpp=self._scale.value if self._sizing.value == "scale" else None,
+            image_format=self._format.value,
+            images=True,
+            layout=self._folders.value,
+            case_table=Path(table) if table else None,
+            class_column=self._column.value.strip() if table else "",
+            splits=_parse_splits(self._splits.value),
+            masks=self._masks.value,
+            geojson=self._geojson.value,
+            codes=self._codes.value,
+        )
+
+    def show_options(self, options: ExportOptions) -> None:
+        self._base = options  # it may hold choices that the form has no room for
+        self._sizing.value = (
+            "size" if options.size_px else "scale" if options.target_mpp else "native"
+        )
+        self._size.value = options.size_px or self._size.value
+        self._scale.value = options.target_mpp or self._scale.value
+        self._format.value, self._folders.value = options.image_format, options.layout
+        self._table.line_edit.value = str(options.case_table or "")
+        self._column.value = options.class_column
+        self._splits.value = ", ".join(f"{share:g}" for share in options.splits or ())
+        self._masks.value, self._geojson.value = options.masks, options.geojson
+        self._codes.value = options.codes
+        self._show_what_applies()
+
+    def _show_what_applies(self) -> None:
+        self._size.visible = self._sizing.value == "size"
+        self._scale.visible = self._sizing.value == "scale"
+        self._column.visible = bool(self._table.value)
+
+
+def _parse_splits(text: str) -> tuple[float, float, float] | None:
+    if not text.strip():
+        return None
+    try:
+        train, validation, test = map(float, text.translate(str.maketrans(",/;%", "    ")).split())
+    except ValueError:
+        raise SettingError("Splits must be three shares, such as 70, 15, 15.") from None
+    return train, validation, test

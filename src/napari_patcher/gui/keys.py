@@ -1,0 +1,47 @@
+"""The table of keys that Help shows."""
+
+import sys
+
+KEYS = {
+    "Everywhere": {
+        "Ctrl+Z, Ctrl+Shift+Z": "undo, redo",
+        "Ctrl+1 to Ctrl+6": "go to a step",
+        "Space + drag": "move the slide",
+        "Home": "see the whole slide",
+        "PgDown, PgUp": "next, previous slide",
+    },
+    "Mask": {
+        "1, 2, 3": "epithelium, stroma, glass",
+        "B, W, E": "brush, wand, eraser",
+        "P, F, I": "polygon, fill, island",
+        "[, ]": "smaller, larger brush",
+        "T": "stay inside the tissue",
+        "H (hold)": "see under the mask",
+        "L": "learn from my strokes",
+        "U, Shift+U": "next, previous unsure place",
+    },
+    "Patch": {"M": "next missed place"},
+    "Review": {
+        "A, R, S": "approve, reject, skip",
+        "U": "take a decision back",
+        "H (hold)": "see the mask",
+        "Left, Right": "previous, next patch",
+        "Ctrl+A": "select all",
+        "1 to 9, 0": "give a class, or none",
+        "F, Q, E": "flip, turn left, turn right",
+        "-, +": "smaller, larger",
+        "Shift + arrows": "move the patch",
+        "V, D, N": "a click selects, decides, adds",
+    },
+}
+
+
+def key_table() -> str:
+    rows = []
+    for step, keys in KEYS.items():
+        rows.append(f"<tr><th colspan=2 align=left>{step}</th></tr>")
+        rows += [
+            f"<tr><td>{key}&nbsp;&nbsp;</td><td>{does}</td></tr>" for key, does in keys.items()
+        ]
+    table = f"<table>{''.join(rows)}</table>"
+    return table.replace("Ctrl", "Cmd") if sys.platform == "darwin" else table

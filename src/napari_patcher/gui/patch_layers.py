@@ -1,0 +1,174 @@
+"""Each result as a Shapes layer of rectangles, with crisp outlines and top marks over it."""
+
+from collections.abc import Collection
+from dataclasses import dataclass, field
+from functools import partial
+
+import numpy as np
+from napari.layers import Shapes
+from qtpy.QtCore import QObject, QTimer, Signal
+from qtpy.QtGui import QColor, QPainter
+
+from napari_patcher.geometry import Patch, corners_of, to_napari
+from napari_patcher.gui.canvas import Canvas
+from napari_patcher.gui.colours import STATUS_COLOURS, Look, look_of
+from napari_patcher.gui.desk import Desk
+from napari_patcher.gui.drawing import draw_result
+from napari_patcher.gui.layers import Layers
+from napari_patcher.gui.reader import placement
+from napari_patcher.gui.viewport import Viewport
+from napari_patcher.work.entries import Status
+from napari_patcher.work.state import Result
+
+SHAPES_AT_ONCE = 250
+"""A layer takes seconds for thousands of shapes, so it is filled in steps between other events."""
+SETTLE_MS = 250
+STEP_MS = 15
+EDGE_SHARE = 0.004
+_RGB = {status: QColor(colour).getRgbF()[:3] for status, colour in STATUS_COLOURS.items()}
+_FACE_ALPHA = {Status.UNREVIEWED: 0.0, Status.APPROVED: 0.1, Status.REJECTED: 0.16}
+
+
+@dataclass
+class _View:
+    layer: Shapes
+    squares: list[Patch] = field(default_factory=list)
+    """The squares in the layer, in its order."""
+    coloured_for: tuple[Result, Look | None] | None = None
+    spoilt: bool = False
+
+
+class PatchLayers(QObject):
+    shown_changed = Signal()
+
+    def __init__(self, canvas: Canvas, layers: Layers, desk: Desk) -> None:
+        super().__init__(desk)
+        self._canvas, self._layers, self._desk = canvas, layers, desk
+        self._views: dict[int, _View] = {}
+        self.shown: frozenset[int] = frozenset()
+        self._by_status = False
+        self._syncing = False
+        self._timer = QTimer(self, singleShot=True, timeout=self._sync)
+        canvas.painters.append(self._paint)
+        desk.opened.connect(self._on_opened)
+        desk.changed.connect(self._on_changed)
+
+    @property
+    def settled(self) -> bool:
+        return not self._timer.isActive()
+
+    def show(self, keys: Collection[int | None], *, by_status: bool) -> None:
+        """Show these results alone, coloured by their patcher or by each patch's status."""
+        shown = frozenset(key for key in keys if key is not None)
+        if (shown, by_status) != (self.shown, self._by_status):
+            self.shown, self._by_status = shown, by_status
+            self._timer.start(0)
+            self._canvas.update()
+            self.shown_changed.emit()
+
+    def _look(self, result: Result) -> Look | None:
+        return None if self._by_status else look_of(self._desk.state, result)
+
+    def _paint(self, painter: QPainter, viewport: Viewport) -> None:
+        for result in reversed(self._desk.state.results):
+            if result.key in self.shown:
+                draw_result(painter, viewport, result, self._look(result))
+
+    def _on_opened(self) -> None:
+        self._views.clear()
+        self.shown = frozenset()
+        self._timer.start(0)
+
+    def _on_changed(self) -> None:
+        # While keys follow each other quickly, a large layer waits; the outlines never do.
+        large = len(self._desk.entries) > SHAPES_AT_ONCE
+        self._timer.start(SETTLE_MS if large else STEP_MS)
+
+    def _sync(self) -> None:
+        self._syncing = True
+        try:
+            if self._take_one_step():
+                self._timer.start(STEP_MS)
+        finally:
+            self._syncing = False
+
+    def _take_one_step(self) -> bool:
+        results = {result.key: result for result in self._desk.state.results}
+        for key in self._views.keys() - results.keys():
+            self._layers.remove(self._views.pop(key).layer)
+            return True
+        for key, view in self._views.items():
+            if view.layer.visible and key not in self.shown:
+                view.layer.visible = False
+                return True
+        for result in sorted(results.values(), key=lambda result: result.key not in self.shown):
+            if result.key not in self._views:
+                self._add(result)
+                return True
+            if self._fill(self._views[result.key], result):
+                return True
+        return False
+
+    def _add(self, result: Result) -> None:
+        layer = Shapes(ndim=2, opacity=1, visible=False, **placement(self._desk.slide))
+        layer.name, layer.editable = self._desk.state.title(result), False
+        view = self._views[result.key] = _View(layer)
+        layer.events.data.connect(partial(self._on_spoilt, view))
+        layer.events.visible.connect(partial(self._on_eye, result.key))
+        self._layers.add(layer)
+
+    def _fill(self, view: _View, result: Result) -> bool:
+        """Bring a layer one step nearer to its result, and tell whether there was one to take."""
+        layer, look = view.layer, self._look(result)
+        layer.name = self._desk.state.title(result)
+        if view.spoilt or view.coloured_for != (result, look):
+            statuses = {entry.patch: entry.status for entry in result.entries}
+            gone = [index for index, square in enumerate(view.squares) if square not in statuses]
+            present = set(view.squares)
+            new = [square for square in statuses if square not in present][:SHAPES_AT_ONCE]
+            if view.spoilt or len(gone) > SHAPES_AT_ONCE:
+                layer.data, view.squares, view.spoilt = [], [], False
+                view.coloured_for = None
+            elif gone:
+                layer.remove(gone)
+                view.squares = [square for square in view.squares if square in statuses]
+            elif new:
+                widths = [EDGE_SHARE * square.side_px for square in new]
+                colours = _colours([statuses[square] for square in new], look)
+                layer.add_rectangles(to_napari(corners_of(new)), edge_width=widths, **colours)
+                view.squares += new
+            else:
+                _recolour(layer, [statuses[square] for square in view.squares], look)
+                view.coloured_for = result, look
+            layer.editable = False
+            return True
+        if result.key in self.shown and not layer.visible:
+            layer.visible = True
+            return True
+        return False
+
+    def _on_spoilt(self, view: _View, event: object) -> None:
+        if not self._syncing:
+            view.spoilt = True
+            self._timer.start(0)
+
+    def _on_eye(self, key: int, event: object) -> None:
+        if not self._syncing and key in self._views:
+            visible = self._views[key].layer.visible
+            self.show(
+                self.shown | {key} if visible else self.shown - {key}, by_status=self._by_status
+            )
+
+
+def _colours(statuses: list[Status], look: Look | None) -> dict[str, np.ndarray]:
+    if look:
+        edges = np.tile(QColor(look.colour).getRgbF(), (len(statuses), 1))
+        return {"edge_color": edges, "face_color": edges * (1, 1, 1, 0)}
+    faces = np.array([(*_RGB[status], _FACE_ALPHA[status]) for status in statuses]).reshape(-1, 4)
+    return {"edge_color": np.maximum(faces, (0, 0, 0, 1)), "face_color": faces}
+
+
+def _recolour(layer: Shapes, statuses: list[Status], look: Look | None) -> None:
+    for name, colours in _colours(statuses, look).items():
+        if len(colours) and not np.allclose(getattr(layer, name), colours):
+            setattr(layer, name, colours)

@@ -1,0 +1,49 @@
+"""What the plugin gives napari's own File menu: a lazy slide reader, and the sample."""
+
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+from napari_patcher.slides.base import Slide
+from napari_patcher.slides.opening import SUFFIXES
+from napari_patcher.slides.pyramid import display_levels
+
+LayerData = tuple[Any, dict[str, Any], str]
+
+SLIDE_PATH = "napari_patcher_slide"
+"""The key, in a layer's metadata, by which the Patcher panel finds the layer's file."""
+
+
+def get_reader(path: str | list[str]) -> Callable[[str], list[LayerData]] | None:
+    known = isinstance(path, str) and path.lower().endswith(tuple(SUFFIXES))
+    return read_slide if known else None
+
+
+def read_slide(path: str | Path) -> list[LayerData]:
+    from napari_patcher.work.job import open_scaled
+
+    slide = open_scaled(path)
+    options = image_options(slide) | {"metadata": {SLIDE_PATH: slide.path}}
+    return [(display_levels(slide), options, "image")]
+
+
+def read_sample() -> list[LayerData]:
+    from napari_patcher.sample.files import demo_slides
+
+    return read_slide(demo_slides()[0])
+
+
+def image_options(slide: Slide) -> dict[str, Any]:
+    looks = {"rgb": True, "contrast_limits": (0, 255), "interpolation2d": "linear"}
+    return {"name": slide.name, "multiscale": True, **looks, **placement(slide)}
+
+
+def placement(slide: Slide, step: float = 1) -> dict[str, Any]:
+    """Return the options that put a layer with pixels `step` slide pixels wide on the slide."""
+    scale = slide.mpp or 1
+    return {
+        "scale": (step * scale,) * 2,
+        # napari places a pixel's centre, and the first pixel's corner must stay at the slide's.
+        "translate": ((step - 1) / 2 * scale,) * 2,
+        "units": ("um" if slide.mpp else "pixel",) * 2,
+    }

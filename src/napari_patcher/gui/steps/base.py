@@ -1,0 +1,31 @@
+"""What the panels of all steps have in common."""
+
+from qtpy.QtWidgets import QWidget
+
+from napari_patcher.gui.controls import Panel
+from napari_patcher.gui.desk import Desk
+from napari_patcher.gui.stage import Stage
+
+
+class Step(Panel):
+    name = ""
+    tip = ""
+    optional = False
+    """True for a step that the Next button passes over where it does not apply."""
+
+    def __init__(self, desk: Desk, stage: Stage) -> None:
+        super().__init__(desk)
+        self.stage = stage
+        self.active = False
+        self.companion: QWidget | None = None
+        """A dock that is shown with this step."""
+
+    def available(self) -> bool:
+        """Whether the step has what it needs."""
+        return True
+
+    def enter(self) -> None:
+        """Set the stage for this step."""
+
+    def leave(self) -> None:
+        """Clear away what only this step shows."""

@@ -1,0 +1,146 @@
+"""The last step: write the approved patches, of this slide or of the whole list."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+from qtpy.QtCore import QUrl
+from qtpy.QtGui import QDesktopServices
+from qtpy.QtWidgets import QMenu
+
+from napari_patcher.cohort.running import CohortSummary, run_cohort
+from napari_patcher.export.folder import next_free_folder
+from napari_patcher.gui.controls import count
+from napari_patcher.gui.desk import Desk
+from napari_patcher.gui.export_form import ExportForm
+from napari_patcher.gui.stage import Stage
+from napari_patcher.gui.steps.base import Step
+from napari_patcher.gui.steps.patch import PatchStep
+from napari_patcher.progress import Progress
+from napari_patcher.work.entries import Status
+from napari_patcher.work.exported import note_exported
+from napari_patcher.work.recipe import Recipe, read_recipe, write_recipe
+
+SETTINGS_FILES = "Settings (*.json)"
+
+
+class ExportStep(Step):
+    name, tip = "Export", "Write the approved patches for training"
+
+    def __init__(self, desk: Desk, stage: Stage, patching: PatchStep) -> None:
+        super().__init__(desk, stage)
+        self._patching = patching
+        self.folder: Path | None = None
+        """Where the last export went."""
+        self.note(self._what, kind="title")
+        self.note(self._what_not, kind="notice")
+        self.form = ExportForm(desk.preferences.recipe.export)
+        self.column.addWidget(self.form.native)
+        self.this_slide = self.button(
+            "Export this slide…",
+            "Choose where a new folder with the approved patches goes",
+            lambda: self._export([desk.slide.path], desk.slide.name),
+            when=lambda: desk.idle and self._approved(),
+            main=True,
+        )
+        self.all_slides = self.button(
+            lambda: f"Export all {count(len(desk.cohort), 'slide')}…",
+            "Write the approved patches of every slide in the list, as one training set",
+            lambda: self._export(desk.cohort, desk.cohort[0].parent.name),
+            when=lambda: desk.idle,
+        )
+        self.row(self.this_slide, self.all_slides)
+        self.on_refresh(lambda: self.all_slides.setVisible(len(desk.cohort) > 1))
+        self.row(
+            self.button(
+                "Show the folder", "Open the last export", self._show, when=lambda: self.folder
+            ),
+            self.menu(
+                "Settings ▾", "Save or load these choices", self._fill_menu, when=lambda: True
+            ),
+        )
+        self.column.addStretch()
+
+    def available(self) -> bool:
+        return bool(self.desk.entries) or (self.desk.has_mask and len(self.desk.cohort) > 1)
+
+    def enter(self) -> None:
+        self.stage.mask.style(editing=False, opacity=0)
+        self.stage.canvas.look_at(self.desk.slide.box)
+        self.stage.patches.show([self.desk.state.chosen_key], by_status=True)
+
+    def _approved(self) -> int:
+        return len(chosen.approved) if (chosen := self.desk.state.chosen) else 0
+
+    def _what(self) -> str:
+        if not self._approved():
+            return "No patch of this slide is approved yet."
+        return f"{count(self._approved(), 'approved patch', 'approved patches')} on this slide"
+
+    def _what_not(self) -> str:
+        state, entries = self.desk.state, self.desk.entries
+        lines = [
+            f"The {len(result.approved):,} approved under {state.title(result)} are left out, as "
+            "it is not under review."
+            for result in state.results
+            if result is not state.chosen and result.approved
+        ]
+        if undecided := sum(entry.status is Status.UNREVIEWED for entry in entries):
+            lines.append(
+                f"{count(undecided, 'undecided patch is', 'undecided patches are')} left out."
+            )
+        if stale := sum(entry.outdated and entry.status is Status.APPROVED for entry in entries):
+            lines.append(f"The mask has changed under {stale:,} of the approved patches.")
+        return " ".join(lines)
+
+    def _recipe(self) -> Recipe:
+        patching = self._patching.forms[self._patching.algorithm].settings()
+        return Recipe(patching=patching, export=self.form.options())
+
+    def _export(self, paths: Sequence[Path], name: str) -> None:
+        desk, recipe, work = self.desk, self._recipe(), self.desk.work
+        parent = self.ask_folder("Choose where the new folder of patches goes")
+        if parent is None or work is None:
+            return
+        desk.remember(recipe=recipe)
+        folder, paths = next_free_folder(parent / f"{name}_patches"), list(paths)
+
+        def write(progress: Progress) -> CohortSummary:
+            work.save()
+            summary = run_cohort(
+                paths,
+                folder,
+                recipe,
+                unreviewed="never",
+                resume=False,
+                workers=1,
+                progress=progress,
+            )
+            note_exported(folder)
+            return summary
+
+        def done(summary: CohortSummary) -> None:
+            self.folder = folder
+            desk.said.emit(summary.describe(), bool(summary.failures))
+            desk.exported.emit()
+
+        desk.tasks.run("Exporting", write, done, outlives_slide=True)
+
+    def _show(self) -> None:
+        QDesktopServices.openUrl(QUrl.fromLocalFile(str(self.folder)))
+
+    def _fill_menu(self, menu: QMenu) -> None:
+        self.item(menu, "Save the patcher's and the export's settings…", self._save_settings)
+        self.item(menu, "Load settings…", self._load_settings)
+
+    def _save_settings(self) -> None:
+        recipe = self._recipe()
+        if path := self.ask_file("Save the settings", SETTINGS_FILES, save_as="patcher-settings"):
+            write_recipe(path, recipe)
+            self.desk.say(f"Saved. Use them with: napari-patcher run … --settings {path.name}")
+
+    def _load_settings(self) -> None:
+        if path := self.ask_file("Load settings", SETTINGS_FILES):
+            recipe = read_recipe(path)
+            self._patching.show_settings(recipe.patching)
+            self.form.show_options(recipe.export)
+            self.desk.remember(recipe=recipe)

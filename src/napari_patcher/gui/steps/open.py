@@ -1,0 +1,236 @@
+"""Step 1: open a slide, give its scale, and check its pieces of tissue."""
+
+from dataclasses import replace
+
+import numpy as np
+from qtpy.QtCore import QPointF, Qt
+from qtpy.QtGui import QPainter
+from qtpy.QtWidgets import QDoubleSpinBox, QListWidget, QListWidgetItem
+
+from napari_patcher.geometry import Box, Grid, Pixels, Points
+from napari_patcher.gui.colours import BLUE, VERMILION
+from napari_patcher.gui.controls import count
+from napari_patcher.gui.desk import Desk
+from napari_patcher.gui.drawing import draw_tag, pen, rectangle
+from napari_patcher.gui.opening import Opener
+from napari_patcher.gui.stage import Stage
+from napari_patcher.gui.steps.base import Step
+from napari_patcher.gui.tools.base import Tool
+from napari_patcher.gui.tools.dragging import Drag
+from napari_patcher.gui.viewport import Viewport
+from napari_patcher.masks import reshaping
+from napari_patcher.masks.automatic import first_mask, guess_labels
+from napari_patcher.masks.model import Mask, Piece
+from napari_patcher.slides.opening import SUFFIXES
+from napari_patcher.work import review
+from napari_patcher.work.following import follow_mask
+
+
+class OpenStep(Step):
+    name, tip = "Open", "Open a slide, and check its scale and its pieces of tissue"
+
+    def __init__(self, desk: Desk, stage: Stage, opener: Opener) -> None:
+        super().__init__(desk, stage)
+        self._opener = opener
+        self.row(
+            self.button("Open slide…", "Choose a slide file", self.choose_slide, main=True),
+            self.button("Open folder…", "List every slide in a folder", self.choose_folder),
+        )
+        self.note(lambda: "" if desk.work else "You can also drop a slide or a folder here.")
+        sample = self.button(
+            "Try the sample", "A generated case in three stains", opener.open_sample
+        )
+        self.column.addWidget(sample)
+        self.on_refresh(lambda: sample.setVisible(desk.work is None))
+        self._add_scale()
+        self._add_pieces()
+        self.column.addStretch()
+        stage.canvas.painters.append(self._paint)
+
+    def enter(self) -> None:
+        self.stage.mask.style(editing=True, opacity=0.6)
+        self.stage.patches.show([], by_status=False)
+
+    def leave(self) -> None:
+        self._use(None)
+
+    def choose_slide(self) -> None:
+        patterns = " ".join(f"*{suffix} *{suffix.upper()}" for suffix in sorted(SUFFIXES))
+        if path := self.ask_file("Open a slide", f"Slides ({patterns});;All files (*)"):
+            self._opener.open([path])
+
+    def choose_folder(self) -> None:
+        if path := self.ask_folder("Open a folder of slides"):
+            self._opener.open([path])
+
+    def _add_scale(self) -> None:
+        desk = self.desk
+        self.note(self._describe_slide)
+        self.note(
+            lambda: (
+                "This file does not say its scale. Type it below if you know it: a 40× scan is "
+                "usually 0.25, and a 20× scan 0.5. Otherwise go on, with sizes in pixels."
+                if desk.work and not desk.slide.mpp
+                else ""
+            ),
+            kind="notice",
+        )
+        self.scale = QDoubleSpinBox(decimals=4, maximum=50, singleStep=0.05, suffix=" µm/px")
+        self.scale.setSpecialValueText("unknown")
+        self.scale.setToolTip("How many micrometres one pixel of the slide spans")
+        self.scale.lineEdit().returnPressed.connect(desk.guarded(self._set_scale))
+        apply = self.button("Set scale", "Use this scale from now on", self._set_scale)
+        row = self.row(self.scale, apply)
+        self.on_refresh(lambda: row.setVisible(desk.work is not None))
+        desk.opened.connect(self._show_scale)
+        desk.changed.connect(lambda before, now: before.mpp == now.mpp or self._show_scale())
+
+    def _describe_slide(self) -> str:
+        if not self.desk.work:
+            return ""
+        slide = self.desk.slide
+        return f"{slide.width:,} × {slide.height:,} px" + (
+            f", {_millimetres(slide.box, slide.mpp)}" if slide.mpp else ""
+        )
+
+    def _show_scale(self) -> None:
+        self.scale.setValue(self.desk.slide.mpp or 0 if self.desk.work else 0)
+
+    def _set_scale(self) -> None:
+        desk, slide = self.desk, self.desk.slide
+        self.scale.interpretText()
+        if not self.scale.value() or self.scale.value() == round(slide.mpp or 0, 4):
+            return
+        desk.commit("Set the scale", review.set_scale(desk.state, slide.mpp, self.scale.value()))
+        self.stage.canvas.widget.setFocus()
+        before = desk.state
+        if before.mask_source != "automatic" or before.results:
+            return
+
+        def done(mask: Mask) -> None:
+            if desk.state.mask_source == "automatic" and not desk.state.results:
+                desk.commit("First mask", replace(desk.state, mask=mask), undoable=False)
+
+        # The automatic mask is better for knowing the scale, and nobody has worked on it yet.
+        desk.tasks.cancel(everything=False)
+        if before.mask:
+            desk.tasks.run("Finding the epithelium", lambda p: first_mask(slide, p), done)
+        else:
+            self._opener.find_mask()
+
+    def _add_pieces(self) -> None:
+        desk, canvas = self.desk, self.stage.canvas
+        self.note(
+            lambda: count(len(desk.mask.pieces), "piece") + " of tissue" if desk.has_mask else "",
+            kind="heading",
+        )
+        self.pieces = QListWidget(toolTip="Click a piece to see it; untick it to leave it out")
+        self.pieces.setMaximumHeight(190)
+        self.pieces.itemClicked.connect(self._look_at)
+        self.pieces.itemChanged.connect(self._on_tick, Qt.ConnectionType.QueuedConnection)
+        self.column.addWidget(self.pieces)
+        self._listed: tuple[Mask | None, float | None] = None, None
+        adding = Drag(canvas, self._add_piece, box=True)
+        splitting = Drag(canvas, self._split_piece, box=False)
+        self._tools = {
+            adding: self.button(
+                "Add piece", "Drag a box around tissue that was missed", lambda: self._use(adding)
+            ),
+            splitting: self.button(
+                "Split piece", "Drag a line across a piece", lambda: self._use(splitting)
+            ),
+        }
+        for button in self._tools.values():
+            button.setCheckable(True)
+        row = self.row(*self._tools.values())
+        self.on_refresh(lambda: [part.setVisible(desk.has_mask) for part in (row, self.pieces)])
+        self.on_refresh(self._list_pieces)
+        again = self.button("Find the epithelium", "Make the first mask", self._opener.find_mask)
+        self.column.addWidget(again)
+        self.on_refresh(
+            lambda: again.setVisible(bool(desk.work and desk.idle and not desk.has_mask))
+        )
+
+    def _use(self, tool: Drag | None) -> None:
+        tool = None if tool is self.stage.canvas.tool else tool
+        self.stage.canvas.use(tool or Tool())
+        for each, button in self._tools.items():
+            button.setChecked(each is tool)
+        if tool:
+            self.desk.say(self._tools[tool].toolTip() + ".")
+
+    def _list_pieces(self) -> None:
+        desk = self.desk
+        if not desk.has_mask or (desk.mask, desk.slide.mpp) == self._listed:
+            return
+        self._listed = desk.mask, desk.slide.mpp
+        self.pieces.clear()
+        for piece in desk.mask.pieces:
+            box, mpp = piece.grid.box, desk.slide.mpp
+            size = _millimetres(box, mpp) if mpp else f"{box.width:,.0f} × {box.height:,.0f} px"
+            item = QListWidgetItem(f"Piece {piece.number}    {size}")
+            item.setCheckState(Qt.CheckState.Checked if piece.included else Qt.CheckState.Unchecked)
+            self.pieces.addItem(item)
+
+    def _look_at(self, item: QListWidgetItem) -> None:
+        self.stage.canvas.look_at(self.desk.mask.pieces[self.pieces.row(item)].grid.box)
+
+    def _on_tick(self) -> None:
+        for row, piece in enumerate(self.desk.mask.pieces):
+            if piece.included != (self.pieces.item(row).checkState() == Qt.CheckState.Checked):
+                self._toggle(piece)
+                break
+        self._listed = None, None
+        self._list_pieces()
+
+    def _toggle(self, piece: Piece) -> None:
+        desk, state = self.desk, self.desk.state
+        if piece.included:
+            state = review.drop_patches_on(state, piece)
+            lost = sum(r.decisions for r in desk.state.results) - sum(
+                r.decisions for r in state.results
+            )
+            question = f"This removes {count(lost, 'patch', 'patches')} that you worked on."
+            if lost and not desk.ask(question, "Leave it out"):
+                return
+        mask = reshaping.set_included(desk.mask, piece, not piece.included)
+        verb = "Leave out" if piece.included else "Include"
+        desk.commit(
+            f"{verb} piece {piece.number}", replace(follow_mask(state, mask), mask_source="user")
+        )
+
+    def _add_piece(self, start: Points, end: Points) -> None:
+        desk, slide = self.desk, self.desk.slide
+        self._use(None)
+        box = Box.around([start, end]).clipped(slide.box)
+        if box.width <= 0 or box.height <= 0:
+            return
+        grid = Grid.over(box, desk.mask.step)
+        mask, piece = reshaping.add_piece(desk.mask, grid, np.ones(grid.shape, bool))
+        desk.set_mask("Add a piece", mask)
+        added = desk.mask
+
+        def done(labels: Pixels) -> None:
+            if any(p.number == piece.number and p.grid == piece.grid for p in desk.mask.pieces):
+                filled = desk.mask.with_labels({piece.number: labels})
+                desk.set_mask("Add a piece", filled, undoable=desk.mask is not added)
+
+        desk.tasks.run("Finding the epithelium", lambda p: guess_labels(slide, piece, p), done)
+
+    def _split_piece(self, start: Points, end: Points) -> None:
+        self._use(None)
+        self.desk.set_mask("Split a piece", reshaping.split_piece(self.desk.mask, start, end))
+
+    def _paint(self, painter: QPainter, viewport: Viewport) -> None:
+        for piece in self.desk.mask.pieces if self.desk.has_mask else ():
+            if self.active or not piece.included:
+                colour = BLUE if piece.included else VERMILION
+                frame = rectangle(piece.grid.box, viewport)
+                painter.setPen(pen(colour, 1.5, dotted=True))
+                painter.drawRect(frame)
+                text = f"{piece.number}" + ("" if piece.included else " left out")
+                draw_tag(painter, frame.topLeft() + QPointF(2, 2), text, colour)
+
+
+def _millimetres(box: Box, mpp: float) -> str:
+    return f"{box.width * mpp / 1000:.1f} × {box.height * mpp / 1000:.1f} mm"

@@ -1,0 +1,221 @@
+"""The tools that select, decide on, adjust and add patches on the slide."""
+
+import math
+from collections.abc import Callable
+from dataclasses import replace
+
+import numpy as np
+from qtpy.QtCore import QPointF, Qt
+from qtpy.QtGui import QColor, QCursor, QPainter
+
+from napari_patcher.geometry import Box, Patch, Points
+from napari_patcher.gui.canvas import CLICK_PIXELS, Canvas
+from napari_patcher.gui.colours import BLACK, WHITE, YELLOW, Look
+from napari_patcher.gui.desk import Desk
+from napari_patcher.gui.drawing import corners_in, draw_squares, entry_at, on_screen, pen, polygon
+from napari_patcher.gui.tools.base import Pointer, Tool
+from napari_patcher.gui.tools.dragging import Drag
+from napari_patcher.gui.viewport import Viewport
+from napari_patcher.patchers.place import suggest_patch
+from napari_patcher.work import review
+from napari_patcher.work.entries import Status
+
+HANDLE_PIXELS = 5
+KNOB_PIXELS = 26
+LEAST_FOR_HANDLES = 30
+"""A patch with fewer screen pixels a side cannot be dragged, so that panning never moves one."""
+MOST_GLOWING = 500
+NEXT_STATUS = {
+    Status.UNREVIEWED: Status.APPROVED,
+    Status.APPROVED: Status.REJECTED,
+    Status.REJECTED: Status.UNREVIEWED,
+}
+VERBS = {Status.APPROVED: "Approve", Status.REJECTED: "Reject", Status.UNREVIEWED: "Undecide"}
+
+Change = Callable[[Patch, Points, Points], Patch]
+"""What a drag from one point to another makes of a patch."""
+
+
+class PatchTool(Tool):
+    """Shows the selection. A right click rejects a patch, or takes that back."""
+
+    def __init__(self, desk: Desk, canvas: Canvas) -> None:
+        self.desk, self.canvas = desk, canvas
+
+    def cursor(self) -> QCursor:
+        return QCursor(Qt.CursorShape.PointingHandCursor)
+
+    def right_click(self, pointer: Pointer) -> None:
+        self._set_status(pointer, _toggled(Status.REJECTED))
+
+    def paint(self, painter: QPainter, viewport: Viewport) -> None:
+        draw_selection(painter, viewport, self.desk)
+
+    def _set_status(self, pointer: Pointer, change: Callable[[Status], Status]) -> None:
+        if entry := entry_at(self.desk.entries, pointer.x, pointer.y):
+            status = change(entry.status)
+            self.desk.select([entry.number])
+            self.desk.commit(VERBS[status], review.decide(self.desk.state, [entry.number], status))
+
+
+class Decide(PatchTool):
+    def click(self, pointer: Pointer) -> None:
+        self._set_status(pointer, NEXT_STATUS.__getitem__)
+
+
+class Add(PatchTool):
+    def cursor(self) -> QCursor:
+        return QCursor(Qt.CursorShape.CrossCursor)
+
+    def click(self, pointer: Pointer) -> None:
+        patch = suggest_patch(self.desk.mask, pointer.x, pointer.y, self.desk.slide.mpp)
+        state, number = review.add_patch(self.desk.state, patch)
+        self.desk.commit("Add a patch", state)
+        self.desk.select([number])
+
+    def double_click(self, pointer: Pointer) -> None:
+        """The first click has added the patch."""
+
+
+class Select(PatchTool):
+    """Click to select, double-click to approve; drag the selected patch, a corner or its knob."""
+
+    def __init__(self, desk: Desk, canvas: Canvas) -> None:
+        super().__init__(desk, canvas)
+        self._band = Drag(canvas, self._select_within, box=True)
+        self._change: Change | None = None
+        self._start = np.zeros(2)
+        self._dragged: Patch | None = None
+        self._cursor = Qt.CursorShape.ArrowCursor
+
+    def cursor(self) -> QCursor:
+        return QCursor(self._cursor)
+
+    def hover(self, pointer: Pointer) -> None:
+        self._cursor = _CURSORS.get(self._change_at(pointer), Qt.CursorShape.ArrowCursor)
+
+    def press(self, pointer: Pointer) -> bool:
+        if pointer.shift:
+            return self._band.press(pointer)
+        plain = not pointer.control and not pointer.second
+        self._change, self._start = self._change_at(pointer) if plain else None, pointer.point
+        return self._change is not None
+
+    def drag(self, pointer: Pointer) -> None:
+        self._band.drag(pointer)
+        far = np.hypot(*(pointer.point - self._start)) * pointer.zoom > CLICK_PIXELS
+        if self._change and (current := self.desk.current) and (far or self._dragged):
+            self._dragged = self._change(current.patch, self._start, pointer.point)
+            self.canvas.update()
+
+    def release(self, pointer: Pointer) -> None:
+        self._band.release(pointer)
+        dragged, change = self._dragged, self._change
+        self.abandon()
+        if dragged:
+            state = review.reshape(self.desk.state, self.desk.selection, lambda patch: dragged)
+            self.desk.commit("Adjust a patch", state)
+        elif change is _moved:
+            self.click(pointer)
+
+    def click(self, pointer: Pointer) -> None:
+        entry = entry_at(self.desk.entries, pointer.x, pointer.y)
+        if not pointer.control:
+            self.desk.select([entry.number] if entry else [])
+        elif entry:
+            others = [number for number in self.desk.selection if number != entry.number]
+            self.desk.select(
+                others if entry.number in self.desk.selection else [*others, entry.number]
+            )
+
+    def double_click(self, pointer: Pointer) -> None:
+        self._set_status(pointer, _toggled(Status.APPROVED))
+
+    def abandon(self) -> None:
+        self._band.abandon()
+        self._change = self._dragged = None
+
+    def paint(self, painter: QPainter, viewport: Viewport) -> None:
+        super().paint(painter, viewport)
+        self._band.paint(painter, viewport)
+        if self._dragged:
+            draw_squares(painter, on_screen(self._dragged.corners[None], viewport), Look(BLACK))
+        if patch := self._dragged or self._adjustable(viewport.zoom):
+            corners, knob = on_screen(patch.corners, viewport), _knob(patch, viewport.zoom)
+            knob_at = viewport.to_screen(*knob)
+            painter.setPen(pen(BLACK, 1.2))
+            painter.setBrush(QColor(WHITE))
+            painter.drawLine(QPointF(*corners[:2].mean(0)), knob_at)
+            for handle in (*(QPointF(*corner) for corner in corners), knob_at):
+                painter.drawEllipse(handle, HANDLE_PIXELS, HANDLE_PIXELS)
+
+    def _adjustable(self, zoom: float) -> Patch | None:
+        current = self.desk.current if len(self.desk.selection) == 1 else None
+        large = current and current.patch.side_px * zoom >= LEAST_FOR_HANDLES
+        return current.patch if current and large else None
+
+    def _change_at(self, pointer: Pointer) -> Change | None:
+        patch = self._adjustable(pointer.zoom)
+        if patch is None:
+            return None
+        handles = np.array([*patch.corners, _knob(patch, pointer.zoom)])
+        near = np.linalg.norm(handles - pointer.point, axis=1) * pointer.zoom < 2 * HANDLE_PIXELS
+        if near.any():
+            return _turned if near[-1] else _resized
+        return _moved if patch.contains(pointer.x, pointer.y) else None
+
+    def _select_within(self, start: Points, end: Points) -> None:
+        box = Box.around([start, end])
+        self.desk.select(
+            [
+                entry.number
+                for entry in self.desk.entries
+                if box.left <= entry.patch.x <= box.right and box.top <= entry.patch.y <= box.bottom
+            ]
+        )
+
+
+def draw_selection(painter: QPainter, viewport: Viewport, desk: Desk) -> None:
+    if not desk.selection or desk.state.chosen is None:
+        return
+    wanted = set(desk.selection)
+    indices = [index for index, entry in enumerate(desk.entries) if entry.number in wanted]
+    squares = on_screen(corners_in(desk.state.chosen)[indices], viewport)
+    if len(squares) > MOST_GLOWING:
+        draw_squares(painter, squares, Look(YELLOW), plain=True)
+        return
+    painter.setPen(pen(YELLOW, 3))
+    for square in squares:
+        outward = square - square.mean(0)
+        painter.drawPolygon(polygon(square + 6 * outward / np.linalg.norm(outward[0])))
+
+
+def _toggled(status: Status) -> Callable[[Status], Status]:
+    return lambda present: Status.UNREVIEWED if present is status else status
+
+
+def _knob(patch: Patch, zoom: float) -> Points:
+    return (patch.x, patch.y) + patch.up * (patch.side_px / 2 + KNOB_PIXELS / zoom)
+
+
+def _moved(patch: Patch, start: Points, end: Points) -> Patch:
+    # By whole pixels, so that an untilted patch is still copied exactly.
+    across, down = np.rint(end - start).tolist()
+    return replace(patch, x=patch.x + across, y=patch.y + down)
+
+
+def _resized(patch: Patch, start: Points, end: Points) -> Patch:
+    before, after = (math.hypot(x - patch.x, y - patch.y) for x, y in (start, end))
+    return patch.resized(after / before)
+
+
+def _turned(patch: Patch, start: Points, end: Points) -> Patch:
+    before, after = (math.atan2(y - patch.y, x - patch.x) for x, y in (start, end))
+    return patch.turned(math.degrees(after - before))
+
+
+_CURSORS: dict[Change | None, Qt.CursorShape] = {
+    _moved: Qt.CursorShape.SizeAllCursor,
+    _resized: Qt.CursorShape.SizeFDiagCursor,
+    _turned: Qt.CursorShape.PointingHandCursor,
+}

@@ -1,0 +1,198 @@
+"""The Patcher panel: the slide's name, one page for each step, and progress."""
+
+from functools import partial
+from typing import TYPE_CHECKING
+
+from qtpy.QtCore import QEvent, QObject, Qt
+from qtpy.QtWidgets import QProgressBar, QScrollArea
+
+from napari_patcher.errors import PatcherError
+from napari_patcher.gui.controls import Panel
+from napari_patcher.gui.desk import Desk
+from napari_patcher.gui.opening import Opener
+from napari_patcher.gui.stage import Stage
+from napari_patcher.gui.steps.base import Step
+from napari_patcher.gui.steps.export import ExportStep
+from napari_patcher.gui.steps.mask import MaskStep
+from napari_patcher.gui.steps.open import OpenStep
+from napari_patcher.gui.steps.patch import PatchStep
+from napari_patcher.gui.steps.review import ReviewStep
+from napari_patcher.gui.style import follow_theme
+from napari_patcher.gui.tools.base import Tool
+from napari_patcher.gui.worklist import Worklist
+
+if TYPE_CHECKING:
+    import napari
+
+WIDTH = 344
+
+
+class PatcherWidget(Panel):
+    def __init__(self, napari_viewer: "napari.Viewer") -> None:
+        super().__init__(Desk())
+        # napari hands a proxy that wraps all it returns; layers must keep their identity here.
+        viewer = getattr(napari_viewer, "__wrapped__", napari_viewer)
+        desk = self.desk
+        desk.attach(self)
+        self.stage = stage = Stage(viewer, desk)
+        self.opener = Opener(desk, [self, stage.canvas.widget, stage.canvas.window])
+        opening, masking = OpenStep(desk, stage, self.opener), MaskStep(desk, stage)
+        patching, reviewing = PatchStep(desk, stage), ReviewStep(desk, stage)
+        steps = [opening, masking, patching, reviewing, ExportStep(desk, stage, patching)]
+        self.steps: dict[str, Step] = {step.name: step for step in steps}
+        self.open_step = opening
+        self.step: Step = opening
+        self.worklist = Worklist(desk, stage, self.opener)
+        self.opener.load_mask = masking.jobs.load
+        self._add_header()
+        self._add_pages()
+        self._add_footer()
+        self.setMinimumWidth(WIDTH)
+        follow_theme(self, viewer)
+        desk.step_asked.connect(self.go_to)
+        desk.opened.connect(partial(self.go_to, "Open"))
+        desk.changed.connect(self._stay_possible)
+        stage.canvas.window.installEventFilter(self)
+        self.go_to("Open")
+        stage.layers.adopt_slide()
+
+    def go_to(self, name: str) -> None:
+        before, step = self.step, self.steps[name]
+        before.active = False
+        before.leave()
+        self.stage.canvas.use(Tool())
+        self.step, step.active, self.desk.step = step, True, name
+        self.tabs.button(list(self.steps).index(name)).setChecked(True)
+        for each in self.steps.values():
+            self._pages[each].setVisible(each is step)
+            if each.companion and each.companion is not step.companion:
+                each.companion.hide()
+        if step.companion:
+            step.companion.show()
+        self.stage.canvas.widget.setFocus()
+        if self.desk.work:
+            with self.desk.reporting():
+                step.enter()
+        self.desk.refreshed.emit()
+
+    def shut_down(self) -> bool:
+        """Save and close everything, and return True; unless the user would rather stay."""
+        desk = self.desk
+        exporting = "An export is still being written. It will be left unfinished."
+        if desk.tasks.writing and not desk.ask(exporting, "Close anyway"):
+            return False
+        try:
+            desk.put(None)
+        except PatcherError as error:
+            if not desk.ask(f"Your latest work is not saved. {error}", "Close without it"):
+                return False
+            desk.put(None, discard=True)
+        desk.tasks.shut_down()
+        self.stage.canvas.window.removeEventFilter(self)
+        self.stage.close()
+        return True
+
+    def eventFilter(self, watched: QObject, event: QEvent) -> bool:
+        if event.type() == QEvent.Type.Close:
+            self.desk.about_to_change.emit()
+            if not self.shut_down():
+                event.ignore()
+                return True
+        return False
+
+    def _add_header(self) -> None:
+        desk = self.desk
+        name = self.label(
+            lambda: desk.slide.name if desk.work else "No slide is open", kind="title"
+        )
+        name.setWordWrap(False)
+        undo = self.button(
+            "Undo",
+            "",
+            desk.undo,
+            when=lambda: desk.work and desk.work.history.undoable,
+            key="Ctrl+Z",
+        )
+        redo = self.button(
+            "Redo",
+            "",
+            desk.redo,
+            when=lambda: desk.work and desk.work.history.redoable,
+            key="Ctrl+Shift+Z",
+        )
+        self.key("Ctrl+Y", desk.redo)
+        self.row(name, undo, redo, stretch=0)
+
+        def tips() -> None:
+            history = desk.work.history if desk.work else None
+            undo.setToolTip(f"Undo: {(history and history.undoable) or 'nothing'}")
+            redo.setToolTip(f"Redo: {(history and history.redoable) or 'nothing'}")
+            name.setToolTip(name.text().replace("<", "< "))
+
+        self.on_refresh(tips)
+        canvas = self.stage.canvas
+        self.held_key("Space", partial(setattr, canvas, "panning"))
+        self.key("Home", lambda: canvas.look_at(desk.slide.box), when=lambda: desk.work)
+
+    def _add_pages(self) -> None:
+        names = list(self.steps)
+        self.tabs = self.choices(
+            [(step.name, step.tip, f"Ctrl+{n}") for n, step in enumerate(self.steps.values(), 1)],
+            lambda: self.go_to(names[self.tabs.checkedId()]),
+            when=lambda: True,
+        )
+        self.row(*self.tabs.buttons()).layout().setSpacing(1)
+        self._pages: dict[Step, QScrollArea] = {}
+        for button, step in zip(self.tabs.buttons(), self.steps.values(), strict=True):
+            self.on_refresh(
+                partial(lambda button, step: button.setEnabled(step.available()), button, step)
+            )
+            page = self._pages[step] = QScrollArea(widgetResizable=True)
+            page.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
+            page.setFocusPolicy(Qt.FocusPolicy.NoFocus)
+            step.column.setContentsMargins(0, 4, 2, 0)
+            page.setWidget(step)
+            self.column.addWidget(page, 1)
+
+    def _add_footer(self) -> None:
+        desk = self.desk
+        self.message, self.problem = self.note(""), self.note("", kind="problem")
+        self.problem.setTextInteractionFlags(Qt.TextInteractionFlag.TextSelectableByMouse)
+        desk.said.connect(self._show_message)
+        self._show_message("", False)
+        doing, bar = self.note(""), QProgressBar(maximum=1000, textVisible=False)
+        working = self.row(
+            bar, self.button("Cancel", "Stop this step", desk.tasks.cancel), stretch=0
+        )
+        desk.tasks.progressed.connect(
+            lambda done, text: (bar.setValue(int(1000 * done)), doing.setText(f"{text}…"))
+        )
+        self.next = self.button(
+            lambda: f"Next: {self._following().name}  ›",
+            "Go on to the next step",
+            lambda: self.go_to(self._following().name),
+            when=lambda: self._following().available(),
+        )
+        self.column.addWidget(self.next)
+
+        def show_one() -> None:
+            doing.setVisible(desk.tasks.busy)
+            working.setVisible(desk.tasks.busy)
+            self.next.setVisible(desk.idle and self._following() is not self.step)
+
+        self.on_refresh(show_one)
+
+    def _following(self) -> Step:
+        steps = list(self.steps.values())
+        later = steps[steps.index(self.step) + 1 :]
+        return next((step for step in later if not step.optional or step.available()), self.step)
+
+    def _show_message(self, text: str, is_problem: bool) -> None:
+        for label, shown in ((self.message, not is_problem), (self.problem, is_problem)):
+            label.setText(text * shown)
+            label.setVisible(bool(text) and shown)
+
+    def _stay_possible(self) -> None:
+        """After an undo, go back to a step that still has what it needs."""
+        if not self.step.available():
+            self.go_to("Mask" if self.desk.has_mask else "Open")

@@ -1,0 +1,47 @@
+import csv
+
+from bands import band_labels, write_band
+from PIL import Image
+
+from napari_patcher.export.options import ExportOptions
+from napari_patcher.work.recipe import read_recipe
+
+
+def test_a_folder_is_worked_through_and_exported_as_one(user, answers, tmp_path):
+    folder = tmp_path / "cohort"
+    folder.mkdir()
+    for number in (1, 3, 4):
+        write_band(folder / f"case_{number}_h&e.png", number)
+        Image.fromarray(band_labels()).save(folder / f"case_{number}_h&e_mask.png")
+    (folder / "case_2_h&e.tif").write_bytes(b"not a slide")
+    desk, worklist = user.desk, user.widget.worklist
+
+    def stages():
+        return [found.stage for found in worklist.standings.values()]
+
+    user.open(folder)
+    user.step("Patch")
+    user.step("Review")
+    user.press("Approve all")
+    approved = len(desk.entries)
+    user.key("PageDown")
+    assert "case_2_h&e.tif" in user.widget.problem.text()
+    user.key("PageDown")
+    assert desk.slide.name == "case_3_h&e"
+    user.step("Patch")
+    user.step("Review")
+    user.key("A")
+    user.wait(lambda: stages() == ["reviewed", "unreadable", "in review", "new"])
+
+    export, answers.path = user.step("Export"), tmp_path
+    user.press("Export all 4 slides")
+    with (export.folder / "patches.csv").open(encoding="utf-8-sig") as table:
+        slides = [row["slide"] for row in csv.DictReader(table)]
+    assert slides == ["case_1_h&e"] * approved + ["case_3_h&e"]
+    user.wait(lambda: stages() == ["exported", "unreadable", "exported", "new"])
+
+    export.form.show_options(ExportOptions(size_px=224, splits=(8, 1, 1)))
+    answers.path = tmp_path / "settings.json"
+    user.pick("Settings", "Save")
+    saved = read_recipe(answers.path).export
+    assert (saved.size_px, saved.splits) == (224, (8, 1, 1))

@@ -1,0 +1,109 @@
+"""Works the real window as a user does: with mouse events, keys and the buttons' own words."""
+
+import time
+from itertools import pairwise
+
+import numpy as np
+from qtpy.QtCore import QEvent, QPointF, Qt
+from qtpy.QtGui import QImage, QMouseEvent
+from qtpy.QtTest import QTest
+from qtpy.QtWidgets import QAbstractButton, QApplication
+
+LEFT, RIGHT, NO_BUTTON = (
+    Qt.MouseButton.LeftButton,
+    Qt.MouseButton.RightButton,
+    Qt.MouseButton.NoButton,
+)
+NO_KEY = Qt.KeyboardModifier.NoModifier
+CTRL, SHIFT = Qt.KeyboardModifier.ControlModifier, Qt.KeyboardModifier.ShiftModifier
+PATIENCE_SECONDS = 180
+
+
+class User:
+    def __init__(self, widget):
+        self.widget, self.desk, self.stage = widget, widget.desk, widget.stage
+        self.canvas, self.viewer = widget.stage.canvas, widget.stage.viewer
+        self.window = self.canvas.window
+        self.window.showNormal()
+        self.window.resize(1366, 740)
+        QTest.qWaitForWindowExposed(self.window)
+
+    def wait(self, until=lambda: True):
+        """Wait for the long steps, and for the layers to catch up."""
+        give_up, calm = time.monotonic() + PATIENCE_SECONDS, 0
+        while calm < 3:
+            assert time.monotonic() < give_up, "the app did not come to rest"
+            QApplication.processEvents()
+            time.sleep(0.005)
+            calm = calm + 1 if self.desk.idle and self.stage.patches.settled and until() else 0
+
+    def open(self, path):
+        self.widget.opener.open([path])
+        self.wait()
+
+    def button(self, text, within=None):
+        buttons = (within or self.window).findChildren(QAbstractButton)
+        shown = [button for button in buttons if button.isVisible()]
+        exact = [button for button in shown if button.text() == text]
+        found = exact or [button for button in shown if button.text().startswith(text)]
+        assert found, f"no button says {text!r}"
+        return found[0]
+
+    def press(self, text, within=None):
+        button = self.button(text, within)
+        assert button.isEnabled(), f"{text!r} is disabled"
+        button.click()
+        self.wait()
+
+    def step(self, name):
+        tab = self.widget.tabs.button(list(self.widget.steps).index(name))
+        assert tab.isEnabled(), f"the step {name} is disabled"
+        QTest.mouseClick(tab, LEFT)
+        self.wait()
+        return self.widget.steps[name]
+
+    def pick(self, button, item):
+        menu = self.button(button).menu()
+        menu.aboutToShow.emit()
+        actions = [
+            a for top in menu.actions() for a in (top.menu().actions() if top.menu() else [top])
+        ]
+        next(action for action in actions if item in action.text()).trigger()
+        self.wait()
+
+    def key(self, name, modifier=NO_KEY, action=QTest.keyClick, *, wait=True):
+        if not self.window.isActiveWindow():
+            self.window.activateWindow()
+            assert QTest.qWaitForWindowActive(self.window)
+        action(QApplication.focusWidget() or self.window, getattr(Qt.Key, f"Key_{name}"), modifier)
+        if wait:
+            self.wait()
+
+    def mouse(self, kind, point, button=LEFT, modifier=NO_KEY):
+        """Send one mouse event at a point of the slide."""
+        at = self.canvas.viewport.to_screen(*point)
+        changed = NO_BUTTON if kind == QEvent.Type.MouseMove else button
+        held = NO_BUTTON if kind == QEvent.Type.MouseButtonRelease else button
+        on_screen = QPointF(self.canvas.widget.mapToGlobal(at.toPoint()))
+        QApplication.sendEvent(
+            self.canvas.widget, QMouseEvent(kind, at, on_screen, changed, held, modifier)
+        )
+
+    def drag(self, *points, button=LEFT, modifier=NO_KEY):
+        self.mouse(QEvent.Type.MouseButtonPress, points[0], button, modifier)
+        for start, end in pairwise(points):
+            for point in np.linspace(start, end, 6)[1:]:
+                self.mouse(QEvent.Type.MouseMove, point, button, modifier)
+        self.mouse(QEvent.Type.MouseButtonRelease, points[-1], button, modifier)
+        self.wait()
+
+    def click(self, point, **options):
+        self.drag(point, **options)
+
+    def screenshot(self, widget=None):
+        self.wait()
+        self.canvas.widget.grabFramebuffer()  # napari picks a pyramid's level as it draws
+        image = (widget or self.canvas.widget).grab().toImage()
+        image = image.convertToFormat(QImage.Format.Format_RGBA8888)
+        pixels = np.frombuffer(image.constBits().asstring(image.sizeInBytes()), np.uint8)
+        return pixels.reshape(image.height(), image.width(), 4)[..., :3].astype(int)
