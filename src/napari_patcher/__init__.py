@@ -1,1 +1,85 @@
-"""From a pathology slide to approved, surface-up patches of its epithelium."""
+"""From a pathology slide to approved, surface-up patches of its epithelium.
+
+The names in `__all__` are the public API. Each is imported when it is first used.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from napari_patcher.cohort.running import CohortSummary, NothingExported, run_cohort
+    from napari_patcher.cohort.single import export_patches
+    from napari_patcher.cohort.sizes import study_paths as study_sizes
+    from napari_patcher.errors import PatcherError
+    from napari_patcher.export.cutting import cut_mask, cut_patch
+    from napari_patcher.export.options import ExportOptions
+    from napari_patcher.geometry import Patch
+    from napari_patcher.masks.files.writing import write_mask
+    from napari_patcher.masks.model import Mask
+    from napari_patcher.patchers.place import place_patches
+    from napari_patcher.patchers.settings import PatchSettings
+    from napari_patcher.progress import Cancelled
+    from napari_patcher.sample.files import write_sample
+    from napari_patcher.slides.base import Slide
+    from napari_patcher.work.job import mask_for
+    from napari_patcher.work.job import open_scaled as open_slide
+    from napari_patcher.work.recipe import Recipe, read_recipe
+else:  # hidden from type checkers, which would take any misspelt name for one of these
+
+    def __getattr__(name: str) -> object:
+        if name not in _SOURCES:
+            raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+        module, _, other_name = _SOURCES[name].partition(":")
+        return getattr(import_module(f"{__name__}.{module}"), other_name or name)
+
+    def __dir__() -> list[str]:
+        return __all__
+
+
+__all__ = [
+    "Cancelled",
+    "CohortSummary",
+    "ExportOptions",
+    "Mask",
+    "NothingExported",
+    "Patch",
+    "PatchSettings",
+    "PatcherError",
+    "Recipe",
+    "Slide",
+    "cut_mask",
+    "cut_patch",
+    "export_patches",
+    "mask_for",
+    "open_slide",
+    "place_patches",
+    "read_recipe",
+    "run_cohort",
+    "study_sizes",
+    "write_mask",
+    "write_sample",
+]
+
+_SOURCES = {
+    "Cancelled": "progress",
+    "CohortSummary": "cohort.summary",
+    "ExportOptions": "export.options",
+    "Mask": "masks.model",
+    "NothingExported": "cohort.running",
+    "Patch": "geometry",
+    "PatchSettings": "patchers.settings",
+    "PatcherError": "errors",
+    "Recipe": "work.recipe",
+    "Slide": "slides.base",
+    "cut_mask": "export.cutting",
+    "cut_patch": "export.cutting",
+    "export_patches": "cohort.single",
+    "mask_for": "work.job",
+    "open_slide": "work.job:open_scaled",
+    "place_patches": "patchers.place",
+    "read_recipe": "work.recipe",
+    "run_cohort": "cohort.running",
+    "study_sizes": "cohort.sizes:study_paths",
+    "write_mask": "masks.files.writing",
+    "write_sample": "sample.files",
+}

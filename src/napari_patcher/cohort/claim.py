@@ -11,7 +11,13 @@ from filelock import FileLock, Timeout
 
 from napari_patcher.cohort.outcome import Outcome, earlier_outcome, outcome_path
 from napari_patcher.cohort.survey import SlideJob
-from napari_patcher.export.folder import FolderInUseError, mark_unfinished, start_export
+from napari_patcher.cohort.unpacking import unpack_shards
+from napari_patcher.export.folder import (
+    FolderInUseError,
+    is_finished,
+    mark_unfinished,
+    start_export,
+)
 from napari_patcher.export.naming import PARTS
 from napari_patcher.export.options import ExportOptions
 from napari_patcher.export.parts import load_part
@@ -60,6 +66,8 @@ def holding(
 def take_stock(out: Path, plan: Plan, jobs: Sequence[SlideJob]) -> Stock:
     """Remove all that cannot be kept, before anything new is written beside it."""
     stock, by_name = Stock(), {job.planned.name: job for job in jobs}
+    if is_finished(out) and jobs[0].recipe.export.layout == "shards":
+        unpack_shards(out)
     for planned in plan:
         name, job = planned.name, by_name.get(planned.name)
         if (part := load_part(out, name)) is None:
