@@ -56,6 +56,12 @@ def test_other_files_under_the_slides_name_are_no_masks(tmp_path):
     assert find_slides([tmp_path]) == slides
 
 
+def test_a_slide_in_flat_colours_is_not_taken_for_its_masks_mask(tmp_path):
+    slide, mask = put(tmp_path, "a.tif", RED_ON_WHITE), put(tmp_path, "a.png", SAMPLE.labels)
+    assert find_slides([tmp_path]) == [slide]
+    assert find_mask(slide) == mask
+
+
 def test_folders_are_searched_in_natural_order(tmp_path):
     names = ["b/case_2.TIF", "b/case_10.tif", "c.mrxs", "d.vms", "København/病理/case_2.tif"]
     slides = [put(tmp_path, name, "") for name in names]

@@ -149,7 +149,7 @@ class SizeStudy:
             if self._keeps_the_band_whole(candidate):
                 start = f"{_COUNTS[len(candidate.sizes)]} will do, {self.describe(candidate.sizes)}"
                 return Verdict(f"{start}: {self._grounds(candidate)}.", candidate.sizes)
-        fullest = max(self.candidates, key=lambda each: min(each.share, each.length_share))
+        fullest = max(self.candidates, key=lambda candidate: candidate.share)
         nearest = proposed[-1] if proposed else fullest
         return Verdict(
             f"Keep the sizes free: the best single size, {self.describe(self.best.sizes)}, suits "
@@ -214,9 +214,10 @@ class SizeStudy:
             return f"only {seen}"
         if candidate.proposed:
             return "some slides cannot be patched"
-        if candidate.share < candidate.length_share:
-            return f"only {candidate.share:.0%} of them are suited"
-        return f"only {candidate.length_share:.0%} of the band's length is suited"
+        length = f"{candidate.length_share:.0%} of the band's length"
+        if candidate.share < ENOUGH:
+            return f"only {candidate.share:.0%} of them are suited, and {length}"
+        return f"only {length} is suited"
 
     def _seen(self, candidate: Candidate) -> str:
         if not (self.free and candidate.cost):

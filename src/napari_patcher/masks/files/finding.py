@@ -122,8 +122,19 @@ def _without_masks(paths: list[Path]) -> Iterator[Path]:
             for owner in named.get((path.parent.resolve(), name), ())
             if owner != path
         ]
-        if not (owners and (path.suffix.lower() not in SUFFIXES or _is_mask(path))):
+        if not (owners and _belongs_to(path, owners)):
             yield path
+
+
+def _belongs_to(path: Path, owners: list[Path]) -> bool:
+    """Where a drawing in flat colours lies beside its mask, the one in colour is the slide."""
+    from napari_patcher.masks.files.images import is_mask_by_header
+
+    if path.suffix.lower() not in SUFFIXES or _has_ending(path):
+        return True
+    return _is_label_image(path) and bool(
+        is_mask_by_header(path) or not all(map(_is_label_image, owners))
+    )
 
 
 def _folded(name: str) -> str:
@@ -158,6 +169,8 @@ def _is_label_image(path: Path) -> bool:
     from napari_patcher.masks.files.images import is_mask_by_header, read_image
     from napari_patcher.masks.files.values import is_mask
 
+    if path.suffix.lower() not in formats.IMAGES:
+        return False
     try:
         told = is_mask_by_header(path)
         return is_mask(read_image(path)) if told is None else told
