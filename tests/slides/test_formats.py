@@ -377,8 +377,9 @@ def test_scanner_files_agree_with_openslide(real_data, name, mpp):
 
     path = real_data / "formats" / name
     with open_slide(path) as slide, openslide.OpenSlide(path) as other:
-        x, y = (3900, 7000) if "ihc" in name else (slide.width // 2, slide.height // 2)
+        x, y = (4700, 6300) if "ihc" in name else (slide.width // 2, slide.height // 2)
         wanted = np.asarray(other.read_region((x, y), 0, (300, 300)), int)[..., :3]
+        assert wanted.std() > 10
         assert np.abs(slide.read(0, x, y, 300, 300) - wanted).mean() < 1
         assert slide.mpp == mpp
 
