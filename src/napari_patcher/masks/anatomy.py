@@ -14,6 +14,7 @@ from napari_patcher.slides.regions import (
     Floats,
     Region,
     blurred,
+    closed,
     distance_to,
     filled,
     grown,
@@ -57,6 +58,12 @@ class Band:
     def cells(self) -> Region:
         return (self.depth > 0) & (self.depth <= self.thickness)
 
+    @property
+    def beneath(self) -> Region:
+        """The cells under the band, for as deep again as it is thick."""
+        below = self.depth - self.thickness
+        return (self.thickness >= THINNEST_BAND) & (below > 0) & (below < self.thickness + 2)
+
     def epithelium(self, evidence: Floats, keratinised: bool) -> Region:
         """Return the cells with `evidence` that hang together with the surface.
 
@@ -70,11 +77,15 @@ class Band:
         deepest = 2 * np.maximum(self.usual, blurred(self.thickness, 4)) + 4
         odds -= np.clip(self.depth - deepest, 0, 8)
         likely = (odds > 0) & (self.depth > 0)
-        return filled(touching(likely, self.cells, SMALLEST_PATCH), LARGEST_GAP)
+        found = touching(likely, self.cells, SMALLEST_PATCH)
+        # A short break along the surface is a goblet cell or a pale stretch.
+        found |= closed(found, 6) & (self.depth > 0) & (self.depth < 0.7 * self.usual)
+        return filled(found, LARGEST_GAP)
 
 
 def stroma_beside(epithelium: Region, body: Region) -> Region:
     """Return the bulk of the `body` that isn't epithelium, without what lies on its surface."""
+    body = body | epithelium
     rest = body & ~epithelium
     core = _core(rest, body)
     if core.any():
@@ -84,16 +95,19 @@ def stroma_beside(epithelium: Region, body: Region) -> Region:
     bulk = grown(opened(rest, 2), 2) & rest
     numbers, areas = parts_of(bulk)
     large = (areas >= max(SMALLEST_PATCH, 0.02 * areas.max())).take(numbers)
-    return large | (rest & ~touching(rest & ~large, grown(~body, 1)))
+    stroma = large | (rest & ~touching(rest & ~large, grown(~body, 1)))
+    # It runs on under the epithelium, so that no sliver of glass parts them on a finer grid.
+    return stroma | (grown(stroma, 2) & epithelium & ~grown(~body, 1))
 
 
 def _core(rest: Region, body: Region) -> Region:
-    """Return the thick parts of `rest`, judging each fragment of `body` by itself."""
+    """Return the thick parts of `rest`, judging each large fragment of `body` by itself."""
     room = distance_to(~rest)
-    fragments = parts_of(body)[0]
-    needed = np.clip(0.5 * _greatest(room, fragments), 2, SURELY_STROMA)
-    middle = room >= needed
-    return rest & (distance_to(middle) <= needed + 1)
+    fragments, areas = parts_of(grown(body, 3))
+    small = (areas < 0.1 * areas.max()).take(fragments)
+    thickest = np.where(small, room.max(), _greatest(room, fragments))
+    needed = np.clip(0.5 * thickest, 2, SURELY_STROMA)
+    return rest & (distance_to(room >= needed) <= needed + 1)
 
 
 def _greatest(values: Floats, numbers: NDArray[np.int32]) -> Floats:

@@ -11,22 +11,21 @@ from napari_patcher.slides.regions import Floats
 HIDDEN = 32
 BATCH = 256
 RATE = 0.02
-DECAY = 1e-3
+DECAY = 3e-3
 RIDGE = 0.05
-LINEAR_EXAMPLES = 3000
 
 
-def linear_odds(likely: Floats, chance: Floats, unlikely: Floats, asked: Floats) -> Floats:
-    """Return the log-odds of the rows `asked`, by logistic regression on two equal groups.
+def evenly(items: NDArray[np.intp], count: int) -> NDArray[np.intp]:
+    """Return `count` of `items`, evenly spaced, and repeated if they are too few."""
+    return items[np.arange(count) * len(items) // max(count, 1)]
 
-    Each row of `likely` is an example with its `chance`, and no row of `unlikely` is. The model
-    is too stiff to learn its examples' mistakes by heart.
+
+def linear_odds(examples: Floats, wanted: NDArray[Any], asked: Floats) -> Floats:
+    """Return the log-odds of the rows `asked`, by logistic regression on the chances `wanted`.
+
+    The model is too stiff to learn its examples' mistakes by heart.
     """
-    first, second = (
-        np.linspace(0, len(group) - 1, LINEAR_EXAMPLES).astype(int) for group in (likely, unlikely)
-    )
-    rows = np.concatenate([likely[first], unlikely[second]], dtype=float)
-    wanted = np.concatenate([chance[first], np.zeros(LINEAR_EXAMPLES)])
+    rows = examples.astype(float)
     centre, spread = rows.mean(0), rows.std(0) + 1e-4
     scaled = np.column_stack([(rows - centre) / spread, np.ones(len(rows))])
     ridge = np.diag(np.append(np.full(len(centre), RIDGE), 1e-4)) * len(rows)

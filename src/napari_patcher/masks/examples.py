@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from napari_patcher.geometry import Pixels
+from napari_patcher.masks.classifiers import evenly
 from napari_patcher.masks.features import Survey
 from napari_patcher.masks.lesson import Lesson
 from napari_patcher.masks.model import EPITHELIUM, GLASS, PAINTED_GLASS, STROMA, Piece
@@ -72,8 +73,3 @@ class Cells:
     def _examples(self, groups: list[NDArray[np.intp]]) -> Lesson:
         cells = np.concatenate([np.zeros(0, np.intp), *groups])
         return Lesson(self.seen.at(cells), self.labels.take(cells))
-
-
-def evenly(items: NDArray[np.intp], count: int) -> NDArray[np.intp]:
-    """Return `count` of `items`, evenly spaced, and repeated if they are too few."""
-    return items[np.arange(count) * len(items) // max(count, 1)]

@@ -19,18 +19,28 @@ FINE_MPP = 2.4
 """Pieces are looked at where a nucleus is about three pixels wide. A cell is 2 × 2 of these."""
 MOST_FINE_PIXELS = 1.5e6
 UNSCALED_LENGTH = 1100
-"""Where the scale is unknown, a piece is looked at no longer than this many fine pixels."""
+"""Where the scale is unknown, the picture is looked at no longer than this many fine pixels."""
+UNSCALED_FRAGMENT = 500
+"""But a piece of it is not shrunk to less than this."""
 UNSCALED_THUMBNAIL = 700
 """An unscaled image shorter than this is taken for a thumbnail, and enlarged."""
 FAINTEST_FILM = 0.4
 """Below this share of the tissue's lower quartile of density lie only mucus and blur."""
 LEAST_EOSIN = 0.035
 """How much more green than red or blue the bulk of the tissue absorbs, if it is stained pink."""
+EOSIN_TAKEN = 0.65
+"""How much of the pinkest tissue's red density is put down to eosin."""
 
-LOOKS = 24
+LOOKS = 25
 """How many features tell how a cell looks. One more, the last, tells its depth."""
-SOLIDITY = LOOKS - 2
+COLOUR = slice(0, 3)
+"""The features that are the cell's own colour."""
+PINKNESS = 10
+"""The feature that is the hue between the nuclei, from blue to pink."""
+SOLIDITY = 22
 """The feature that is 1 in solid tissue, and less among loose strands."""
+STREAKS = 24
+"""The feature that is high where thin, clear gaps run side by side, as in loose keratin."""
 
 _SQUARE = np.ones((3, 3), np.uint8)
 
@@ -50,10 +60,11 @@ class Survey:
     """True for H&E and the like, and False for immunostains, whose stroma is nearly unstained."""
     cytoplasm: Floats
     """The logarithm of the stain between the nuclei, leaving out what marks stroma."""
+    fine_cytoplasm: Floats
 
     @property
     def nbytes(self) -> int:
-        arrays = self.features, self.tissue, self.cytoplasm
+        arrays = self.features, self.tissue, self.cytoplasm, self.fine_cytoplasm
         return self.surface.nbytes + sum(array.nbytes for array in arrays)
 
     def at(self, cells: NDArray[np.intp]) -> Floats:
@@ -107,7 +118,7 @@ def survey(slide: Slide, grid: Grid) -> Survey:
     features = np.empty((rows, columns, LOOKS + 1), np.float16)
     features[:] = cv2.merge([*tones.looks(surface.body), np.log1p(surface.depth)])
     cells = Grid(grid.x, grid.y, columns, rows, step)
-    return Survey(cells, tissue, surface, features, pink, tones.cytoplasm(pink))
+    return Survey(cells, tissue, surface, features, pink, *tones.cytoplasm(pink))
 
 
 def _fine_step(slide: Slide, grid: Grid) -> float:
@@ -115,8 +126,10 @@ def _fine_step(slide: Slide, grid: Grid) -> float:
     if slide.mpp:
         step = FINE_MPP / slide.mpp
     else:
-        thumbnail = min(1, max(slide.width, slide.height) / UNSCALED_THUMBNAIL)
-        step = max(max(box.width, box.height) / UNSCALED_LENGTH, thumbnail)
+        length, whole = max(box.width, box.height), max(slide.width, slide.height)
+        # A piece that is small beside its picture is taken to be small in truth.
+        step = min(whole / UNSCALED_LENGTH, length / UNSCALED_FRAGMENT)
+        step = max(step, min(1, whole / UNSCALED_THUMBNAIL))
     return max(step, 0.5, math.sqrt(box.width * box.height / MOST_FINE_PIXELS))
 
 
@@ -126,7 +139,7 @@ class _Tones:
     def __init__(self, density: Floats, tissue: Region) -> None:
         # The root gives pale immunostains as much room as dense H&E.
         tone = cv2.sqrt(density + np.float32(0.01))
-        self._plain = halved(tone[..., 1])
+        self._raw = tone
         inside = shrunk(tissue, 1)
         trust = np.maximum(inside, np.float32(0.03) * tissue) + np.float32(1e-3)
         self._weight = halved(trust)
@@ -137,12 +150,19 @@ class _Tones:
         # What is left between the nuclei: cytoplasm in epithelium, but gaps or collagen in stroma.
         self._between = halved(cv2.erode(self._tone, _SQUARE))
 
-    def cytoplasm(self, pink: bool) -> Floats:
-        red, green, blue = (self._average(plane, 1.5) ** 2 for plane in cv2.split(self._between))
-        if pink:  # Take away eosin's share of the red density.
-            return np.log(np.maximum(red - 0.25 * green, 0.02 * green) + 0.05)
-        # Haematoxylin absorbs little blue, so a chromogen counts for more than crowded nuclei.
-        return np.log(blue + np.maximum(green - red, 0))
+    def cytoplasm(self, pink: bool) -> tuple[Floats, Floats]:
+        """Return the logarithm of the stain between the nuclei, on cells and on fine pixels."""
+        coarse = [self._average(plane, 1.5) ** 2 for plane in cv2.split(self._between)]
+        fine = [
+            plane**2 for plane in cv2.split(cv2.morphologyEx(self._raw, cv2.MORPH_OPEN, _SQUARE))
+        ]
+        solid = self._weight > 0.9
+        if not (pink and solid.any()):
+            return _immuno_stain(*coarse), _immuno_stain(*fine)
+        red, green = coarse[0][solid], coarse[1][solid]
+        eosin = EOSIN_TAKEN * float(np.percentile(red / green, 10))
+        floor = 0.25 * float(np.median(red))  # keeps the noise of the palest tissue small
+        return _basophilia(coarse, eosin, floor), _basophilia(fine, eosin, floor)
 
     def looks(self, body: Region) -> Iterator[Floats]:
         """Yield `LOOKS` planes. None depends on how the piece is turned."""
@@ -162,10 +182,27 @@ class _Tones:
         yield cv2.magnitude(xx - yy, 2 * xy) / energy  # high along fibres, low among round cells
         yield average(cv2.morphologyEx(between[0], cv2.MORPH_OPEN, _SQUARE, iterations=2), 0.8)
         yield self._totals[1.5] / (blurred(body, 1.5) + 0.1)
-        yield blurred(self._plain, 0.6)
+        yield blurred(halved(self._raw[..., 1]), 0.6)
+        yield self._streaks()
+
+    def _streaks(self) -> Floats:
+        density = self._raw[..., 1] ** 2
+        sealed = cv2.morphologyEx(density, cv2.MORPH_CLOSE, _SQUARE, iterations=2)
+        xx, yy, xy = _gradient_products((sealed - density) / (sealed + 0.15))
+        return 8 * cv2.sqrt(cv2.magnitude(blurred(xx - yy, 1.5), blurred(2 * xy, 1.5)))
 
     def _average(self, plane: Floats, sigma: float) -> Floats:
         return blurred(plane * self._weight, sigma) / self._totals[sigma]
+
+
+def _basophilia(density: list[Floats], eosin: float, floor: float) -> Floats:
+    """Return the red density without eosin's part, which is the share `eosin` of the green."""
+    return np.log(np.maximum(density[0] - eosin * density[1], 0) + floor)
+
+
+def _immuno_stain(red: Floats, green: Floats, blue: Floats) -> Floats:
+    # Haematoxylin absorbs little blue, so a chromogen counts for more than crowded nuclei.
+    return np.log((blue + green + np.maximum(green - red, 0)) / 2)
 
 
 def _opponents(tone: Floats) -> list[Floats]:

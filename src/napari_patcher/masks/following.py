@@ -7,119 +7,141 @@ import numpy as np
 
 from napari_patcher.geometry import Pixels
 from napari_patcher.masks.anatomy import LARGEST_GAP, SMALLEST_PATCH
-from napari_patcher.masks.classifiers import Network
-from napari_patcher.masks.examples import LABELS, Cells, evenly
+from napari_patcher.masks.classifiers import Network, evenly
+from napari_patcher.masks.examples import LABELS, Cells
 from napari_patcher.masks.lesson import Lesson
 from napari_patcher.masks.model import EPITHELIUM, GLASS, STROMA, Piece
-from napari_patcher.slides.regions import *
+from napari_patcher.slides.regions import (
+    Floats,
+    blurred,
+    distance_to,
+    grown,
+    nearest_in,
+    opened,
+    parts_of,
+    touching,
+)
 
-
-class P:
-    tw = 1.0
-    steps = 300
-    like = 0.6
-    forget = 0.4
-    stay = 1.0
-    near = 6
-    R = 14
-    nl = 0.8
-    sm = 1.2
-    far = 4
-    trust = 0.5
+# Unlikeness is the root mean square difference of two cells' features, in standard deviations.
+SAME = 0.5
+"""A present label is distrusted where a stroke of another label is no more unlike than this."""
+SIMILAR = 0.65
+"""Far from the strokes, a cell that is more unlike them than this needs ever better evidence."""
+NEARBY = 16
+"""How many cells a stroke's own pull reaches, through tissue that looks like it."""
+PULL = 6
+INERTIA = 1
+"""These two are added to the network's scores: next to a stroke, and for the present label."""
+FULL_LESSON = 1000
+"""This many painted examples weigh as much as all the present labels, and no more do."""
+TRAINING_STEPS = 300
+LIKENESSES = 200
+LARGE_ISLAND = 400
+"""New epithelium of this many cells needn't hang together with the surface."""
 
 
 @dataclass(frozen=True, eq=False)
 class Pupil:
+    """A network that has learnt both the strokes and the mask, and what the strokes look like."""
+
     network: Network
-    spread: Floats
+    deviations: Floats
     likenesses: dict[int, Floats]
+    """For each painted label, some of its examples, divided by `deviations`."""
 
     @classmethod
     def train(cls, taught: Lesson, assumed: Lesson) -> Self:
         both = Lesson.joined([taught, assumed])
-        tissue = both.labels != GLASS
-        spread = both.features[tissue if tissue.sum() > 50 else ...].std(0) + np.float32(2e-3)
-        likenesses = {}
-        weights = np.ones(len(assumed))
-        for label in np.unique(taught.labels):
-            rows = np.flatnonzero(taught.labels == label)
-            likenesses[int(label)] = taught.features[evenly(rows, min(len(rows), 200))] / spread
-            unlike = _unlikeness(assumed.features / spread, likenesses[label])
-            weights *= 1 - (assumed.labels != label) * 0.9 * np.exp(-((unlike / P.forget) ** 2))
-        share = P.tw * min(1, (len(taught) / 1500) ** 0.5)
-        weights = np.concatenate(
-            [np.full(len(taught), share / len(taught)), weights / max(1, len(assumed))]
-        )
-        return cls(Network.fit(both.features, both.labels, weights, P.steps), spread, likenesses)
+        tissue = both.features[both.labels != GLASS]
+        deviations = (tissue if len(tissue) > 50 else both.features).std(0) + np.float32(2e-3)
+        likenesses, trust = {}, np.ones(len(assumed))
+        for label in np.unique(taught.labels).tolist():
+            rows = evenly(np.flatnonzero(taught.labels == label), LIKENESSES)
+            likenesses[label] = taught.features[rows] / deviations
+            unlike = _unlikeness(assumed.features / deviations, likenesses[label])
+            trust *= 1 - 0.9 * (assumed.labels != label) * np.exp(-((unlike / SAME) ** 2))
+        share = min(1, len(taught) / FULL_LESSON) ** 0.5
+        weights = np.r_[np.full(len(taught), share / len(taught)), trust / max(1, len(assumed))]
+        network = Network.fit(both.features, both.labels, weights, TRAINING_STEPS)
+        return cls(network, deviations, likenesses)
 
     def relabel(self, cells: Cells) -> Pixels:
-        own = np.flatnonzero(cells.own)
-        features = cells.seen.at(own)
-        raw = self.network.scores(features).T
-        scores = np.zeros((3, *cells.own.shape), np.float32)
-        scores.reshape(3, -1)[:, own] = np.maximum(
-            raw - np.maximum(np.maximum(raw[0], raw[1]), raw[2]), -5
-        )
-        pull = {label: self._pull(cells, label) for label in LABELS}
+        """Return the cells' new labels. A cell only ever changes to a label that was painted."""
+        pulls = [self._pull(cells, label) for label in LABELS]
+        scores = self._scores(cells)
         for label in LABELS:
-            scores[label] = blurred(
-                scores[label] + P.near * pull[label] + P.stay * (cells.labels == label), P.sm
-            )
-        now = np.take_along_axis(scores, cells.labels[None], 0)[0]
-        labels = cells.labels.copy()
-        best = np.zeros_like(now)
+            bonus = PULL * pulls[label] + np.float32(INERTIA) * (cells.labels == label)
+            scores[label] = blurred(scores[label] + bonus, 1.2)
+        present = np.take_along_axis(scores, cells.labels[None], 0)[0]
+        labels, best = cells.labels.copy(), np.zeros_like(present)
         for label, likeness in self.likenesses.items():
-            gain = scores[label] - now
+            gain = scores[label] - present
             asked = np.flatnonzero(grown(gain > 0, 2) & cells.own)
-            unlike = _unlikeness(cells.seen.at(asked) / self.spread, likeness)
+            unlike = _unlikeness(cells.seen.at(asked) / self.deviations, likeness)
             toll = np.zeros_like(gain)
-            toll.flat[asked] = np.minimum(P.far * (unlike / P.like) ** 4, 20)
-            gain -= blurred(toll * (1 - pull[label]), 1)
+            toll.flat[asked] = np.minimum((unlike / SIMILAR) ** 4, 20)
+            gain -= blurred(toll * (1 - pulls[label]), 1)
             gain[cells.painted | ~cells.own] = 0
             labels[gain > best] = label
             best = np.maximum(best, gain)
-        return _tidied(labels, cells)
+        return _without_crumbs(_without_specks(labels, cells), cells)
+
+    def _scores(self, cells: Cells) -> Floats:
+        """Return a plane for each label: 0 where it is the likeliest, and down to −5 elsewhere."""
+        own = np.flatnonzero(cells.own)
+        scores = np.zeros((len(LABELS), cells.own.size), np.float32)
+        for chunk in np.array_split(own, 1 + len(own) // 8192):  # to stay in the processor's cache
+            found = np.ascontiguousarray(self.network.scores(cells.seen.at(chunk)).T)
+            scores[:, chunk] = np.maximum(found - found.max(0), -5)
+        return scores.reshape(-1, *cells.own.shape)
 
     def _pull(self, cells: Cells, label: int) -> Floats:
+        """Return, from 0 to 1, how near each cell is to a stroke of `label`, and how like it."""
         strokes = cells.strokes(label)
         pull = np.zeros(strokes.shape, np.float32)
-        if not strokes.any():
-            return pull
-        distance = distance_to(strokes)
-        near = np.flatnonzero(distance < 2.5 * P.R)
-        source = nearest_in(strokes).take(near)
-        unlike = np.mean(((cells.seen.at(near) - cells.seen.at(source)) / self.spread) ** 2, axis=1)
-        pull.flat[near] = np.exp(-((distance.take(near) / P.R) ** 2) - unlike / P.nl**2)
-        return pull
+        if strokes.any():
+            distance = distance_to(strokes) / NEARBY
+            near = np.flatnonzero((distance < 2.5) & ~strokes)
+            difference = cells.seen.at(near) - cells.seen.at(nearest_in(strokes).take(near))
+            unlike = np.mean((difference / self.deviations) ** 2, axis=1) / (1.2 * SIMILAR) ** 2
+            pull.flat[near] = np.exp(-(distance.take(near) ** 2) - unlike)
+        return np.maximum(pull, strokes)
 
 
 def _unlikeness(features: Floats, likeness: Floats) -> Floats:
-    """Return the root mean square difference from each row to the most similar in `likeness`."""
+    """Return how unlike each row of `features` is to the most similar row of `likeness`."""
     halves = 0.5 * (likeness**2).sum(1, keepdims=True)
     chunks = np.array_split(features, 1 + len(features) // 4096)
     closest = np.concatenate([(halves - likeness @ chunk.T).min(0) for chunk in chunks])
     return np.sqrt(np.maximum((features**2).sum(1) + 2 * closest, 0) / features.shape[1])
 
 
-def _tidied(labels: Pixels, cells: Cells) -> Pixels:
-    before = cells.labels
+def _without_specks(labels: Pixels, cells: Cells) -> Pixels:
+    """Take back the changes that no stroke touches and that are too small to mean anything."""
     for label in LABELS:
-        gained = (labels == label) & (before != label)
-        strokes = cells.strokes(label)
+        gained = (labels == label) & (cells.labels != label)
+        if not gained.any():
+            continue
         numbers, areas = parts_of(opened(gained, 1))
-        kept = touching(gained, grown(strokes, 1) | (areas >= SMALLEST_PATCH)[numbers])
+        bulk = areas.take(numbers)
+        kept = touching(gained, grown(cells.strokes(label), 1) | (bulk >= SMALLEST_PATCH))
         if label == EPITHELIUM:
-            kept &= touching(
-                labels == label, strokes | (before == label) | (cells.seen.surface.depth < 3)
+            roots = (cells.labels == label) | (cells.seen.surface.depth < 3) | (bulk > LARGE_ISLAND)
+            kept &= touching(labels == label, roots)
+        labels = np.where(gained & ~kept, cells.labels, labels)
+    return labels
+
+
+def _without_crumbs(labels: Pixels, cells: Cells) -> Pixels:
+    """Let the scraps of epithelium or stroma that a change has cut off go with it."""
+    for label, other in ((EPITHELIUM, STROMA), (STROMA, EPITHELIUM)):
+        gained = (labels == label) & (cells.labels != label)
+        if gained.any():
+            numbers, areas = parts_of(labels == other)
+            crumbs = touching(
+                (areas <= LARGEST_GAP).take(numbers) & (numbers > 0), grown(gained, 1)
             )
-        labels[gained & ~kept] = before[gained & ~kept]
-    # Crumbs that a change has cut off go with it.
-    for label in (EPITHELIUM, STROMA):
-        gained = (labels == label) & (before != label)
-        other = labels == EPITHELIUM + STROMA - label
-        numbers, areas = parts_of(other)
-        crumbs = touching((areas <= LARGEST_GAP)[numbers] & other, grown(gained, 1))
-        labels[crumbs & ~touching(crumbs, cells.painted)] = label
+            labels = np.where(crumbs & ~touching(crumbs, cells.painted), np.uint8(label), labels)
     return labels
 
 
@@ -131,9 +153,10 @@ def redrawn(piece: Piece, cells: Cells, labels: Pixels) -> Pixels:
         gained = changed & (labels == label)
         if not gained.any():
             continue
+        # Reaching past the changed cells leaves no sliver where the old boundary ran.
         region = grown(gained, 2) & ((labels == label) | (labels == GLASS))
         pixels = seen.spread(blurred(region, 0.6), piece.grid) > 127
-        if label != GLASS:
+        if label != GLASS:  # The tissue's edge stays as it is, unless glass itself has changed.
             found = grown(gained & (cells.labels == GLASS), 1) & (labels == label)
             pixels &= (piece.labels != GLASS) | (seen.spread(blurred(found, 0.6), piece.grid) > 127)
         result[pixels] = label

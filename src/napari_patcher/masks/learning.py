@@ -3,7 +3,6 @@
 from collections.abc import Collection
 from threading import Lock
 
-import numpy as np
 from cachetools import LRUCache
 
 from napari_patcher.geometry import Box, Grid, Pixels

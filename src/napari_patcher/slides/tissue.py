@@ -22,12 +22,13 @@ from napari_patcher.slides.regions import (
 T = TypeVar("T", bound=np.generic)
 
 USUAL_GLASS = (242.0, 242.0, 242.0)
-DIMMEST_GLASS = 170
+DIMMEST_GLASS = 150
 FAINTEST_TINT = 0.018
 """How far apart the channels' densities must be for a pixel to count as stained."""
 FAINTEST_DENSITY = 0.014
 DENSEST_GREY = 0.45
 """Grey that is denser than this is dirt or black ink."""
+BLACK = 1.5
 LEAST_STAINED = 0.1
 """The share of a connected patch of tissue that has a tint."""
 OVERVIEW_PIXELS = 2e6
@@ -46,7 +47,9 @@ def glass_colour(rgb: Pixels) -> Floats:
     sample = np.ascontiguousarray(rgb[::stride, ::stride])
     darkest, brightest = _least(sample), _most(sample)
     flat = cv2.morphologyEx(darkest, cv2.MORPH_GRADIENT, np.ones((3, 3), np.uint8)) < 10
-    clear = flat & (darkest >= DIMMEST_GLASS) & (brightest - darkest < 30)
+    # A lamp may make the glass yellow or blue, but only a stain makes it pink.
+    pink = cv2.subtract(cv2.min(sample[..., 0], sample[..., 2]), sample[..., 1]) > 12
+    clear = flat & ~pink & (darkest >= DIMMEST_GLASS) & (brightest - darkest < 60)
     # Pure white is often padding, and the true glass beside it is darker.
     unclipped = clear & (darkest < 254)
     if unclipped.sum() > 0.15 * clear.sum():
@@ -80,6 +83,9 @@ def tissue_in(rgb: Pixels, glass: ArrayLike) -> Region:
     stained = (most - least > FAINTEST_TINT + 0.08 * np.minimum(most, 1.5)) & ~ink
     sharp = cv2.extractChannel(density, 1)
     tissue = stained | (_mottled(sharp, green) & ~ink & (distance_to(opened(stained, 1)) < 40))
+    # Brown and blue together make a dark grey, but never far from a tint of either.
+    among_stain = cv2.blur(stained * np.uint8(255), (9, 9)) > 100
+    tissue |= among_stain & (green >= DENSEST_GREY) & (least < BLACK) & ~ink
     # Where colour proves nothing, only bulk does: scratches, frames and ink's fringes are thin.
     bulk = opened(np.pad(closed(tissue, 1), 1), 4)[1:-1, 1:-1]
     tissue &= bulk | (stained & ~grown(ink, 4))

@@ -1,0 +1,59 @@
+"""Sharpening the epithelium's two edges, from cells to the fine pixels."""
+
+import numpy as np
+
+from napari_patcher.masks.features import STREAKS, Survey
+from napari_patcher.slides.regions import (
+    Floats,
+    Region,
+    blurred,
+    distance_to,
+    doubled,
+    filled,
+    grown,
+    opened,
+    touching,
+)
+
+REACH = 3.0
+"""How many cells the base may move, where the junction is plain to see."""
+PLAIN_CONTRAST = 0.45
+"""A junction is plain where the cytoplasm's tone is this far from half-way on either side."""
+KERATIN_DEPTH = 6
+KERATIN_TONE = 0.3
+"""Keratin is paler than this, on a scale from the stroma's tone at 0 to the epithelium's at 1."""
+KERATIN_STREAKS = 0.85
+LARGEST_CRACK = 100
+
+
+def sharpened(seen: Survey, cells: Region) -> Region:
+    """Return the epithelium on the fine grid, with its base on the junction and without keratin."""
+    body = seen.surface.body
+    stroma = body & ~cells
+    # In an immunostain the plainest edge is the chromogen's, which is not the epithelium's.
+    if not (seen.pink and cells.any() and stroma.any()):
+        return filled(seen.outline(cells), LARGEST_CRACK)
+    to_epithelium = distance_to(cells)
+    within = doubled(blurred(np.clip(distance_to(stroma) - to_epithelium, -8, 8), 0.8))
+    pale = _local_mean(seen.cytoplasm, stroma & (to_epithelium < 8))
+    contrast = doubled(np.maximum(_local_mean(seen.cytoplasm, cells) - pale, 0.3))
+    tone = (blurred(seen.fine_cytoplasm, 1) - doubled(pale)) / contrast
+    shift = np.clip((tone - 0.55) * contrast / PLAIN_CONTRAST, -1.2, 0.8) * REACH
+    region = (within + shift > 0) & seen.outline(body)
+    region &= _living(region, tone, seen) | ((within < 1.5) & (doubled(seen.surface.depth) > 3))
+    return filled(touching(region, within > 1, 20), LARGEST_CRACK)
+
+
+def _living(region: Region, tone: Floats, seen: Survey) -> Region:
+    """Return `region` without the pale flakes and thin strands that lie on its surface."""
+    depth = seen.surface.depth
+    streaked = (seen.features[..., STREAKS] > KERATIN_STREAKS) & (depth < 2 * KERATIN_DEPTH)
+    loose = doubled(touching(streaked, depth < 1.5, 30).astype(np.float32)) > 0.5
+    dense = (tone > KERATIN_TONE) | (doubled(depth) > KERATIN_DEPTH)
+    return grown(opened(region & seen.tissue & dense & ~loose, 2), 1)
+
+
+def _local_mean(values: Floats, region: Region) -> Floats:
+    """Return the mean of `values` in the nearby part of `region`, or else in all of it."""
+    overall = float(np.median(values[region])) if region.any() else 0
+    return (blurred(values * region, 6) + 0.02 * overall) / (blurred(region, 6) + 0.02)
