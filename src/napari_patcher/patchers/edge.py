@@ -9,10 +9,11 @@ from napari_patcher.masks.model import EPITHELIUM, GLASS, STROMA
 from napari_patcher.patchers.bands import Bands
 from napari_patcher.patchers.rules import Rules
 from napari_patcher.patchers.squares import Frame
-from napari_patcher.patchers.walk import Crossing, lines_to_patch, walk
+from napari_patcher.patchers.targets import lines_to_patch
+from napari_patcher.patchers.walk import Crossing, walk
 from napari_patcher.progress import Progress
 
-SPANNED_SHARE = 0.85
+SPANNED_SHARE = 0.88
 """The size spans the band for this share of the epithelium."""
 LEAST_SHARE = 0.005
 """A layer is in a square if it fills this much of it."""
@@ -35,7 +36,7 @@ def choose_sizes(bands: Bands, rules: Rules) -> tuple[int, ...]:
     kept = [patch.side_px for patch in rules.keep if patch.side_px >= rules.least]
     if kept and not rules.sizes and 2 * kept.count(usual := int(np.median(kept))) > len(kept):
         return (usual,)
-    lines = lines_to_patch(bands, rules) or bands.lines
+    lines = lines_to_patch(bands, rules)
     thickness = np.concatenate([line.thickness for line in lines])
     # Stations are spaced by the thickness, so each stands for an area of its square.
     spanned = np.quantile(thickness, SPANNED_SHARE, weights=thickness**2, method="inverted_cdf")

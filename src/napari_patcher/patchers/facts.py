@@ -17,10 +17,11 @@ SURFACE_NOT_UP = "surface not up"
 BAND_CUT = "band cut"
 OFF_SLIDE = "partly off the slide"
 
-CELLS, BORDER = 96, 24
+CELLS, BORDER = 64, 16
 CUT_SHARE = 0.25
 """The band is cut if this share of the patch's epithelium runs out at its top or bottom."""
 OFF_SLIDE_SHARE = 0.1
+SIDEWAYS_CONTRAST = 0.5
 _INSIDE = np.s_[BORDER:-BORDER, BORDER:-BORDER]
 
 
@@ -35,19 +36,25 @@ def facts_of(labels: Sequence[Layer], slide: Box, patch: Patch) -> Facts:
 
 
 def turned_surface_up(labels: Sequence[Layer], patch: Patch) -> Patch:
-    """Turn a patch over if it clearly has the stroma on top. It covers the same square."""
-    if _stroma_below(Frame.of_patch(patch, CELLS, BORDER).view(labels)) > -CLEAR_CONTRAST:
-        return patch
-    return square(patch.x, patch.y, patch.side_px, patch.angle_deg + 180)
+    """Turn a patch whose stroma clearly isn't below. It covers the same square as before."""
+    turn = _turn_needed(Frame.of_patch(patch, CELLS, BORDER).view(labels))
+    return square(patch.x, patch.y, patch.side_px, patch.angle_deg + turn) if turn else patch
+
+
+def _turn_needed(around: Pixels) -> int | None:
+    """Return the angle that puts the surface up, or None where the mask can't tell."""
+    below = _stroma_below(around)
+    if abs(below) >= CLEAR_CONTRAST:
+        return 0 if below > 0 else 180
+    on_the_right = _stroma_below(around.T)
+    if abs(on_the_right) >= SIDEWAYS_CONTRAST:
+        return 270 if on_the_right > 0 else 90
+    return None
 
 
 def _doubts(around: Pixels) -> list[str]:
-    below, beside = _stroma_below(around), abs(_stroma_below(around.T))
-    flags = []
-    if below <= -CLEAR_CONTRAST or (below < CLEAR_CONTRAST and beside > 0.5):
-        flags.append(SURFACE_NOT_UP)
-    elif below < CLEAR_CONTRAST:
-        flags.append(SURFACE_UNSURE)
+    turn = _turn_needed(around)
+    flags = [] if turn == 0 else [SURFACE_UNSURE if turn is None else SURFACE_NOT_UP]
     # One row beyond each side, so that a band which ends right on the side is not cut.
     epithelium = (around[BORDER - 1 : 1 - BORDER, BORDER:-BORDER] == EPITHELIUM).view(np.uint8)
     if cut_runs(epithelium).sum() > CUT_SHARE * epithelium.sum():

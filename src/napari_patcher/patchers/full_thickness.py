@@ -9,13 +9,13 @@ import shapely
 from napari_patcher.geometry import Grid, Patch, Points, corners_of, sample_nearest
 from napari_patcher.patchers import stretches
 from napari_patcher.patchers.bands import Bands
-from napari_patcher.patchers.line import STATIONS_PER_THICKNESS, Line
+from napari_patcher.patchers.line import STATIONS_PER_THICKNESS
 from napari_patcher.patchers.measures import overlap_of
 from napari_patcher.patchers.rules import Rules
-from napari_patcher.patchers.search import Search
+from napari_patcher.patchers.search import Search, Square
 from napari_patcher.patchers.squares import Layer, polygons_of, square
+from napari_patcher.patchers.targets import DOING, left_open, lines_to_patch, speck_area
 from napari_patcher.patchers.tilts import TILTS
-from napari_patcher.patchers.walk import DOING, lines_to_patch
 from napari_patcher.patchers.window import SIZE
 from napari_patcher.progress import Progress, each, part
 
@@ -27,19 +27,16 @@ SETTLING_REACH = 2
 """The last sweep moves a square by this many cells at most, so that its tilt still fits."""
 OVERLAP_AIM = 0.78
 """The search keeps to this share of the overlap limit, if a higher price is enough for that."""
+PRICE_RISES = (1.3, 1.3, 1.5, 2, 2, 4, 4, 4)
+"""Factors on the price of overlap, applied one after another while there is too much."""
+SHORTEST_RUN = STATIONS_PER_THICKNESS // 3
+"""Fewer open stations than this, between patches to keep, are a sliver."""
 GAP_SIDE = 0.12
 """A gap narrower than this share of the band's thickness gets no patch of its own."""
 
 
 def place(bands: Bands, rules: Rules, progress: Progress) -> list[Patch]:
-    ups = {id(line): TILTS[rules.tilt](bands, line) for line in bands.lines}
-    slack = np.concatenate([line.slack_deg for line in bands.lines]) * (rules.tilt == "band")
-    search = Search(bands, rules, np.vstack(list(ups.values())), slack)
-    for line, _ in each(lines_to_patch(bands, rules), part(progress, 0, 0.1), DOING):
-        for stations in _open_runs(line, search):
-            for patch in stretches.cover(line, ups[id(line)], stations, rules):
-                search.add(search.square_of(patch))
-    search.usual_area = float(np.mean([p.side_px**2 for p in (*rules.keep, *search.patches)] or 0))
+    search = _first_layout(bands, rules, part(progress, 0, 0.1))
     for turns, step in each(ROUNDS_DEG, part(progress, 0.1, 0.9), DOING):
         if turns != ROUNDS_DEG[0]:
             _fill_gaps(search, part(step, 0, 0.2))
@@ -52,14 +49,22 @@ def place(bands: Bands, rules: Rules, progress: Progress) -> list[Patch]:
     return search.patches
 
 
-def _open_runs(line: Line, search: Search) -> list[range]:
-    """Return the runs of stations that the patches to keep leave open."""
-    if not search.rules.keep:
-        return [range(len(line))]
-    uncovered = np.array([not search.covers(x, y) for x, y in line.centres.tolist()])
-    bounds = np.flatnonzero(np.diff(uncovered, prepend=False, append=False)).reshape(-1, 2)
-    least = min(len(line), STATIONS_PER_THICKNESS // 3)
-    return [range(start, stop) for start, stop in bounds if stop - start >= least]
+def _first_layout(bands: Bands, rules: Rules, progress: Progress) -> Search:
+    ups = {line: TILTS[rules.tilt](bands, line) for line in bands.lines}
+    # A tilt that the user chose is followed exactly.
+    slack = np.concatenate([line.slack_deg for line in bands.lines]) * (rules.tilt == "band")
+    search, is_open = (
+        Search(bands, rules, np.vstack(list(ups.values())), slack),
+        left_open(bands, rules),
+    )
+    for line, _ in each(lines_to_patch(bands, rules), progress, DOING):
+        runs = np.flatnonzero(np.diff(is_open[line], prepend=False, append=False)).reshape(-1, 2)
+        for start, stop in runs[runs[:, 1] - runs[:, 0] >= min(len(line), SHORTEST_RUN)]:
+            for patch in stretches.cover(line, ups[line], range(start, stop), rules):
+                search.add(search.square_of(patch))
+    areas = [patch.side_px**2 for patch in (*rules.keep, *search.patches)]
+    search.usual_area = sum(areas) / max(len(areas), 1)
+    return search
 
 
 def _sweep(search: Search, turn_deg: float, reach: int, progress: Progress) -> None:
@@ -92,8 +97,8 @@ def _fill_gaps(search: Search, progress: Progress) -> None:
 def _gaps(solid: Layer, search: Search) -> Iterator[tuple[Points, float]]:
     """Yield the deepest point of each gap, and the gap's extent."""
     bands, (fine, array) = search.bands, solid
-    side = min(float(search.rules.side_for(np.median(bands.thickness))), np.median(bands.thickness))
-    grid = Grid.over(fine.box, max(fine.step, side / 8))
+    usual = min(search.rules.largest, float(np.median(bands.thickness)))
+    grid = Grid.over(fine.box, max(fine.step, usual / 8))
     left = sample_nearest(array, fine.box, grid)
     for corners in grid.from_slide(corners_of([*search.rules.keep, *search.patches])):
         cv2.fillConvexPoly(left, np.round(corners * 16).astype(np.int32), 0, shift=4)
@@ -103,7 +108,7 @@ def _gaps(solid: Layer, search: Search) -> Iterator[tuple[Points, float]]:
         cv2.fillPoly(own, [contour], 1, offset=(1 - x, 1 - y))
         own[1:-1, 1:-1] &= left[y : y + height, x : x + width]
         area = cv2.countNonZero(own)
-        if area * grid.step**2 < 0.1 * search.rules.least**2:
+        if area * grid.step**2 < speck_area(search.rules.least):
             continue
         _, depth, _, (column, row) = cv2.minMaxLoc(cv2.distanceTransform(own, cv2.DIST_L2, 3))
         extent = min(np.sqrt(area) * 1.2, 4 * depth) * grid.step
@@ -119,24 +124,27 @@ def _keep_overlap_limit(search: Search, progress: Progress) -> None:
         overlap = overlap_of(polygons_of([*rules.keep, *search.patches]))
         return overlap > max(limit, already) + 1e-9
 
-    for factor, step in each((1.6, 1.6, 2, 2, 4, 4), progress, DOING):
+    for factor, step in each(PRICE_RISES, progress, DOING):
         if not exceeds(rules.overlap * (1 if rules.keep else OVERLAP_AIM)):
             return
         search.repeat_price *= factor
-        for own in search.squares:
-            own.settled = False
+        if factor > 2:
+            search.keep_clear()
+        for own, share in _covered_shares(search):
+            own.settled = share <= 1.2 * rules.overlap
         _sweep(search, 0, 2 * SETTLING_REACH, part(step, 0, 0.8))
         _straighten(search, part(step, 0.8, 1))
     while exceeds(rules.overlap):
         progress(1, DOING)
-        _drop_most_covered(search)
+        most_covered = sorted(_covered_shares(search), key=lambda pair: -pair[1])
+        for own, _ in most_covered[: 1 + len(most_covered) // 50]:
+            search.remove(own)
 
 
-def _drop_most_covered(search: Search) -> None:
-    squares = list(search.squares)
-    shapes = polygons_of([*search.patches, *search.rules.keep])
-    first, second = shapely.STRtree(shapes).query(shapes[: len(squares)], "intersects")
+def _covered_shares(search: Search) -> list[tuple[Square, float]]:
+    """Return each square with the share of it that others cover."""
+    shapes, count = polygons_of([*search.patches, *search.rules.keep]), len(search.squares)
+    first, second = shapely.STRtree(shapes).query(shapes[:count], "intersects")
     areas = shapely.area(shapely.intersection(shapes[first], shapes[second])) * (first != second)
-    shares = np.bincount(first, areas) / shapely.area(shapes[: len(squares)])
-    for index in np.argsort(-shares)[: 1 + len(shares) // 50]:
-        search.remove(squares[index])
+    shares = np.bincount(first, areas, count) / shapely.area(shapes[:count])
+    return list(zip(search.squares, shares.tolist(), strict=True))

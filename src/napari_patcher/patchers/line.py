@@ -19,7 +19,7 @@ CLEAR_CONTRAST = 0.2
 MOST_SLACK_DEG = 20.0
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True, slots=True, eq=False)
 class Line:
     """Lengths are in slide pixels. Directions are unit vectors from base to surface."""
 
@@ -175,7 +175,9 @@ class _Edges:
 
     def _across(self, centres: Points, offsets: Points) -> Points:
         if not self.is_long:
-            shortest_axis = np.linalg.eigh(np.cov(offsets.T))[1][:, 0]
+            # A round lump has no shortest axis, and is nudged to stand upright.
+            spread = np.cov(offsets.T)
+            shortest_axis = np.linalg.eigh(spread + np.diag([0.05 * spread.trace(), 0]))[1][:, 0]
             return np.tile(shortest_axis, (self.count, 1))
         if self.closed:
             steps = np.roll(centres, -1, 0) - np.roll(centres, 1, 0)

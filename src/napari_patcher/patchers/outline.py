@@ -20,7 +20,8 @@ HOLE_SHARE = 0.5
 """A hole under this share of the thickness squared lies within the band, and doesn't part it."""
 LOOK_AHEAD = np.linspace(0.0, 0.75, 7)
 """Where to look for stroma, in thicknesses from the edge: past a cleft or a thin rim."""
-MOST_POINTS = 400_000
+LONGEST_OUTLINE = 1_000_000
+"""In mask pixels, for one piece. A centimetre of ragged skin has about 50,000."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -42,8 +43,8 @@ class Outline:
 def trace_outline(labels: Layer, slide: Box, least: float) -> Outline | None:
     """Return the outline of a piece's epithelium, or None if it has only specks."""
     grid, solid = crop_to_epithelium(labels)
-    speck = (least / 4 / grid.step) ** 2
-    contours = fill_holes(solid, 4 * speck, contours_of(solid))
+    speck = (least / 2 / grid.step) ** 2
+    contours = fill_holes(solid, speck, contours_of(solid))
     thickness = _mean_thickness(contours, speck)
     contours = fill_holes(solid, HOLE_SHARE * thickness**2, contours)
     thickness = _mean_thickness(contours, speck)
@@ -51,14 +52,8 @@ def trace_outline(labels: Layer, slide: Box, least: float) -> Outline | None:
     if not contours:
         return None
     spacing = max(FINEST_SPACING, min(thickness / POINTS_PER_THICKNESS, least / 2 / grid.step))
-    if sum(map(len, contours)) / spacing > MOST_POINTS:
-        raise PatcherError(
-            "the epithelium in this mask is too ragged to be a band: its outline passes the limit "
-            f"of {MOST_POINTS:,} points a piece. Correct the mask first"
-        )
-    indices, normals = map(
-        np.concatenate, zip(*(_resample(c, spacing) for c in contours), strict=True)
-    )
+    sampled = [_resample(contour, spacing) for contour in contours]
+    indices, normals = (np.concatenate(parts) for parts in zip(*sampled, strict=True))
     points, thickness = grid.to_slide(indices), thickness * grid.step
     stroma, on_slide = _look_outwards(labels, slide, points, unit(normals), thickness)
     return Outline(
@@ -72,7 +67,14 @@ def crop_to_epithelium(labels: Layer) -> tuple[Grid, Pixels]:
     epithelium = (array == EPITHELIUM).view(np.uint8)
     x, y, width, height = cv2.boundingRect(epithelium)
     window = slice(y, y + max(height, 1)), slice(x, x + max(width, 1))
-    return grid.cropped(window), np.ascontiguousarray(epithelium[window])
+    own = np.ascontiguousarray(epithelium[window])
+    outline = np.count_nonzero(own[1:] != own[:-1]) + np.count_nonzero(own[:, 1:] != own[:, :-1])
+    if outline > LONGEST_OUTLINE:
+        raise PatcherError(
+            "The epithelium in this mask is too ragged to be a band: in one piece its outline "
+            f"passes the limit of {LONGEST_OUTLINE:,} mask pixels. Correct the mask first."
+        )
+    return grid.cropped(window), own
 
 
 def contours_of(region: Pixels) -> list[Contour]:

@@ -58,7 +58,9 @@ class Pile:
 
     def __init__(self, bands: Bands, rules: Rules) -> None:
         self.new: list[Patch] = []
-        self._bands, self._limit = bands, rules.overlap
+        self._bands = bands
+        # A little under the limit for each patch keeps the overlap of them all within it too.
+        self._limit = rules.overlap / (1 + rules.overlap)
         self._nearby: Nearby[_Laid] = Nearby(bands, rules)
         for patch in rules.keep:
             self._lay(patch, math.inf)

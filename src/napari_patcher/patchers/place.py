@@ -15,7 +15,7 @@ from napari_patcher.patchers.result import Facts, Layout
 from napari_patcher.patchers.rules import Rules, default_least_px, least_px, sizes_px
 from napari_patcher.patchers.settings import Algorithm, PatchSettings, check_positive
 from napari_patcher.patchers.suggest import suggest_patch
-from napari_patcher.patchers.walk import lines_to_patch
+from napari_patcher.patchers.targets import lines_to_patch
 from napari_patcher.progress import Progress, each, part, silent
 
 __all__ = [

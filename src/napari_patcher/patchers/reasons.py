@@ -9,7 +9,7 @@ from napari_patcher.patchers.measures import Gap
 from napari_patcher.patchers.rules import Rules
 from napari_patcher.patchers.settings import Algorithm
 from napari_patcher.patchers.squares import LEAST_ON_SLIDE, share_on_slide, square
-from napari_patcher.patchers.walk import SPECK_SHARE
+from napari_patcher.patchers.targets import speck_area
 
 SPECK = "too small for the least patch size"
 SLIVER = "a sliver beside a patch"
@@ -24,7 +24,7 @@ WASTE = "a patch here would hold too little epithelium"
 def explain_by_shape(gap: Gap, least: int) -> str:
     """Say what can be said without knowing how the patches were placed."""
     if gap.alone:
-        return SPECK if gap.area < 2 * SPECK_SHARE * least**2 else UNPATCHED
+        return SPECK if gap.area < 1.5 * speck_area(least) else UNPATCHED
     return SLIVER if gap.width < least / 2 else UNPATCHED
 
 

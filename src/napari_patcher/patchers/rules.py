@@ -57,7 +57,7 @@ def default_least_px(mpp: float | None) -> int:
 def least_px(settings: PatchSettings, mpp: float | None) -> int:
     if settings.least_size is None:
         return default_least_px(mpp)
-    return math.ceil(_checked_px("least_size", settings.least_size, mpp))
+    return max(SMALLEST_SIDE_PX, math.ceil(_checked_px("least_size", settings.least_size, mpp)))
 
 
 def sizes_px(settings: PatchSettings, mpp: float | None) -> tuple[int, ...]:
@@ -83,7 +83,7 @@ def check_count(count: float) -> None:
 
 def _checked_px(name: str, length: float, mpp: float | None) -> float:
     pixels = length / (mpp or 1)
-    if not SMALLEST_SIDE_PX <= pixels <= LARGEST_SIDE_PX:
-        low, high = (describe_length(side, mpp) for side in (SMALLEST_SIDE_PX, LARGEST_SIDE_PX))
-        raise SettingError(f"{name} must be from {low} to {high}, not {length:g}")
+    if pixels > LARGEST_SIDE_PX:
+        most = describe_length(LARGEST_SIDE_PX, mpp)
+        raise SettingError(f"{name} must be at most {most}, not {length:g}")
     return pixels

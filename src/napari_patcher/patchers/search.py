@@ -22,13 +22,14 @@ from napari_patcher.patchers.squares import (
 from napari_patcher.patchers.window import BORDER, CELLS, COVERED, SIZE, sight_of
 
 WASTE_PRICE = 0.45
-REPEAT_PRICE = 0.6
+REPEAT_PRICE = 0.75
 LEAST_WORTH = 0.1
 """A square must earn this much for each cell that a band through it would fill."""
-LEAST_FILLER_WORTH = 0.1
+LEAST_FILLER_WORTH = 0.08
 """One that doesn't span the band must earn this much of the band's thickness squared."""
-LEAST_GAIN = 0.012
+LEAST_GAIN = 0.006
 """A move must gain this share of a square's area, or the search would chase its own rounding."""
+CLEAR_SWELLING = 1 + 2 / CELLS
 TOLERANCE_DEG = 1.5
 """How far a tilt may lag behind the band, beyond the band's own slack."""
 
@@ -85,38 +86,53 @@ class Search:
         self.squares: dict[Square, None] = {}
         self._angles, self._slack = angle_of(ups), slack_deg
         self._nearby: Nearby[Square] = Nearby(bands, rules)
-        for patch in rules.keep:
-            kept = self.square_of(patch)
+        self._spots: dict[tuple[float, float], Spot] = {}
+        self._swelling = 1.0
+        self._kept = [self.square_of(patch) for patch in rules.keep]
+        for kept in self._kept:
             self._nearby.add(kept, kept.box)
 
     @property
     def patches(self) -> list[Patch]:
-        return [square.patch for square in self.squares]
+        return [own.patch for own in self.squares]
 
     def square_of(self, patch: Patch, solid: Pixels | None = None) -> Square:
         """`solid` is what the patch sees of the epithelium, if that is at hand."""
         frame = Frame.of_patch(patch, CELLS if solid is None else len(solid))
         if solid is None:
             solid = frame.view(self.bands.solids)
+        frame.step *= self._swelling
         return Square(patch, reach_of(patch), frame, sight_of(solid))
 
-    def add(self, square: Square) -> None:
-        self._nearby.add(square, square.box)
-        self.squares[square] = None
+    def keep_clear(self) -> None:
+        """Have squares seem a little larger to each other, so that not even a hair overlaps."""
+        for own in (*self._kept, *self.squares):
+            own.frame.step *= CLEAR_SWELLING / self._swelling
+        self._swelling = CLEAR_SWELLING
+
+    def add(self, own: Square) -> None:
+        self._nearby.add(own, own.box)
+        self.squares[own] = None
         check_count(len(self.squares))
 
-    def remove(self, square: Square) -> None:
-        self._nearby.remove(square, square.box)
-        del self.squares[square]
+    def remove(self, own: Square) -> None:
+        self._nearby.remove(own, own.box)
+        del self.squares[own]
 
     def unsettle(self, box: Box) -> None:
-        for square in self._nearby.meeting(box):
-            square.settled = False
+        """Have the squares in `box` looked at again, unless they dwarf it."""
+        for near in self._nearby.meeting(box):
+            near.settled &= near.box.width > 4 * box.width
 
     def covers(self, x: float, y: float) -> bool:
-        return any(square.frame.holds(x, y) for square in self._nearby.meeting(Box(x, y, x, y)))
+        return any(own.frame.holds(x, y) for own in self._nearby.meeting(Box(x, y, x, y)))
 
     def spot(self, x: float, y: float) -> Spot:
+        if (x, y) not in self._spots:
+            self._spots[x, y] = self._look_up(x, y)
+        return self._spots[x, y]
+
+    def _look_up(self, x: float, y: float) -> Spot:
         (near, far), (first, second) = self.bands.stations.query((x, y), 2)
         angle = float(self._angles[first])
         if 0 < far < math.inf and abs(turn := _turn(angle, self._angles[second])) < 25:
@@ -133,16 +149,20 @@ class Search:
         new = self.best_near(old.patch, turn_deg, reach)
         if new and new.patch == old.patch:
             new.settled = True
-        else:
+        elif not (new and self.is_minor(new.patch)):
             self.unsettle(old.box)
         if new:
+            new.settled |= self.is_minor(new.patch) and not self.strays(new.patch)
             self.add(new)
+
+    def is_minor(self, patch: Patch) -> bool:
+        return patch.side_px**2 < self.usual_area / 3
 
     def best_near(self, patch: Patch, turn_deg: float, reach: int) -> Square | None:
         """Return the best square within `reach` cells and `turn_deg` of `patch`."""
         spot, cell = self.spot(patch.x, patch.y), patch.side_px / CELLS
         sides = _sides(patch.side_px, self.rules.sizes, self.rules.least)
-        if patch.side_px**2 < self.usual_area / 3:
+        if self.is_minor(patch):
             turn_deg = 0
         views = self._views(patch, spot.angles(patch.angle_deg, turn_deg))
         prices = self._prices(patch, spot)
@@ -150,7 +170,7 @@ class Search:
         best, (frame, solid, _) = max(zip(bests, views, strict=True), key=lambda b: b[0].worth)
 
         stay = window.Best(bests[0].worth - bests[0].gain, 0, BORDER, BORDER, CELLS)
-        least_gain = LEAST_GAIN * max(CELLS**2, self.usual_area / cell**2 / 2)
+        least_gain = LEAST_GAIN * max(CELLS**2, 2 * self.usual_area / cell**2)
         if best.worth - stay.worth < least_gain:
             best, (frame, solid, _) = stay, views[0]
         x, y = frame.to_slide(best.column + best.side / 2, best.row + best.side / 2)
@@ -185,18 +205,24 @@ class Search:
         longest = self.rules.largest / cell
         return window.Prices(WASTE_PRICE * rebate, self.repeat_price * rebate, margin, longest)
 
-    def _least_worth(self, square: Square, solid: Pixels, spot: Spot) -> float:
-        least = LEAST_WORTH * self._filled(square.patch, spot) * square.patch.side_px**2
-        if 2 * np.count_nonzero(square.sight == COVERED) > np.count_nonzero(solid):
+    def _least_worth(self, own: Square, solid: Pixels, spot: Spot) -> float:
+        least = LEAST_WORTH * self._filled(own.patch, spot) * own.patch.side_px**2
+        if 2 * np.count_nonzero(own.sight == COVERED) > np.count_nonzero(solid):
             return max(least, LEAST_FILLER_WORTH * min(spot.thickness, self.rules.largest) ** 2)
         return least
 
     def _moved_onto_slide(self, patch: Patch) -> Square | None:
-        slide, room = self.bands.slide, patch.side_px / 3
-        x = min(max(patch.x, room), max(slide.right - room, slide.right / 2))
-        y = min(max(patch.y, room), max(slide.bottom - room, slide.bottom / 2))
-        moved = square(x, y, patch.side_px, patch.angle_deg)
-        return self.square_of(moved) if share_on_slide(moved, slide) >= LEAST_ON_SLIDE else None
+        """Move a patch in from the slide's edge, and shrink it if the slide is too small."""
+        slide, side = self.bands.slide, patch.side_px
+        while side >= self.rules.smallest:
+            x = min(max(patch.x, side / 3), max(slide.right - side / 3, slide.right / 2))
+            y = min(max(patch.y, side / 3), max(slide.bottom - side / 3, slide.bottom / 2))
+            moved = square(x, y, side, patch.angle_deg)
+            if share_on_slide(moved, slide) >= LEAST_ON_SLIDE:
+                return self.square_of(moved)
+            smaller = [size for size in self.rules.sizes if size < side]
+            side = max(smaller, default=0) if self.rules.sizes else int(0.9 * side)
+        return None
 
 
 @lru_cache(maxsize=1024)

@@ -151,4 +151,11 @@ def sample_at(layers: Sequence[Layer], points: Points) -> Pixels:
 
 def cut_runs(solid: Pixels) -> Pixels:
     """Mark the epithelium, given as 0 or 1, whose top-to-bottom run leaves the array."""
-    return np.maximum(np.minimum.accumulate(solid), np.minimum.accumulate(solid[::-1])[::-1])
+    rows = len(solid)
+    if not (solid[0].any() or solid[-1].any()):
+        return np.zeros_like(solid)
+    # In a column without a gap, argmin finds an added one past the end.
+    padded = cv2.copyMakeBorder(solid, 1, 1, 0, 0, cv2.BORDER_CONSTANT, value=0)
+    first_gap, last_gap = padded[1:].argmin(0), rows - 1 - padded[-2::-1].argmin(0)
+    row = np.arange(rows)[:, None]
+    return ((row < first_gap) | (row > last_gap)).view(np.uint8)

@@ -19,6 +19,8 @@ SLICES_PER_SIDE = 8
 LONGEST = 4 * SLICES_PER_SIDE
 CUT_PRICE = 2.0
 """What a stack of squares costs, by its area, against one square that spans the band."""
+AREA_POWER = 1.75
+"""A little under 2, since each joint between two squares costs some overlap as well."""
 SQUEEZE = 0.95
 """On a bend a stretch is a fan, whose outer corners its neighbours cover."""
 
@@ -42,12 +44,12 @@ def cover(line: Line, ups: Points, stations: range, rules: Rules) -> list[Patch]
     for n in range(longest):
         joint = np.maximum(joint[: count - n], reach[n:])
         facing[n, n:] = turns[(bounds[: count - n] + bounds[n + 1 :] - 1) // 2]
-        boxes[n, n:] = np.take_along_axis(joint, (facing[n, n:, None] + _SIDES) % TURNS, 1)
+        boxes[n, n:] = joint[np.arange(count - n)[:, None], (facing[n, n:, None] + _SIDES) % TURNS]
     heights, widths = boxes[..., 0] + boxes[..., 2], SQUEEZE * (boxes[..., 1] + boxes[..., 3])
     sides = rules.side_for(np.maximum(rules.with_margin(heights), widths))
     rows = np.maximum(1, np.round(heights / sides + 0.3))
     columns = np.maximum(1, np.ceil(widths / sides))
-    costs = sides**2 * rows * columns * np.where(rows * columns > 1, CUT_PRICE, 1)
+    costs = sides**AREA_POWER * rows * columns * np.where(rows * columns > 1, CUT_PRICE, 1)
 
     patches: list[Patch] = []
     for at in _cheapest(costs):

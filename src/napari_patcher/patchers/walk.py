@@ -10,24 +10,26 @@ from napari_patcher.patchers.bands import Bands
 from napari_patcher.patchers.line import STATIONS_PER_THICKNESS, Line
 from napari_patcher.patchers.pile import Pile
 from napari_patcher.patchers.rules import Rules
+from napari_patcher.patchers.skeleton import Indices, distances_along
 from napari_patcher.patchers.squares import (
     LEAST_ON_SLIDE,
     angle_of,
-    length_of,
     share_on_slide,
     square,
     to_the_right,
 )
+from napari_patcher.patchers.targets import DOING, left_open, lines_to_patch
 from napari_patcher.patchers.tilts import TILTS
 from napari_patcher.progress import Progress, each
 
-DOING = "Placing patches"
-SPECK_SHARE = 0.15
-"""A fragment that fills less than this share of the least square gets no patch."""
 NEIGHBOURS = 3 * STATIONS_PER_THICKNESS // 2
 """The stations on each side whose edges a square must span."""
 FINEST_STRIDE = 0.04
 """The walk tries no two places closer than this share of the side."""
+TUCK = 0.07
+"""The walk resumes where a square would reach this share of its side under the last one."""
+LEAST_END = 0.3
+"""What is left at a band's end gets a square if it is this share of a side long."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -44,8 +46,8 @@ class Crossing:
     """How far the edge reaches up and down, within each of `widths`."""
 
     @classmethod
-    def at(cls, line: Line, station: int, up: Points) -> "Crossing":
-        centre, thickness = line.centres[station], float(line.thickness[station])
+    def at(cls, line: Line, station: int, up: Points, shift: Points | float = 0) -> "Crossing":
+        centre, thickness = line.centres[station] + shift, float(line.thickness[station])
         offsets = line.edge_between(station - NEIGHBOURS, station + NEIGHBOURS) - centre
         widths = np.append([0, 0], 2 * abs(offsets @ to_the_right(up)))
         heights = np.append([thickness / 2, -thickness / 2], offsets @ up)
@@ -72,29 +74,56 @@ class Crossing:
 Proposal = Callable[[Crossing], Patch | None]
 
 
-def lines_to_patch(bands: Bands, rules: Rules) -> list[Line]:
-    """Return the lines that are more than specks, the largest first so that it has its way."""
-    lines = [line for line in bands.lines if line.area >= SPECK_SHARE * rules.least**2]
-    return sorted(lines, key=lambda line: -line.area)
-
-
 def walk(bands: Bands, rules: Rules, propose: Proposal, progress: Progress) -> list[Patch]:
     """Offer a square at each station, and keep those that the overlap limit allows."""
-    pile = Pile(bands, rules)
+    pile, is_open = Pile(bands, rules), left_open(bands, rules)
+
+    def offer(crossing: Crossing) -> Patch | None:
+        patch = propose(crossing)
+        if patch is None:
+            return None
+        if rules.tilt == "none":
+            patch = square(patch.x, patch.y, patch.side_px, 0)
+        fits = share_on_slide(patch, bands.slide) >= LEAST_ON_SLIDE and pile.offer(patch)
+        return patch if fits else None
+
     for line, step in each(lines_to_patch(bands, rules), progress, DOING):
         # An untilted square is sized across the band, which may run at any angle through it.
         ups = line.up if rules.tilt == "none" else TILTS[rules.tilt](bands, line)
-        last_tried, stride = line.centres[0], 0.0
-        for station, centre in enumerate(line.centres):
-            if length_of(centre - last_tried) < stride:
-                continue
-            step(station / len(line), DOING)
-            patch = propose(Crossing.at(line, station, ups[station]))
-            last_tried, stride = centre, FINEST_STRIDE * rules.smallest
-            if patch is None:
-                continue
-            if rules.tilt == "none":
-                patch = square(patch.x, patch.y, patch.side_px, 0)
-            if share_on_slide(patch, bands.slide) >= LEAST_ON_SLIDE and pile.offer(patch):
-                stride = patch.side_px * (0.8 - rules.overlap)
+        sides = rules.side_for(rules.with_margin(line.thickness))
+        stations = np.flatnonzero(is_open[line])
+        reached = _walk_line(line, stations, ups, sides, offer, step)
+        if len(line) > 1 and not line.closed:
+            _finish_line(line, ups[-1], sides[-1], reached, offer)
     return pile.new
+
+
+def _walk_line(
+    line: Line, stations: Indices, ups: Points, sides: Points, offer: Proposal, progress: Progress
+) -> float:
+    """Return how far the squares reach past the last station. `sides` are the least possible."""
+    along = distances_along(line.centres)
+    # The first square starts where the band does, and doesn't hang over its end.
+    start = 0 if line.closed else min((sides[0] - line.thickness[0]) / 2, along[-1] / 2)
+    first = np.searchsorted(along, max(start, 0), "right") - 1
+    tried = reached = -np.inf
+    for station in stations[stations >= first].tolist():
+        at, side = along[station], sides[station]
+        if at < tried + FINEST_STRIDE * side or at - side / 2 < reached - TUCK * side:
+            continue
+        progress(station / len(line), DOING)
+        tried = at
+        if patch := offer(Crossing.at(line, station, ups[station])):
+            reached = at + patch.side_px / 2
+    return reached - along[-1]
+
+
+def _finish_line(line: Line, up: Points, side: float, reached: float, offer: Proposal) -> None:
+    """Try a square past the last station, since the centre line stops short of the band's end."""
+    right, last = to_the_right(up), len(line) - 1
+    onwards = right if right @ (line.centres[last] - line.centres[last - 1]) > 0 else -right
+    end = ((line.edge_between(last - 2, last) - line.centres[last]) @ onwards).max(initial=0)
+    nearest, farthest = max(0, reached + side * (0.5 - TUCK)), end + side * (0.5 - LEAST_END)
+    for beyond in np.arange(nearest, farthest, 2 * FINEST_STRIDE * side):
+        if offer(Crossing.at(line, last, up, beyond * onwards)):
+            return

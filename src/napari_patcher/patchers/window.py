@@ -26,7 +26,7 @@ SIDES = range(CELLS - 8, SIZE - 3)
 COVERED, SHOWN = 1, 3
 """What other patches do with a cell. As bits, the second includes the first."""
 
-COVER_WORTH = 2.0
+COVER_WORTH = 3.0
 SHOW_WORTH = 1.0
 
 _ROWS = np.arange(SIZE, dtype=np.uint8)[:, None]
