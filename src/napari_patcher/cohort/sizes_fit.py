@@ -11,7 +11,7 @@ Sides = NDArray[np.float64]
 TOLERANCE = 0.25
 """A size suits a patch whose side is within this share of it."""
 _SLACK = 1e-9
-_MOST_OF_THEM = 0.95
+_UPPER_QUARTILE, _MOST_OF_THEM = 0.75, 0.95
 
 
 def suited(sides: Sides, sizes: Sequence[float]) -> NDArray[np.bool_]:
@@ -59,10 +59,10 @@ def powers_of_two(side_px: float) -> list[int]:
 
 
 def _size_for(group: Sides) -> float:
-    """Return a round size that suits all of `group`, near its top so that it spans the band."""
+    """Return a round size that suits all of `group`, and spans the band of most of it."""
     low = max(group[-1] / (1 + TOLERANCE), group[0])
     high = max(group[0] / (1 - TOLERANCE), low)
-    wanted = float(np.clip(np.quantile(group, _MOST_OF_THEM), low, high))
+    wanted = float(np.clip(np.quantile(group, _UPPER_QUARTILE), low, high))
     for scale in (1, 10, 100):
         for size in (math.ceil(wanted * scale) / scale, math.floor(wanted * scale) / scale):
             if low <= size <= high:
