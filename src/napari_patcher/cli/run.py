@@ -11,7 +11,8 @@ from pathlib import Path
 from typing import get_args
 
 from napari_patcher.cli.export_options import add_export_options, export_options
-from napari_patcher.patchers.settings import Algorithm, PatchSettings, Tilt
+from napari_patcher.errors import SettingError
+from napari_patcher.patchers.settings import PARAMETERS, TITLES, Algorithm, PatchSettings, Tilt
 
 _TO_INCLUDE = "Add --include-unreviewed to export the unreviewed slides too."
 
@@ -103,7 +104,11 @@ def run(arguments: argparse.Namespace) -> int:
 
 def _patching(arguments: argparse.Namespace, saved: PatchSettings) -> PatchSettings:
     names = {field.name for field in fields(PatchSettings)}
-    return replace(saved, **{name: v for name, v in vars(arguments).items() if name in names})
+    given = {name: value for name, value in vars(arguments).items() if name in names}
+    settings = replace(saved, **given)
+    if unread := sorted(given.keys() - {"algorithm", *PARAMETERS[settings.algorithm]}):
+        raise SettingError(f"{TITLES[settings.algorithm]} takes no {' or '.join(unread)}")
+    return settings
 
 
 def _complain(*lines: str) -> None:

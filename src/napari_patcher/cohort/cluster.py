@@ -1,9 +1,10 @@
 """Doing jobs on a dask.distributed cluster, whose workers see the same files at the same paths."""
 
+import logging
 import os
 import time
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
@@ -22,6 +23,7 @@ CONNECT_SECONDS = 10
 NO_WORKER_SECONDS = 600
 """A batch system may take minutes to start a worker."""
 _LOOK_SECONDS = 0.2
+_LOST = "the scheduler no longer answers; run again to go on"
 
 
 @contextmanager
@@ -37,10 +39,13 @@ def connect(address: str) -> Iterator[Any]:
         raise PatcherError(f"no dask scheduler answers at {address}") from error
     except (ValueError, TypeError) as error:
         raise PatcherError(f"{address} is not an address such as tcp://HOST:8786") from error
-    try:
+    with ExitStack() as stack:
+        # The client logs a traceback for a lost scheduler, which the run reports in plain words.
+        log = logging.getLogger("distributed.client")
+        stack.callback(log.setLevel, log.level)
+        log.setLevel(logging.CRITICAL)
+        stack.callback(client.close)
         yield client
-    finally:
-        client.close()
 
 
 def run_on_cluster(jobs: Sequence[SlideJob], client: Any, progress: Progress) -> Results:
@@ -68,12 +73,14 @@ def _count_workers(client: Any) -> int:
     if client.status == "running":
         with suppress(OSError):
             return len(client.nthreads())
-    raise PatcherError("the scheduler no longer answers; run again to go on")
+    raise PatcherError(_LOST)
 
 
 def _result(future: Any, job: SlideJob) -> Outcome | Failure:
     from distributed import KilledWorker
 
+    if future.cancelled():
+        raise PatcherError(_LOST)
     try:
         return future.result()
     except KilledWorker:

@@ -1,0 +1,111 @@
+"""A real dask scheduler and two workers, all on this computer's loopback address."""
+
+import os
+import socket
+import subprocess
+import sys
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack
+
+import pytest
+from cohorts import STALL_ONCE, contents, decide, on_opening, stalled_pid, statuses, write_cohort
+from distributed import LocalCluster
+from psutil import Process
+
+from napari_patcher.cli import main
+from napari_patcher.cohort import cluster
+from napari_patcher.cohort.running import run_cohort
+from napari_patcher.errors import PatcherError
+from napari_patcher.progress import Cancelled
+
+LOOPBACK = "127.0.0.1"
+
+
+@pytest.fixture
+def slides(tmp_path):
+    return write_cohort(tmp_path / "slides", "abcd")
+
+
+@pytest.fixture
+def scheduler():
+    # Even without a dashboard it serves its health over HTTP, by default on every address.
+    quiet = {"dashboard": False, "dashboard_address": f"{LOOPBACK}:0"}
+    with LocalCluster(n_workers=0, host=LOOPBACK, protocol="tcp", scheduler_kwargs=quiet) as local:
+        yield local
+
+
+@pytest.fixture
+def start_worker(scheduler, tmp_path):
+    """Workers start in another folder, and with another home, than the run."""
+    elsewhere = tmp_path / "elsewhere"
+    elsewhere.mkdir()
+    options = f"--nthreads 1 --no-nanny --no-dashboard --host {LOOPBACK} --local-directory ."
+    command = [sys.executable, "-m", "dask", "worker", scheduler.scheduler_address]
+    command += [*options.split(), "--dashboard-address", f"{LOOPBACK}:0"]
+    with ExitStack() as stack:
+
+        def start(imports):
+            env = {**os.environ, "PYTHONPATH": str(imports), "NAPARI_PATCHER_HOME": str(elsewhere)}
+            worker = subprocess.Popen(command, cwd=elsewhere, env=env, stderr=subprocess.DEVNULL)
+            stack.enter_context(worker)
+            stack.callback(worker.kill)
+
+        yield start
+
+
+def test_a_worker_killed_midway_leaves_the_same_export_as_a_local_run(
+    slides, scheduler, start_worker, tmp_path, monkeypatch
+):
+    monkeypatch.chdir(tmp_path)
+    decide(slides[3], approve=[1, 4], reject=[2])
+    fault = on_opening(tmp_path / "fault", "b_patch3.png", STALL_ONCE)
+    start_worker(fault)
+    start_worker(fault)
+    words = ["run", "slides", "--include-unreviewed", "--out"]
+    with ThreadPoolExecutor(1) as thread:
+        killed = thread.submit(lambda: Process(stalled_pid(fault)).kill())
+        assert main([*words, "there", "--scheduler", scheduler.scheduler_address]) == 0
+        killed.result()
+    assert main([*words, "here", "--workers", "1"]) == 0
+    assert statuses(tmp_path / "there")["d"] == {"approved"}
+    assert contents(tmp_path / "there") == contents(tmp_path / "here")
+
+
+def test_a_scheduler_without_workers_is_waited_for_but_not_for_ever(
+    slides, scheduler, tmp_path, monkeypatch
+):
+    def cancel(fraction, doing):
+        if doing == "Waiting for a worker":
+            raise Cancelled
+
+    address = scheduler.scheduler_address
+    with pytest.raises(Cancelled):
+        run_cohort(slides, tmp_path / "out", scheduler=address, progress=cancel)
+    monkeypatch.setattr(cluster, "NO_WORKER_SECONDS", 0)
+    with pytest.raises(PatcherError, match="has no workers"):
+        run_cohort(slides, tmp_path / "out", scheduler=address)
+
+
+def test_a_scheduler_that_goes_away_is_reported(slides, scheduler, tmp_path):
+    def close(fraction, doing):
+        if doing == "Waiting for a worker":
+            scheduler.close()
+
+    with pytest.raises(PatcherError, match="no longer answers"):
+        run_cohort(slides, tmp_path / "out", scheduler=scheduler.scheduler_address, progress=close)
+
+
+def test_an_address_that_does_not_answer_is_named(slides, tmp_path, monkeypatch):
+    monkeypatch.setattr(cluster, "CONNECT_SECONDS", 0.5)
+    with socket.socket() as closed:  # bound and not listening, so it is nobody else's
+        closed.bind((LOOPBACK, 0))
+        address = f"tcp://{LOOPBACK}:{closed.getsockname()[1]}"
+        with pytest.raises(PatcherError, match=f"no dask scheduler answers at {address}"):
+            run_cohort(slides, tmp_path / "out", scheduler=address)
+    assert not (tmp_path / "out").exists()
+
+
+def test_a_missing_extra_is_named(slides, tmp_path, monkeypatch):
+    monkeypatch.setitem(sys.modules, "distributed", None)
+    with pytest.raises(PatcherError, match="the extra cluster"):
+        run_cohort(slides, tmp_path / "out", scheduler="never used")
