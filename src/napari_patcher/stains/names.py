@@ -8,6 +8,8 @@ from pathlib import Path
 
 from natsort import natsorted
 
+from napari_patcher.slides.names import slide_name
+
 HE = "H&E"
 
 _GAP = r"[\W_]*"
@@ -94,7 +96,7 @@ def _tidied(text: str) -> str:
 
 
 def _parsed(path: Path) -> SlideName:
-    return parse_name(re.sub(r"(?i)\.ome$", "", path.stem))
+    return parse_name(slide_name(path))
 
 
 def _place(path: Path) -> Hashable:

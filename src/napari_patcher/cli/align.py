@@ -1,0 +1,73 @@
+"""Find the points of one slide on a neighbouring section in another stain."""
+
+import argparse
+import sys
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from napari_patcher.errors import FileError
+from napari_patcher.files import write_atomically
+
+if TYPE_CHECKING:
+    from napari_patcher.slides.base import Slide
+    from napari_patcher.stains.alignment import Alignment
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("fixed", type=Path, metavar="FIXED", help="the slide the points are on")
+    parser.add_argument("moving", type=Path, metavar="MOVING", help="the slide to find them on")
+    parser.add_argument(
+        "--points",
+        type=Path,
+        required=True,
+        metavar="IN.csv",
+        help="a table with x and y in FIXED's full-resolution pixels",
+    )
+    parser.add_argument(
+        "--out",
+        type=Path,
+        required=True,
+        metavar="OUT.csv",
+        help="the same table, with x and y in MOVING's pixels",
+    )
+
+
+def run(arguments: argparse.Namespace) -> int:
+    from napari_patcher.slides.opening import open_slide
+    from napari_patcher.stains.points import read_points
+
+    _check_out(arguments.out, arguments.fixed, arguments.moving, arguments.points)
+    with open_slide(arguments.fixed) as fixed, open_slide(arguments.moving) as moving:
+        table = read_points(arguments.points, fixed)
+        alignment = _alignment_of(fixed, moving)
+    if not alignment.pairs:
+        raise _not_matching(alignment, arguments.fixed, arguments.moving)
+    points, lost = alignment.to_moving(table.points), alignment.lost(table.points)
+    points[lost] = float("nan")
+    write_atomically(arguments.out, table.moved_to(points))
+    for number, pair in enumerate(alignment.pairs, start=1):
+        print(f"pair {number}: {pair.describe()}")
+    if lost.any():
+        cause = f"lie on tissue that {moving.name} lacks, and are left empty"
+        print(f"napari-patcher: {lost.sum()} of {len(lost)} points {cause}", file=sys.stderr)
+    return 0
+
+
+def _alignment_of(fixed: "Slide", moving: "Slide") -> "Alignment":
+    from napari_patcher.cli.bar import progress_bar
+    from napari_patcher.stains.alignment import align_slides
+
+    with progress_bar() as progress:
+        return align_slides(fixed, moving, progress=progress)
+
+
+def _check_out(out: Path, *inputs: Path) -> None:
+    if out.exists() and any(path.exists() and out.samefile(path) for path in inputs):
+        raise FileError(out, "is one of the files to read; give --out another name")
+
+
+def _not_matching(alignment: "Alignment", fixed: Path, moving: Path) -> FileError:
+    for path, pieces in ((fixed, alignment.fixed_alone), (moving, alignment.moving_alone)):
+        if not pieces:
+            return FileError(path, "no tissue was found on it")
+    return FileError(moving, f"not matching {fixed}: no piece of tissue is on both slides")

@@ -1,0 +1,150 @@
+"""Carrying the mask and the patches of one stain over to another."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+
+from napari_patcher.geometry import Patch, Pixels
+from napari_patcher.masks.automatic import first_mask
+from napari_patcher.masks.model import GLASS, PAINTED_GLASS, Mask, Piece
+from napari_patcher.patchers.facts import BAND_CUT, NO_EPITHELIUM, SURFACE_NOT_UP
+from napari_patcher.patchers.place import describe_patch, suggest_patch
+from napari_patcher.patchers.result import Facts
+from napari_patcher.patchers.squares import angle_of, square
+from napari_patcher.progress import Progress, each, part, silent
+from napari_patcher.slides.base import Slide
+from napari_patcher.slides.regions import distance_to, nearest_in
+from napari_patcher.stains.alignment import Alignment, known_scale
+from napari_patcher.stains.pairs import Fit, Pair, Verdict
+
+POOR_FIT = "poor fit"
+TISSUE_MISSING = "tissue missing"
+PAIRING_UNSURE = "pairing unsure"
+OFF_THE_BAND = "off the band"
+
+LEAST_SHARED = 0.5
+"""Tissue is missing where less than this share of a patch's tissue has any opposite it."""
+FURTHEST_NUDGE = 0.5
+"""How far a patch may be moved across the band to sit on it, in sides."""
+RIM = 0.04
+"""Tissue that sticks out by less than this share of its piece's length takes the labels beside."""
+
+_FAULTS = {NO_EPITHELIUM: 4, SURFACE_NOT_UP: 2, BAND_CUT: 1}
+_LEFT_OUT, _ERASED = 3, 4
+
+
+@dataclass(frozen=True, slots=True)
+class Carried:
+    """A patch's place in the other stain."""
+
+    patch: Patch | None
+    """None where that slide has no such place."""
+    fit: Fit
+    flags: tuple[str, ...] = ()
+    """Reasons to doubt that it shows the same place. With none, it is a match."""
+    facts: Facts = field(default_factory=Facts)
+    """What the other stain's mask says of it."""
+
+
+def carry_mask(
+    mask: Mask, alignment: Alignment, moving: Slide, progress: Progress = silent
+) -> Mask:
+    """Return the moving slide's first mask: its own tissue, divided as in the fixed slide."""
+    carried = first_mask(moving, part(progress, 0, 0.6))
+    source = replace(mask, pieces=[_marked(piece) for piece in mask.pieces])
+    for piece, share in each(carried.pieces, part(progress, 0.6, 1), "Carrying the mask over"):
+        _fit_to_tissue(piece, alignment.unwarp_labels(source.render, piece.grid, share))
+    return carried
+
+
+def carry_patches(
+    patches: Sequence[Patch],
+    alignment: Alignment,
+    fixed: Slide,
+    moving: Slide,
+    moving_mask: Mask,
+    progress: Progress = silent,
+) -> list[Carried]:
+    """Return each patch's place on the moving slide, in the same order."""
+    scale = known_scale(fixed, moving)
+    return [
+        _carried(patch, alignment.pair_at(patch.x, patch.y), scale, moving_mask)
+        for patch, _ in each(patches, progress, "Carrying the patches over")
+    ]
+
+
+def _marked(piece: Piece) -> Piece:
+    """Return the piece with what the user has ruled out as labels, so that this is carried too."""
+    if not piece.included:
+        return replace(piece, labels=(piece.labels != GLASS) * np.uint8(_LEFT_OUT), included=True)
+    erased = piece.strokes == PAINTED_GLASS
+    return replace(piece, labels=np.where(erased, np.uint8(_ERASED), piece.labels))
+
+
+def _fit_to_tissue(piece: Piece, carried: Pixels) -> None:
+    """Change the piece's automatic labels to the carried ones, wherever those reach."""
+    tissue = piece.labels != GLASS
+    if np.count_nonzero(tissue & (carried == _LEFT_OUT)) > np.count_nonzero(tissue) / 2:
+        piece.included = False
+    known = (carried != GLASS) & (carried != _LEFT_OUT)
+    if not piece.included or not (known & tissue).any():
+        return
+    # Glass is often painted generously, far beyond the debris that was meant.
+    solid = known & (carried != _ERASED)
+    distance = distance_to(solid)
+    reach = RIM * max(piece.grid.shape)
+    labels = np.where(tissue & (distance <= reach), carried.take(nearest_in(solid)), piece.labels)
+    labels[(carried == _ERASED) & (distance > reach / 10)] = GLASS
+    piece.labels = piece.respecting_strokes(labels)
+
+
+def _carried(patch: Patch, pair: Pair | None, scale: float | None, mask: Mask) -> Carried:
+    if pair is None:
+        return Carried(None, Fit(Verdict.NOT_MATCHING), (TISSUE_MISSING,))
+    fit, mapped = pair.fit_at(patch), _mapped(patch, pair, scale or pair.scale)
+    if not (0 <= mapped.x <= mask.width and 0 <= mapped.y <= mask.height):
+        return Carried(None, fit, (TISSUE_MISSING,))
+    placed, facts = _on_the_band(mapped, mask)
+    missing = fit.shared < LEAST_SHARED
+    doubts = {
+        TISSUE_MISSING: missing,
+        POOR_FIT: fit.verdict is not Verdict.GOOD,
+        PAIRING_UNSURE: pair.unsure,
+        OFF_THE_BAND: NO_EPITHELIUM in facts.flags and not missing,
+    }
+    return Carried(placed, fit, tuple(flag for flag, raised in doubts.items() if raised), facts)
+
+
+def _mapped(patch: Patch, pair: Pair, scale: float) -> Patch:
+    """Return the square at the mapped centre whose top runs as the mapped top does."""
+    centre = np.array([patch.x, patch.y])
+    slope = pair.field.slopes(centre, max(patch.side_px / 2, pair.grid.step))
+    # A direction across lines, unlike one along them, is mapped by the inverse transpose.
+    up = np.linalg.pinv(slope) @ patch.up
+    x, y = pair.field(centre)
+    return square(x, y, max(1, patch.side_px * scale), float(angle_of(up)))
+
+
+def _on_the_band(patch: Patch, mask: Mask) -> tuple[Patch, Facts]:
+    """Keep the patch where the map put it, unless a nudge or a turn shows the band better."""
+    facts = describe_patch(mask, patch)
+    if not _fault(facts):
+        return patch, facts
+    options = [(patch, facts), *((p, describe_patch(mask, p)) for p in _nudged(patch, mask))]
+    return min(options, key=lambda option: _fault(option[1]))
+
+
+def _nudged(patch: Patch, mask: Mask) -> Iterator[Patch]:
+    """Yield the patch moved across the band, but never along it, and then turned too."""
+    ideal = suggest_patch(mask, patch.x, patch.y)
+    centre = np.array([patch.x, patch.y])
+    across = ((ideal.x, ideal.y) - centre) @ ideal.up
+    if abs(across) <= FURTHEST_NUDGE * patch.side_px:
+        x, y = centre + across * ideal.up
+        yield square(x, y, patch.side_px, patch.angle_deg)
+        yield square(x, y, patch.side_px, ideal.angle_deg)
+
+
+def _fault(facts: Facts) -> int:
+    return sum(_FAULTS.get(flag, 0) for flag in facts.flags)

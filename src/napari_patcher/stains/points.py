@@ -1,0 +1,61 @@
+"""Tables of points, with `x` and `y` among their columns."""
+
+import math
+import re
+from dataclasses import dataclass
+from decimal import Decimal
+from pathlib import Path
+
+import numpy as np
+
+from napari_patcher.errors import FileError
+from napari_patcher.export.tables import Table, read_table, write_table
+from napari_patcher.geometry import Points
+from napari_patcher.slides.base import Slide
+
+OVERHANG = 0.1
+"""A point may lie this share of the slide's size beyond its edge; further, it is of another."""
+_NEGATIVE = re.compile(r"-\d+(\.\d+)?")
+
+
+@dataclass(frozen=True, eq=False)
+class PointTable:
+    table: Table
+    points: Points
+
+    def moved_to(self, points: Points) -> bytes:
+        """Return the table as CSV with other points. Those that are not a number are left empty."""
+        columns = [heading.replace(" ", "_") for heading in self.table.headings]
+        rows = []
+        for (_, row), point in zip(self.table.rows, points.round(3).tolist(), strict=True):
+            cells = {name.replace(" ", "_"): _kept(cell) for name, cell in row.items()}
+            x, y = (None if math.isnan(value) else value for value in point)
+            rows.append({**cells, "x": x, "y": y})
+        return write_table(columns, rows)
+
+
+def read_points(path: Path, slide: Slide) -> PointTable:
+    """Read points that lie on `slide`, in its full-resolution pixels."""
+    table = read_table(path, lambda headings: {"x", "y"} <= set(headings), "the columns x and y")
+    for name in table.headings:
+        if name and table.headings.count(name) > 1:
+            raise FileError(path, f"has two columns called {name}")
+    points = [_point(path, number, row, slide) for number, row in table.rows]
+    return PointTable(table, np.array(points, float).reshape(-1, 2))
+
+
+def _point(path: Path, number: int, row: dict[str, str], slide: Slide) -> tuple[float, float]:
+    try:
+        x, y = (float(row[axis].replace(",", ".")) for axis in "xy")
+    except ValueError:
+        raise FileError(path, f"row {number} needs a number for both x and y") from None
+    box = slide.box.grown(OVERHANG * max(slide.width, slide.height))
+    if not (box.left <= x <= box.right and box.top <= y <= box.bottom):
+        size = f"{slide.width:,} × {slide.height:,} px"
+        raise FileError(path, f"row {number}: {x:g}, {y:g} lies outside {slide.name} ({size})")
+    return x, y
+
+
+def _kept(cell: str) -> str | Decimal:
+    """As text, a negative number would be written with the mark that disarms a formula."""
+    return Decimal(cell) if _NEGATIVE.fullmatch(cell) else cell

@@ -1,0 +1,96 @@
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+from napari_patcher.geometry import Grid, Patch
+from napari_patcher.masks.automatic import first_mask
+from napari_patcher.masks.model import EPITHELIUM, STROMA
+from napari_patcher.masks.pieces import mask_from_labels
+from napari_patcher.patchers.facts import SURFACE_NOT_UP
+from napari_patcher.patchers.place import place_patches
+from napari_patcher.slides.memory import ArraySlide
+from napari_patcher.stains.alignment import Alignment, align_slides
+from napari_patcher.stains.carry import POOR_FIT, TISSUE_MISSING, carry_mask, carry_patches
+
+
+@pytest.fixture
+def masks(aligned, section):
+    """The true masks of the two slides."""
+    fixed, moving, _ = aligned
+    return (
+        mask_from_labels(section("H&E").labels, fixed.box, 3),
+        mask_from_labels(section("Melan-A", mpp=2).labels, moving.box, 2),
+    )
+
+
+def whole(mask):
+    return mask.render(Grid(0, 0, mask.width, mask.height, 1))
+
+
+def test_the_carried_mask_lies_on_the_other_band(aligned, masks):
+    _, moving, alignment = aligned
+    masks[0].pieces[0].strokes[masks[0].pieces[0].labels == STROMA] = STROMA
+    carried = carry_mask(masks[0], alignment, moving)
+    found, true = whole(carried) == EPITHELIUM, whole(masks[1]) == EPITHELIUM
+    assert (found & true).sum() / (found | true).sum() > 0.92
+    assert not any(piece.strokes.any() for piece in carried.pieces)
+
+
+def test_corrections_are_carried_and_lone_pieces_get_the_automatic_mask(aligned, masks):
+    _, moving, alignment = aligned
+    for piece in masks[0].pieces:
+        piece.labels[piece.labels == EPITHELIUM] = STROMA
+    paired, lone = alignment.pairs
+    one = Alignment((paired,), (lone.fixed_box,), (lone.moving_box,))
+    carried, automatic = carry_mask(masks[0], one, moving), first_mask(moving)
+    kept = [
+        np.array_equal(piece.labels, own.labels)
+        for piece, own in zip(carried.pieces, automatic.pieces, strict=True)
+    ]
+    assert sorted(kept) == [False, True]
+    assert not (carried.pieces[kept.index(False)].labels == EPITHELIUM).any()
+
+
+def test_a_piece_left_out_stays_out(aligned, masks):
+    masks[0].pieces[0].included = False
+    assert len(carry_mask(masks[0], aligned[2], aligned[1]).included) == 1
+
+
+@pytest.mark.parametrize("known", [True, False])
+def test_patches_keep_their_size_and_show_the_band_surface_up(aligned, masks, known):
+    fixed, moving, alignment = aligned
+    patches = place_patches(masks[0], mpp=3).patches
+    fixed = fixed if known else ArraySlide(fixed.pixels)
+    carried = carry_patches(patches, alignment, fixed, moving, masks[1])
+    sides = [1.5 * patch.side_px for patch in patches]
+    assert [c.patch.side_px for c in carried] == pytest.approx(
+        sides, abs=0.5, rel=0 if known else 0.08
+    )
+    assert sum(not c.flags for c in carried) >= 0.9 * len(patches) > 10
+    assert all(c.facts.epithelium > 0.2 and SURFACE_NOT_UP not in c.facts.flags for c in carried)
+
+
+def test_a_mirrored_section_with_a_hole_in_it(aligned, masks, section):
+    fixed, other = aligned[0], section("Melan-A", mpp=2)
+    patches = place_patches(masks[0], mpp=3).patches
+    x, y = aligned[2].to_moving((patches[8].x, patches[8].y)).astype(int)
+    pixels, labels = other.pixels.copy(), other.labels.copy()
+    hole = np.s_[max(0, y - 50) : y + 50, max(0, x - 50) : x + 50]
+    pixels[hole], labels[hole] = pixels[0, 0], 0
+    moving = ArraySlide(pixels[::-1].copy(), 2)
+    mask = mask_from_labels(labels[::-1].copy(), moving.box, 2)
+    carried = carry_patches(patches, align_slides(fixed, moving), fixed, moving, mask)
+    assert TISSUE_MISSING in carried[8].flags
+    matches = [c for c in carried if not c.flags]
+    assert len(matches) > 0.7 * len(patches)
+    assert not any(SURFACE_NOT_UP in c.facts.flags for c in matches)
+
+
+def test_poor_fits_and_patches_with_no_place_are_flagged(aligned, masks):
+    fixed, moving, alignment = aligned
+    pairs = tuple(replace(pair, correlation=pair.correlation * 0) for pair in alignment.pairs)
+    patches = [place_patches(masks[0], mpp=3).patches[5], Patch(-900, -900, 30)]
+    poor, nowhere = carry_patches(patches, Alignment(pairs), fixed, moving, masks[1])
+    assert poor.flags == (POOR_FIT,)
+    assert (nowhere.patch, nowhere.flags) == (None, (TISSUE_MISSING,))
