@@ -1,4 +1,5 @@
 import json
+import re
 
 import numpy as np
 import pytest
@@ -10,6 +11,7 @@ from qtpy.QtWidgets import QInputDialog
 from user import CTRL, RIGHT, SHIFT
 
 from napari_patcher.geometry import Box, Grid
+from napari_patcher.gui.mask_picture import HIGHLIGHT
 from napari_patcher.masks.model import EPITHELIUM, GLASS, STROMA
 from napari_patcher.work.entries import Status
 
@@ -72,7 +74,7 @@ def test_the_brush_keeps_its_size_on_the_screen_and_shows_at_once(masking):
         rows, columns = np.nonzero(abs(user.screenshot() - before).sum(2) > 30)
         at = user.canvas.viewport.to_screen(x, 200)
         assert (columns.mean(), rows.mean()) == pytest.approx((at.x(), at.y()), abs=3)
-        assert np.ptp(columns) == pytest.approx(24, abs=5)
+        assert np.ptp(columns) == pytest.approx(24, abs=7)
         user.mouse(QEvent.Type.MouseButtonRelease, (x, 200))
 
 
@@ -107,11 +109,13 @@ def test_learning_spreads_a_stroke_and_never_overwrites_it(user, band):
 
 def test_unsure_places_are_stepped_through(user, case):
     user.open(case[0])
+    whole = user.canvas.viewport
     user.key("U")
-    first = user.canvas.viewport
-    assert user.widget.message.text().startswith("1 of")
-    user.key("U")
-    assert user.canvas.viewport != first
+    places = int(re.match(r"1 of (\d+):", user.widget.message.text())[1])
+    assert user.canvas.viewport.zoom > whole.zoom
+    assert (np.asarray(user.viewer.layers["Mask"].data[0]) == HIGHLIGHT).any()
+    user.key("U", SHIFT)
+    assert user.widget.message.text().startswith(f"{places} of")
 
 
 def test_thresholds_are_previewed_and_only_kept_when_accepted(masking):

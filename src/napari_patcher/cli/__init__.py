@@ -1,6 +1,7 @@
 """The `napari-patcher` command. Each sub-command imports what it needs only when it runs."""
 
 import argparse
+import io
 import sys
 from collections.abc import Sequence
 from importlib import import_module
@@ -13,6 +14,8 @@ COMMANDS = ("run", "mask", "cut", "sizes", "align")
 
 
 def main(argv: Sequence[str] | None = None) -> int:
+    if isinstance(sys.stdout, io.TextIOWrapper):  # a Windows pipe cannot hold every file's name
+        sys.stdout.reconfigure(errors="backslashreplace")
     words = list(sys.argv[1:] if argv is None else argv)
     if words and words[0] in COMMANDS:
         parser, command = argparse.ArgumentParser(f"napari-patcher {words[0]}"), words.pop(0)

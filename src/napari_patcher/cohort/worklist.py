@@ -17,7 +17,7 @@ from napari_patcher.work.state import State
 from napari_patcher.work.store import Store, read_index
 
 POOR_COVERAGE = 85.0
-Stage = Literal["new", "masked", "in review", "reviewed", "exported", "unreadable"]
+Stage = Literal["new", "masked", "matched", "in review", "reviewed", "exported", "unreadable"]
 
 
 @dataclass(frozen=True, slots=True)
@@ -37,6 +37,8 @@ def standing(path: Path) -> Standing:
         return Standing("unreadable", warning=error.cause)
     except OSError as error:
         return Standing("unreadable", warning=error.strerror or "")
+    if index and index.mask_source == "carried" and not index.review_has_begun:
+        return Standing("matched")
     if index is None or index.chosen is None:
         return Standing("masked" if index and index.mask_source != "automatic" else "new")
     result = index.results[index.chosen]

@@ -82,6 +82,11 @@ class Canvas(QObject):
         camera.center = tuple(to_napari((viewport.x, viewport.y)) * scale)
         camera.zoom = viewport.zoom / scale
 
+    @property
+    def slide_in_view(self) -> Box:
+        part = self.viewport.box.clipped(self._desk.slide.box)
+        return part if part.width > 0 and part.height > 0 else self._desk.slide.box
+
     def look_at(self, box: Box, margin: float = 0.03) -> None:
         box = box.grown(margin * max(box.width, box.height))
         least = min(self.widget.width(), self.widget.height()) / CLOSEST_ZOOM

@@ -162,7 +162,7 @@ class Comparison(Panel):
         if path is None:
             return
         scenes = self.scenes()
-        box = stage.panes.camera.box if stage.panes.isVisible() else stage.canvas.viewport.box
+        box = stage.panes.camera.box if stage.panes.isVisible() else stage.canvas.slide_in_view
 
         def write(progress: object) -> None:
             buffer = QBuffer()

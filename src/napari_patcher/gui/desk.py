@@ -32,7 +32,8 @@ class Desk(QObject):
     said = Signal(str, bool)
     """A message, and whether it tells of a problem."""
     cohort_changed = Signal()
-    exported = Signal()
+    saved_elsewhere = Signal()
+    """The saved work of other slides has changed."""
     open_asked = Signal(list)
     step_asked = Signal(str)
 

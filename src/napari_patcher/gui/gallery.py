@@ -43,13 +43,16 @@ class Gallery(QListView):
     picked = Signal()
     """The user selected a patch here."""
 
-    def __init__(self, desk: Desk, thumbnails: Thumbnails) -> None:
+    def __init__(
+        self, desk: Desk, thumbnails: Thumbnails, matches: Callable[[Entry], list[Picture]]
+    ) -> None:
         super().__init__()
         self.desk, self.thumbnails = desk, thumbnails
         self.entries: Sequence[Entry] = ()
         self.rows: dict[int, int] = {}
         """Each patch's row, by its number."""
-        self.pictures: Callable[[Entry], list[Picture]] = self.own_picture
+        self.order: Callable[[Sequence[Entry]], Sequence[Entry]] = lambda entries: entries
+        self._matches, self._stains = matches, 0
         self._following = False
         self._model = _Rows(self)
         self.setModel(self._model)
@@ -64,23 +67,27 @@ class Gallery(QListView):
         self.selectionModel().selectionChanged.connect(self._on_selection)
         thumbnails.loaded.connect(self.viewport().update)
         desk.selected.connect(self._follow_selection)
+        desk.changed.connect(self.relist)
+        desk.opened.connect(self.relist)
 
     def sizeHint(self) -> QSize:
         return QSize(600, self.minimumHeight())
 
-    def own_picture(self, entry: Entry) -> list[Picture]:
+    def pictures(self, entry: Entry) -> list[Picture]:
         caption = f"{entry.number} {entry.label}{' ✎' * bool(entry.note)}"
-        return [Picture(self.desk.slide, entry.patch, entry.status, bool(entry.doubts), caption)]
+        own = Picture(self.desk.slide, entry.patch, entry.status, bool(entry.doubts), caption)
+        return [own, *self._matches(entry)]
 
-    def show_entries(self, entries: Sequence[Entry], *, resize: bool = False) -> None:
+    def relist(self) -> None:
+        entries, stains = self.order(self.desk.entries), len(self.desk.state.partners)
         rows = {entry.number: row for row, entry in enumerate(entries)}
-        if rows == self.rows and not resize:
+        if (rows, stains) == (self.rows, self._stains):
             self.entries = entries
             self.viewport().update()
             return
         self._following = True
         self._model.beginResetModel()
-        self.entries, self.rows = entries, rows
+        self.entries, self.rows, self._stains = entries, rows, stains
         self._model.endResetModel()
         self._following = False
         self._follow_selection()
@@ -131,17 +138,17 @@ class Gallery(QListView):
 
 
 class _Rows(QAbstractListModel):
-    def rowCount(self, parent: QModelIndex | None = None) -> int:
-        return len(self.parent_gallery.entries)
-
     def __init__(self, gallery: Gallery) -> None:
         super().__init__(gallery)
-        self.parent_gallery = gallery
+        self._gallery = gallery
+
+    def rowCount(self, parent: QModelIndex | None = None) -> int:
+        return len(self._gallery.entries)
 
     def data(self, index: QModelIndex, role: int = 0) -> str | None:
         if role != Qt.ItemDataRole.ToolTipRole:
             return None
-        entry = self.parent_gallery.entries[index.row()]
+        entry = self._gallery.entries[index.row()]
         return ", ".join((f"Patch {entry.number}", entry.status, *entry.doubts))
 
 

@@ -4,6 +4,7 @@ Layers are views. Whatever napari's own tools do to one, the work is untouched a
 put right.
 """
 
+from importlib import import_module
 from typing import Any
 
 from napari.layers import Image, Layer
@@ -13,6 +14,12 @@ from napari_patcher.gui.canvas import Canvas
 from napari_patcher.gui.desk import Desk
 from napari_patcher.gui.reader import SLIDE_PATH, image_options, placement
 from napari_patcher.slides.pyramid import display_levels
+
+
+def warm_up_napari() -> None:
+    """Import what napari would import for its first layers, which would hold the Qt thread."""
+    for module in ("scipy.ndimage", "pandas", "pint", "dask.array", "bermuda"):
+        import_module(module)
 
 
 class Layers(QObject):

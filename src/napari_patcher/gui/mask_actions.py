@@ -29,7 +29,7 @@ class MaskActions:
     def __init__(self, desk: Desk) -> None:
         self._desk = desk
         self._learner: Learner | None = None
-        self._preparing = Latest(desk)
+        self.preparing = Latest(desk)
         desk.opened.connect(self._forget)
         desk.changed.connect(lambda before, now: before.mpp == now.mpp or self._forget())
 
@@ -46,7 +46,7 @@ class MaskActions:
             if learner is not self._learner:
                 raise Cancelled
 
-        self._preparing.ask(lambda: learner.prepare(mask, unless_left))
+        self.preparing.ask(lambda: learner.prepare(mask, unless_left))
 
     def learn(self, *, from_others: bool = False) -> None:
         desk, slide, learner = self._desk, self._desk.slide, self.learner
@@ -156,4 +156,4 @@ class MaskActions:
 
     def _forget(self) -> None:
         self._learner = None
-        self._preparing.forget()
+        self.preparing.forget()

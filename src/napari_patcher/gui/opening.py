@@ -16,13 +16,16 @@ from napari_patcher.masks.files.reading import AmbiguousClass
 from napari_patcher.progress import Cancelled, Progress
 from napari_patcher.sample.files import demo_slides
 from napari_patcher.slides.base import Slide
-from napari_patcher.slides.opening import open_slide
+from napari_patcher.slides.opening import SUFFIXES, open_slide
 from napari_patcher.slides.pyramid import warm_up
 from napari_patcher.work.job import with_mask
 from napari_patcher.work.session import Work
 from napari_patcher.work.state import State
 from napari_patcher.work.store import DamagedWork, Store
 
+SLIDE_FILES = (
+    f"Slides (*{' *'.join(sorted({*SUFFIXES, *map(str.upper, SUFFIXES)}))});;All files (*)"
+)
 ANNOTATIONS = ".geojson", ".json", ".xml"
 
 

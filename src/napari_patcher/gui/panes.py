@@ -8,7 +8,7 @@ import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 
-from qtpy.QtCore import QObject, QPointF, QRectF, Qt, Signal
+from qtpy.QtCore import QObject, QPointF, QRectF, QSize, Qt, Signal
 from qtpy.QtGui import QColor, QImage, QMouseEvent, QPainter, QPaintEvent, QWheelEvent
 from qtpy.QtWidgets import QGridLayout, QWidget
 
@@ -152,7 +152,7 @@ class Panes(QWidget):
     def show_scenes(self, scenes: Sequence[Scene]) -> None:
         """Cover the canvas with a pane for each scene, or with none uncover it."""
         if scenes and self.isHidden():
-            self.camera.look_at(self._canvas.viewport.box)
+            self.camera.look_at(self._canvas.slide_in_view)
         elif not scenes and not self.isHidden() and self._canvas.usable:
             self._canvas.viewport = self._canvas.viewport.showing(self.camera.box)
         cameras = [scene.camera or self.camera for scene in scenes]
@@ -171,14 +171,15 @@ class Panes(QWidget):
             pane.hide()
             pane.deleteLater()
         self.panes = [Pane(scene, camera) for scene, camera in zip(scenes, cameras, strict=True)]
+        columns = _columns(len(scenes), self._canvas.widget.size(), self.camera.box)
         for index, pane in enumerate(self.panes):
-            self._grid.addWidget(pane, *divmod(index, _columns(len(scenes))))
+            self._grid.addWidget(pane, *divmod(index, columns))
 
 
 def figure(scenes: Sequence[Scene], box: Box, width: int = 640, sharpness: int = 2) -> QImage:
     """Draw scenes as one image. This reads the slide, and may run away from the Qt thread."""
     height = round(width * min(1.5, max(0.4, box.height / box.width)))
-    columns, gap = _columns(len(scenes)), 4
+    columns, gap = _columns(len(scenes), QSize(4, 3), box), 4
     rows = math.ceil(len(scenes) / columns)
     size = ((width + gap) * columns - gap) * sharpness, ((height + gap) * rows - gap) * sharpness
     image = QImage(*size, QImage.Format.Format_RGB32)
@@ -196,5 +197,12 @@ def figure(scenes: Sequence[Scene], box: Box, width: int = 640, sharpness: int =
     return image
 
 
-def _columns(panes: int) -> int:
-    return max(1, panes if panes <= 3 else math.ceil(panes / 2))
+def _columns(panes: int, room: QSize, box: Box) -> int:
+    """Return the number of columns that shows `box` largest, preferring a grid without gaps."""
+
+    def zoom(columns: int) -> float:
+        rows = math.ceil(panes / columns)
+        fit = min(room.width() / columns / box.width, room.height() / rows / box.height)
+        return fit * (panes / (rows * columns)) ** 2
+
+    return max(range(1, panes + 1), key=zoom, default=1)

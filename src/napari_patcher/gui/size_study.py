@@ -17,7 +17,7 @@ from napari_patcher.progress import Progress
 if TYPE_CHECKING:  # matplotlib takes a second to import, which is left to the background
     from napari_patcher.cohort.sizes_study import Cost, SizeStudy
 
-PLOT_SIZE = 860, 250
+PLOT_SIZE = 940, 250
 HEADINGS = "", "Sizes", "Suits", "Patches", "Coverage", "Full thickness", "Overlap"
 MOST_NOTES = 3
 
@@ -49,7 +49,7 @@ class SizeStudyWindow(Panel):
         self.table.setEditTriggers(self.table.EditTrigger.NoEditTriggers)
         self.table.setSelectionBehavior(self.table.SelectionBehavior.SelectRows)
         self.table.setSelectionMode(self.table.SelectionMode.SingleSelection)
-        self.table.setMinimumHeight(215)
+        self.table.setMinimumHeight(260)
         self.table.itemSelectionChanged.connect(self.refresh)
         self.column.addWidget(self.table, 1)
         self.use = self.button(

@@ -23,7 +23,9 @@ QLabel#problem {{ background: #a82a10; color: white; padding: 5px; border-radius
 QAbstractItemView {{ background: {background}; color: {text}; border: 1px solid {foreground}; }}
 QAbstractItemView::item:selected {{ background: {current}; color: {text}; }}
 QHeaderView::section {{ background: {foreground}; color: {text}; border: 0; padding: 3px 6px; }}
-QAbstractItemView::indicator:unchecked {{ border: 1px solid {highlight}; width: 12px; height: 12px; }}
+QAbstractItemView::indicator:unchecked {{
+    border: 1px solid {highlight}; width: 12px; height: 12px;
+}}
 QWidget#form QLabel {{ min-width: 92px; }}
 QScrollArea {{ border: 0; }}
 QProgressBar {{ max-height: 8px; }}

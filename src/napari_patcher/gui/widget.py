@@ -9,7 +9,9 @@ from qtpy.QtWidgets import QProgressBar, QScrollArea
 from napari_patcher.errors import PatcherError
 from napari_patcher.gui.controls import Panel
 from napari_patcher.gui.desk import Desk
+from napari_patcher.gui.layers import warm_up_napari
 from napari_patcher.gui.opening import Opener
+from napari_patcher.gui.partner_slides import PartnerSlides
 from napari_patcher.gui.stage import Stage
 from napari_patcher.gui.steps.base import Step
 from napari_patcher.gui.steps.export import ExportStep
@@ -17,7 +19,9 @@ from napari_patcher.gui.steps.mask import MaskStep
 from napari_patcher.gui.steps.open import OpenStep
 from napari_patcher.gui.steps.patch import PatchStep
 from napari_patcher.gui.steps.review import ReviewStep
+from napari_patcher.gui.steps.stains import StainsStep
 from napari_patcher.gui.style import follow_theme
+from napari_patcher.gui.tasks import Latest
 from napari_patcher.gui.tools.base import Tool
 from napari_patcher.gui.worklist import Worklist
 
@@ -37,8 +41,11 @@ class PatcherWidget(Panel):
         self.stage = stage = Stage(viewer, desk)
         self.opener = Opener(desk, [self, stage.canvas.widget, stage.canvas.window])
         opening, masking = OpenStep(desk, stage, self.opener), MaskStep(desk, stage)
-        patching, reviewing = PatchStep(desk, stage), ReviewStep(desk, stage)
-        steps = [opening, masking, patching, reviewing, ExportStep(desk, stage, patching)]
+        self.partners = partners = PartnerSlides(desk)
+        patching, reviewing = PatchStep(desk, stage), ReviewStep(desk, stage, partners)
+        matching = StainsStep(desk, stage, partners, reviewing)
+        exporting = ExportStep(desk, stage, patching, partners)
+        steps = [opening, masking, patching, reviewing, matching, exporting]
         self.steps: dict[str, Step] = {step.name: step for step in steps}
         self.open_step = opening
         self.step: Step = opening
@@ -55,6 +62,8 @@ class PatcherWidget(Panel):
         stage.canvas.window.installEventFilter(self)
         self.go_to("Open")
         stage.layers.adopt_slide()
+        self.warming = Latest(self)
+        self.warming.ask(warm_up_napari)
 
     def go_to(self, name: str) -> None:
         before, step = self.step, self.steps[name]
@@ -185,7 +194,7 @@ class PatcherWidget(Panel):
     def _following(self) -> Step:
         steps = list(self.steps.values())
         later = steps[steps.index(self.step) + 1 :]
-        return next((step for step in later if not step.optional or step.available()), self.step)
+        return next((step for step in later if step.applies()), self.step)
 
     def _show_message(self, text: str, is_problem: bool) -> None:
         for label, shown in ((self.message, not is_problem), (self.problem, is_problem)):

@@ -9,10 +9,12 @@ from pydantic import BaseModel, Field, TypeAdapter
 
 from napari_patcher.geometry import Grid
 from napari_patcher.masks.model import Piece
+from napari_patcher.work.partners import Match
 from napari_patcher.work.state import MaskSource, Result
 
 VERSION = 1
 RESULT = TypeAdapter(Result)
+MATCHES = TypeAdapter(tuple[Match, ...])
 _PART_NAME = r"^[0-9a-f]{24}\.\w+$"
 
 
@@ -49,6 +51,15 @@ class SavedResult(BaseModel):
     coverage: float
 
 
+class SavedPartner(BaseModel):
+    fingerprint: str
+    stain: str
+    path: str
+    basis: str
+    alignment: str = Field(pattern=_PART_NAME)
+    matches: str = Field(pattern=_PART_NAME)
+
+
 class Index(Header):
     """`work.json`: it names the parts that hold the masks and the patches."""
 
@@ -59,12 +70,20 @@ class Index(Header):
     earlier_masks: list[SavedMask]
     results: dict[int, SavedResult]
     chosen: int | None
+    partners: list[SavedPartner]
+
+    @property
+    def review_has_begun(self) -> bool:
+        return any(result.decisions for result in self.results.values())
 
     @property
     def parts(self) -> set[str]:
         masks = [*self.earlier_masks, *([self.mask] if self.mask else [])]
         pieces = {piece.part for mask in masks for piece in mask.pieces}
-        return pieces | {result.part for result in self.results.values()}
+        stains = {
+            part for partner in self.partners for part in (partner.alignment, partner.matches)
+        }
+        return pieces | stains | {result.part for result in self.results.values()}
 
 
 def encode_piece(piece: Piece) -> bytes:

@@ -47,7 +47,7 @@ def open_scaled(path: Path | str, mpp: float | None = None) -> Slide:
 def review_has_begun(slide: Slide) -> bool:
     """Tell quickly whether anybody has decided on a patch of this slide."""
     index = Store(slide).index()
-    return index is not None and any(result.decisions for result in index.results.values())
+    return index is not None and index.review_has_begun
 
 
 def with_mask(
@@ -63,7 +63,7 @@ def with_mask(
         mask = read_mask(beside, slide, epithelium_class=epithelium_class, progress=progress)
         if state.mask and state.mask.same_as(mask):
             return state
-        return State(mask, "beside", mpp=state.mpp)
+        return State(mask, "beside", mpp=state.mpp, partners=state.partners)
     if state.mask:
         return state
     return replace(state, mask=first_mask(slide, progress), mask_source="automatic")

@@ -11,12 +11,13 @@ from napari_patcher.geometry import Patch
 from napari_patcher.masks.model import Piece
 from napari_patcher.patchers.place import describe_patch
 from napari_patcher.patchers.result import Layout
+from napari_patcher.patchers.rules import LARGEST_SIDE_PX
 from napari_patcher.patchers.settings import PatchSettings
 from napari_patcher.work.entries import Entry, Status
 from napari_patcher.work.state import Result, State
 
 MOST_RESULTS = 8
-LEAST_SIDE_PX, LONGEST_SIDE_PX = 8, 16_384
+LEAST_SIDE_PX = 8
 
 
 def add_result(
@@ -120,9 +121,9 @@ def drop_patches_on(state: State, piece: Piece) -> State:
 
 def _by_hand(state: State, number: int, patch: Patch) -> Entry:
     assert state.mask is not None
-    if not LEAST_SIDE_PX <= patch.side_px <= LONGEST_SIDE_PX:
+    if not LEAST_SIDE_PX <= patch.side_px <= LARGEST_SIDE_PX:
         raise PatcherError(
-            f"A patch's side must be from {LEAST_SIDE_PX} to {LONGEST_SIDE_PX:,} px."
+            f"A patch's side must be from {LEAST_SIDE_PX} to {LARGEST_SIDE_PX:,} px."
         )
     if not (0 <= patch.x <= state.mask.width and 0 <= patch.y <= state.mask.height):
         raise PatcherError("A patch cannot lie mostly off the slide.")

@@ -11,9 +11,10 @@ from napari_patcher.masks.model import Mask
 from napari_patcher.patchers.result import Layout, Measures, Missed
 from napari_patcher.patchers.settings import TITLES, PatchSettings
 from napari_patcher.work.entries import Entry, Status
+from napari_patcher.work.partners import Partner
 
-MaskSource = Literal["automatic", "beside", "user"]
-"""Computed, found beside the slide, or corrected or chosen by the user."""
+MaskSource = Literal["automatic", "beside", "carried", "user"]
+"""Computed, found beside the slide, carried over from another stain, or worked on by the user."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -57,6 +58,7 @@ class State:
     """The result under review. Only its approved patches are exported."""
     mpp: float | None = None
     """The scale that the user gave, which goes before the file's."""
+    partners: tuple[Partner, ...] = ()
 
     @property
     def chosen(self) -> Result | None:

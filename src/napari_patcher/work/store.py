@@ -21,8 +21,9 @@ from napari_patcher.masks.model import Mask
 from napari_patcher.slides.base import Slide
 from napari_patcher.work import format
 from napari_patcher.work.entries import Status
-from napari_patcher.work.format import Index, SavedMask, SavedPiece, SavedResult
+from napari_patcher.work.format import Index, SavedMask, SavedPartner, SavedPiece, SavedResult
 from napari_patcher.work.home import home
+from napari_patcher.work.partners import Aligned, Partner
 from napari_patcher.work.state import Result, State
 
 T = TypeVar("T")
@@ -94,13 +95,18 @@ class Store:
             try:
                 mask = self.load_mask(index.mask) if index.mask else None
                 results = tuple(self._load_result(saved) for saved in index.results.values())
-                return State(mask, index.mask_source, results, index.chosen, index.mpp)
+                partners = tuple(map(self._load_partner, index.partners))
+                return State(mask, index.mask_source, results, index.chosen, index.mpp, partners)
             except DamagedWork:
                 # A window may have saved meanwhile, and removed a part that it no longer needs.
                 failed, index = index, self.index()
                 if index == failed:
                     raise
         return State()
+
+    def load_partners(self) -> tuple[Partner, ...]:
+        index = self.index()
+        return tuple(map(self._load_partner, index.partners if index else ()))
 
     def load_mask(self, saved: SavedMask) -> Mask:
         mask = Mask(saved.width, saved.height, saved.step)
@@ -129,6 +135,7 @@ class Store:
             earlier_masks=earlier,
             results={result.key: self._save_result(result) for result in state.results},
             chosen=state.chosen_key,
+            partners=[self._save_partner(partner) for partner in state.partners],
         )
         write_atomically(self.folder / INDEX, index.model_dump_json(indent=1).encode())
         self._remove_all_but(index.parts)
@@ -166,6 +173,23 @@ class Store:
         result = format.RESULT.validate_json(self._read(saved.part))
         self._parts[result] = saved.part
         return result
+
+    def _save_partner(self, partner: Partner) -> SavedPartner:
+        return SavedPartner(
+            fingerprint=partner.fingerprint,
+            stain=partner.stain,
+            path=partner.path,
+            basis=partner.basis,
+            alignment=self._write(partner.aligned, lambda aligned: aligned.content, ".alignment"),
+            matches=self._write(partner, lambda p: format.MATCHES.dump_json(p.matches), ".json"),
+        )
+
+    def _load_partner(self, saved: SavedPartner) -> Partner:
+        aligned = Aligned(self._read(saved.alignment))
+        matches = format.MATCHES.validate_json(self._read(saved.matches))
+        partner = Partner(saved.fingerprint, saved.stain, saved.path, aligned, saved.basis, matches)
+        self._parts[aligned], self._parts[partner] = saved.alignment, saved.matches
+        return partner
 
     def _write(self, value: T, encode: Callable[[T], bytes], suffix: str) -> str:
         name = self._parts.get(value)

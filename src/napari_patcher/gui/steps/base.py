@@ -10,8 +10,6 @@ from napari_patcher.gui.stage import Stage
 class Step(Panel):
     name = ""
     tip = ""
-    optional = False
-    """True for a step that the Next button passes over where it does not apply."""
 
     def __init__(self, desk: Desk, stage: Stage) -> None:
         super().__init__(desk)
@@ -22,6 +20,10 @@ class Step(Panel):
 
     def available(self) -> bool:
         """Whether the step has what it needs."""
+        return True
+
+    def applies(self) -> bool:
+        """Whether the Next button leads here."""
         return True
 
     def enter(self) -> None:

@@ -12,6 +12,7 @@ from napari_patcher.export.folder import next_free_folder
 from napari_patcher.gui.controls import count
 from napari_patcher.gui.desk import Desk
 from napari_patcher.gui.export_form import ExportForm
+from napari_patcher.gui.partner_slides import PartnerSlides
 from napari_patcher.gui.stage import Stage
 from napari_patcher.gui.steps.base import Step
 from napari_patcher.gui.steps.patch import PatchStep
@@ -26,7 +27,9 @@ SETTINGS_FILES = "Settings (*.json)"
 class ExportStep(Step):
     name, tip = "Export", "Write the approved patches for training"
 
-    def __init__(self, desk: Desk, stage: Stage, patching: PatchStep) -> None:
+    def __init__(
+        self, desk: Desk, stage: Stage, patching: PatchStep, partners: PartnerSlides
+    ) -> None:
         super().__init__(desk, stage)
         self._patching = patching
         self.folder: Path | None = None
@@ -38,7 +41,7 @@ class ExportStep(Step):
         self.this_slide = self.button(
             "Export this slide…",
             "Choose where a new folder with the approved patches goes",
-            lambda: self._export([desk.slide.path], desk.slide.name),
+            lambda: self._export([desk.slide.path, *partners.paths], desk.slide.name),
             when=lambda: desk.idle and self._approved(),
             main=True,
         )
@@ -74,7 +77,9 @@ class ExportStep(Step):
     def _what(self) -> str:
         if not self._approved():
             return "No patch of this slide is approved yet."
-        return f"{count(self._approved(), 'approved patch', 'approved patches')} on this slide"
+        stains = " and ".join(partner.stain for partner in self.desk.state.partners)
+        matches = f", with their matches in {stains}" if stains else ""
+        return f"{count(self._approved(), 'approved patch', 'approved patches')}{matches}"
 
     def _what_not(self) -> str:
         state, entries = self.desk.state, self.desk.entries
@@ -120,8 +125,8 @@ class ExportStep(Step):
 
         def done(summary: CohortSummary) -> None:
             self.folder = folder
-            desk.said.emit(summary.describe(), bool(summary.failures))
-            desk.exported.emit()
+            desk.said.emit(summary.describe(measures=False), bool(summary.failures))
+            desk.saved_elsewhere.emit()
 
         desk.tasks.run("Exporting", write, done, outlives_slide=True)
 

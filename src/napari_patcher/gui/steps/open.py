@@ -12,7 +12,7 @@ from napari_patcher.gui.colours import BLUE, VERMILION
 from napari_patcher.gui.controls import count
 from napari_patcher.gui.desk import Desk
 from napari_patcher.gui.drawing import draw_tag, pen, rectangle
-from napari_patcher.gui.opening import Opener
+from napari_patcher.gui.opening import SLIDE_FILES, Opener
 from napari_patcher.gui.stage import Stage
 from napari_patcher.gui.steps.base import Step
 from napari_patcher.gui.tools.base import Tool
@@ -21,7 +21,6 @@ from napari_patcher.gui.viewport import Viewport
 from napari_patcher.masks import reshaping
 from napari_patcher.masks.automatic import first_mask, guess_labels
 from napari_patcher.masks.model import Mask, Piece
-from napari_patcher.slides.opening import SUFFIXES
 from napari_patcher.work import review
 from napari_patcher.work.following import follow_mask
 
@@ -55,8 +54,7 @@ class OpenStep(Step):
         self._use(None)
 
     def choose_slide(self) -> None:
-        patterns = " ".join(f"*{suffix} *{suffix.upper()}" for suffix in sorted(SUFFIXES))
-        if path := self.ask_file("Open a slide", f"Slides ({patterns});;All files (*)"):
+        if path := self.ask_file("Open a slide", SLIDE_FILES):
             self._opener.open([path])
 
     def choose_folder(self) -> None:

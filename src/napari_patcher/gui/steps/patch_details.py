@@ -118,5 +118,5 @@ class _Picture(QWidget):
             with QPainter(self) as painter:
                 frame = QRect(2, 2, PICTURE_SIDE, PICTURE_SIDE)
                 draw_picture(
-                    painter, frame, self._gallery.own_picture(entry)[0], self._gallery.thumbnails
+                    painter, frame, self._gallery.pictures(entry)[0], self._gallery.thumbnails
                 )

@@ -12,6 +12,7 @@ from napari_patcher.geometry import Patch
 from napari_patcher.gui.controls import count
 from napari_patcher.gui.desk import Desk
 from napari_patcher.gui.gallery import Gallery
+from napari_patcher.gui.partner_slides import PartnerSlides
 from napari_patcher.gui.patching import outdated_notice, update_patches
 from napari_patcher.gui.stage import Stage
 from napari_patcher.gui.steps.base import Step
@@ -37,12 +38,15 @@ ORDERS: dict[str, Callable[[Sequence[Entry]], Sequence[Entry]]] = {
 class ReviewStep(Step):
     name, tip = "Review", "Approve, reject and adjust the patches"
 
-    def __init__(self, desk: Desk, stage: Stage) -> None:
+    def __init__(self, desk: Desk, stage: Stage, partners: PartnerSlides) -> None:
         super().__init__(desk, stage)
         self.thumbnails = Thumbnails(self)
-        self.gallery = Gallery(desk, self.thumbnails)
+        self.gallery = Gallery(desk, self.thumbnails, partners.pictures)
+        partners.changed.connect(self.gallery.viewport().update)
         self.gallery.picked.connect(self._bring_into_view)
-        self.gallery.doubleClicked.connect(lambda: self._decide(Status.APPROVED, move_on=False))
+        self.gallery.doubleClicked.connect(
+            lambda: self.active and self._decide(Status.APPROVED, move_on=False)
+        )
         self.companion = stage.dock(self.gallery, "Gallery", Qt.DockWidgetArea.BottomDockWidgetArea)
         self.note(self._tally)
         self.note(lambda: outdated_notice(desk), kind="notice")
@@ -55,8 +59,8 @@ class ReviewStep(Step):
         self._add_adjustments()
         self.column.addStretch()
         self.held_key("H", lambda held: stage.mask.fade(0.8 * held))
-        desk.changed.connect(self._list)
-        desk.opened.connect(self._on_opened)
+        desk.changed.connect(self._show_patches)
+        desk.opened.connect(self.thumbnails.clear)
 
     def available(self) -> bool:
         return bool(self.desk.entries)
@@ -64,7 +68,7 @@ class ReviewStep(Step):
     def enter(self) -> None:
         self.stage.mask.style(editing=False, opacity=0)
         self._choose_tool()
-        self._list()
+        self._show_patches()
         if not self.desk.selection:
             undecided = (e for e in self.gallery.entries if e.status is Status.UNREVIEWED)
             self.desk.select([next(undecided, self.gallery.entries[0]).number])
@@ -204,6 +208,9 @@ class ReviewStep(Step):
         if current is None or len(self.desk.selection) > 1:
             return
         patch, viewport = current.patch, canvas.viewport
+        if self.stage.panes.isVisible():
+            canvas.look_at(patch.box, margin=0.6)
+            return
         on_screen = patch.side_px * viewport.zoom
         if not LEAST_ON_SCREEN <= on_screen <= 0.7 * min(viewport.width, viewport.height):
             canvas.look_at(patch.box, margin=1.2)
@@ -214,17 +221,13 @@ class ReviewStep(Step):
         self.stage.canvas.use(self._tools[self.tools.checkedId()])
 
     def _on_order(self) -> None:
-        self._list()
+        self.gallery.order = ORDERS[self.order.currentText()]
+        self.gallery.relist()
         self.desk.select([entry.number for entry in self.gallery.entries[:1]])
         self._bring_into_view()
 
-    def _on_opened(self) -> None:
-        self.thumbnails.clear()
-        self.gallery.show_entries(())
-
-    def _list(self) -> None:
+    def _show_patches(self) -> None:
         if self.active:
-            self.gallery.show_entries(ORDERS[self.order.currentText()](self.desk.entries))
             self.stage.patches.show([self.desk.state.chosen_key], by_status=True)
 
     def _tally(self) -> str:

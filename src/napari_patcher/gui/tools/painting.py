@@ -1,12 +1,11 @@
 """The tools that correct the mask."""
 
-import time
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import lru_cache
 
 import numpy as np
-from qtpy.QtCore import QPointF, Qt
+from qtpy.QtCore import QPointF, Qt, QTimer
 from qtpy.QtGui import QCursor, QPainter, QPixmap
 
 from napari_patcher.geometry import Box, Points
@@ -20,7 +19,7 @@ from napari_patcher.masks import regions
 from napari_patcher.masks.model import EPITHELIUM, GLASS, Mask
 from napari_patcher.masks.painting import Area, Draft, brush_area, painted, polygon_area
 
-COMMIT_SECONDS = 0.8
+COMMIT_MS = 900
 """A long stroke is committed this often, so that a crash loses little of it."""
 CLOSING_PIXELS = 8
 
@@ -60,7 +59,8 @@ class Brush(PaintTool):
         self._draft: Draft | None = None
         self._base: Mask | None = None
         self._last = np.zeros(2)
-        self._committed_at = 0.0
+        self._timer = QTimer(desk, singleShot=True, interval=COMMIT_MS)
+        self._timer.timeout.connect(desk.guarded(self.commit))
         self._begun = False
         desk.about_to_change.connect(self._interrupt)
 
@@ -79,19 +79,17 @@ class Brush(PaintTool):
         if not self.desk.has_mask:
             return False
         self._last, self._begun = pointer.point, False
-        self._committed_at = time.monotonic()
         self.drag(pointer)
         return True
 
     def drag(self, pointer: Pointer) -> None:
         if self._draft is None:
             self._base, self._draft = self.desk.mask, Draft(self.desk.mask)
+            self._timer.start()
         box, area = self._area(pointer)
         self._draft.paint(box, area, self.label, inside_tissue=self.settings.inside_tissue)
         self._last = pointer.point
         self.stage.mask.preview(self._draft.mask, box)
-        if time.monotonic() - self._committed_at > COMMIT_SECONDS:
-            self.commit()
 
     def release(self, pointer: Pointer) -> None:
         self.commit()
@@ -110,7 +108,7 @@ class Brush(PaintTool):
 
     def commit(self) -> None:
         draft, self._draft = self._draft, None
-        self._committed_at = time.monotonic()
+        self._timer.stop()
         try:
             # If the mask was replaced under the stroke, the draft would bring the old one back.
             if (

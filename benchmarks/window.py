@@ -1,0 +1,67 @@
+"""What the benchmarks of the window share: the tests' driver, and a watch on the Qt thread.
+
+They need a display; on Linux without one, put `xvfb-run -s "-screen 0 1366x768x24"` first.
+"""
+
+import os
+import resource
+import sys
+import tempfile
+import time
+from collections.abc import Callable
+from pathlib import Path
+
+import psutil
+from qtpy.QtCore import QTimer
+
+sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
+from user import CTRL, User
+
+from napari_patcher.gui.app import build_window, tune_process
+
+__all__ = ["CTRL", "SCRATCH", "User", "Watch", "megabytes", "peak_megabytes", "start"]
+
+SCRATCH = tempfile.TemporaryDirectory(prefix="napari-patcher-")
+
+
+def start() -> User:
+    os.environ.setdefault("NAPARI_PATCHER_HOME", str(Path(SCRATCH.name, "home")))
+    user = User(build_window())
+    tune_process()
+    user.desk.ask = lambda *question: True
+    user.widget.steps["Export"].ask_folder = lambda title: Path(SCRATCH.name)
+    user.wait(lambda: not user.widget.warming.busy)
+    return user
+
+
+def megabytes() -> float:
+    return psutil.Process().memory_info().rss / 1e6
+
+
+def peak_megabytes() -> float:
+    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / (
+        1e6 if sys.platform == "darwin" else 1e3
+    )
+
+
+class Watch:
+    """Times steps, with the longest that the Qt thread left a timer waiting in each."""
+
+    def __init__(self) -> None:
+        self._timer = QTimer(interval=2, timeout=self._tick)
+        self._last = self._longest = 0.0
+        print(f"{'':34}{'seconds':>8}{'longest hold, ms':>18}{'MB':>7}")
+
+    def __call__(self, title: str, step: Callable[[], object]) -> None:
+        self._longest, started = 0, time.perf_counter()
+        self._last = started
+        self._timer.start()
+        step()
+        self._tick()
+        self._timer.stop()
+        seconds = time.perf_counter() - started
+        print(f"{title:34}{seconds:8.2f}{1000 * self._longest:18.0f}{megabytes():7.0f}", flush=True)
+
+    def _tick(self) -> None:
+        now = time.perf_counter()
+        self._longest, self._last = max(self._longest, now - self._last), now
