@@ -15,7 +15,7 @@ from napari_patcher.patchers.rules import default_least_px
 from napari_patcher.patchers.settings import check_positive
 from napari_patcher.patchers.skeleton import Indices, find_paths
 from napari_patcher.patchers.squares import Layer, dot, length_of, to_the_right
-from napari_patcher.progress import Progress, each, silent
+from napari_patcher.progress import Progress, each, part, silent
 
 DOING = "Following the epithelium"
 
@@ -74,7 +74,7 @@ def analyse(mask: Mask, mpp: float | None = None, progress: Progress = silent) -
             continue
         step(0.2, DOING)
         outside = Outside(outline)
-        paths = each(find_paths(outline), step, DOING)
+        paths = each(find_paths(outline), part(step, 0.6, 1), DOING)
         lines += _in_reading_order([follow(path, outline, outside) for path, _ in paths])
         solids.append(outline.solid)
     return Bands(mask.box, labels, solids, lines)

@@ -1,6 +1,6 @@
 """Full thickness: place, size and tilt chosen together, to show the band from surface to base."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 import cv2
 import numpy as np
@@ -25,10 +25,14 @@ REACH = 6
 """How many of its window's cells a square may move at once."""
 SETTLING_REACH = 2
 """The last sweep moves a square by this many cells at most, so that its tilt still fits."""
-OVERLAP_AIM = 0.78
+OVERLAP_AIM = 0.75
 """The search keeps to this share of the overlap limit, if a higher price is enough for that."""
-PRICE_RISES = (1.3, 1.3, 1.5, 2, 2, 4, 4, 4)
-"""Factors on the price of overlap, applied one after another while there is too much."""
+SQUEEZE, LOOSE_SQUEEZE = 0.95, 0.82
+GENTLE_STRICTNESS = (1.4, 2, 3)
+FIRM_STRICTNESS = (4, 6, 9, 14, 25, 50, 100, 200, 400)
+"""Factors on the price of overlap, tried one after another while there is too much of it."""
+CLEAR_STRICTNESS = 25
+"""From here on, squares keep a little apart."""
 SHORTEST_RUN = STATIONS_PER_THICKNESS // 3
 """Fewer open stations than this, between patches to keep, are a sliver."""
 GAP_SIDE = 0.12
@@ -36,20 +40,36 @@ GAP_SIDE = 0.12
 
 
 def place(bands: Bands, rules: Rules, progress: Progress) -> list[Patch]:
-    search = _first_layout(bands, rules, part(progress, 0, 0.1))
-    for turns, step in each(ROUNDS_DEG, part(progress, 0.1, 0.9), DOING):
-        if turns != ROUNDS_DEG[0]:
-            _fill_gaps(search, part(step, 0, 0.2))
-        for turn, sweep in each(turns, part(step, 0.2, 1), DOING):
-            _sweep(search, turn, REACH, sweep)
-    _straighten(search, part(progress, 0.9, 0.95))
-    _keep_overlap_limit(search, part(progress, 0.95, 1))
+    search = _searched(bands, rules, SQUEEZE, part(progress, 0, 0.7))
+    aim = rules.overlap * (1 if rules.keep else OVERLAP_AIM)
+    _lower_overlap(search, aim, GENTLE_STRICTNESS, part(progress, 0.7, 0.8))
+    if _exceeds(search, rules.overlap) and not rules.sizes:
+        # On tight bends the squares are wedged in, and only fewer of them can overlap less.
+        search = _searched(bands, rules, LOOSE_SQUEEZE, part(progress, 0.8, 0.9))
+        _lower_overlap(search, aim, GENTLE_STRICTNESS, part(progress, 0.9, 0.92))
+    _lower_overlap(search, rules.overlap, FIRM_STRICTNESS, part(progress, 0.92, 1))
+    while _exceeds(search, rules.overlap):
+        progress(1, DOING)
+        most_covered = sorted(_covered_shares(search), key=lambda pair: -pair[1])
+        for own, _ in most_covered[: 1 + len(most_covered) // 50]:
+            search.remove(own)
     if rules.tilt == "none":
         return [square(patch.x, patch.y, patch.side_px, 0) for patch in search.patches]
     return search.patches
 
 
-def _first_layout(bands: Bands, rules: Rules, progress: Progress) -> Search:
+def _searched(bands: Bands, rules: Rules, squeeze: float, progress: Progress) -> Search:
+    search = _first_layout(bands, rules, squeeze, part(progress, 0, 0.1))
+    for turns, step in each(ROUNDS_DEG, part(progress, 0.1, 0.95), DOING):
+        if turns != ROUNDS_DEG[0]:
+            _fill_gaps(search, part(step, 0, 0.2))
+        for turn, sweep in each(turns, part(step, 0.2, 1), DOING):
+            _sweep(search, turn, REACH, sweep)
+    _straighten(search, part(progress, 0.95, 1))
+    return search
+
+
+def _first_layout(bands: Bands, rules: Rules, squeeze: float, progress: Progress) -> Search:
     ups = {line: TILTS[rules.tilt](bands, line) for line in bands.lines}
     # A tilt that the user chose is followed exactly.
     slack = np.concatenate([line.slack_deg for line in bands.lines]) * (rules.tilt == "band")
@@ -60,7 +80,7 @@ def _first_layout(bands: Bands, rules: Rules, progress: Progress) -> Search:
     for line, _ in each(lines_to_patch(bands, rules), progress, DOING):
         runs = np.flatnonzero(np.diff(is_open[line], prepend=False, append=False)).reshape(-1, 2)
         for start, stop in runs[runs[:, 1] - runs[:, 0] >= min(len(line), SHORTEST_RUN)]:
-            for patch in stretches.cover(line, ups[line], range(start, stop), rules):
+            for patch in stretches.cover(line, ups[line], range(start, stop), rules, squeeze):
                 search.add(search.square_of(patch))
     areas = [patch.side_px**2 for patch in (*rules.keep, *search.patches)]
     search.usual_area = sum(areas) / max(len(areas), 1)
@@ -115,30 +135,25 @@ def _gaps(solid: Layer, search: Search) -> Iterator[tuple[Points, float]]:
         yield grid.to_slide((x + column - 1, y + row - 1)), extent
 
 
-def _keep_overlap_limit(search: Search, progress: Progress) -> None:
-    """Raise the price of overlap until the limit holds. As a last resort, drop squares."""
-    rules = search.rules
-    already = overlap_of(polygons_of(rules.keep))
+def _exceeds(search: Search, limit: float) -> bool:
+    """Say whether the overlap is over `limit`, and over what the patches to keep have alone."""
+    overlap = overlap_of(polygons_of([*search.rules.keep, *search.patches]))
+    return overlap > limit + 1e-9 and overlap > overlap_of(polygons_of(search.rules.keep)) + 1e-9
 
-    def exceeds(limit: float) -> bool:
-        overlap = overlap_of(polygons_of([*rules.keep, *search.patches]))
-        return overlap > max(limit, already) + 1e-9
 
-    for factor, step in each(PRICE_RISES, progress, DOING):
-        if not exceeds(rules.overlap * (1 if rules.keep else OVERLAP_AIM)):
+def _lower_overlap(
+    search: Search, limit: float, strictnesses: Sequence[float], progress: Progress
+) -> None:
+    for strictness, step in each(strictnesses, progress, DOING):
+        if not _exceeds(search, limit):
             return
-        search.repeat_price *= factor
-        if factor > 2:
+        search.strictness = strictness
+        if strictness >= CLEAR_STRICTNESS:
             search.keep_clear()
         for own, share in _covered_shares(search):
-            own.settled = share <= 1.2 * rules.overlap
+            own.settled = share <= 1.2 * limit
         _sweep(search, 0, 2 * SETTLING_REACH, part(step, 0, 0.8))
         _straighten(search, part(step, 0.8, 1))
-    while exceeds(rules.overlap):
-        progress(1, DOING)
-        most_covered = sorted(_covered_shares(search), key=lambda pair: -pair[1])
-        for own, _ in most_covered[: 1 + len(most_covered) // 50]:
-            search.remove(own)
 
 
 def _covered_shares(search: Search) -> list[tuple[Square, float]]:

@@ -68,8 +68,7 @@ def follow(path: Path, outline: Outline, outside: "Outside") -> Line:
     axis, slack = edges.axis()
     side = edges.surface_side(outside.lean(centres, axis, edges.mean_stroma))
     up = axis * side[:, None]
-    surface = np.where(side[:, None] > 0, edges.normals[0], edges.normals[1]) * side[:, None]
-    surface = unit(surface + 1e-6 * up)
+    surface = edges.surface(side, up)
 
     # In a lump, such as a tangential cut, the centre line says little and the stroma says more.
     from_stroma, strength = edges.away_from_stroma()
@@ -134,8 +133,9 @@ class _Edges:
             self.weights = np.where(cap, 1e-3, 1) * self.weights
             self.outwards = np.where(cap, 1e-3, 1)[:, None] * self.outwards
         first = dot(offsets, self.across[station]) > 0
+        self.on_edge = first, ~first
         table = np.column_stack([self.outwards, self.weights, self.weights * self.stroma])
-        sums = np.stack([self._gather(table * on[:, None]) for on in (first, ~first)])
+        sums = np.stack([self._gather(table * on[:, None]) for on in self.on_edge])
         self.normals = sums[..., :2] * np.array([1, -1])[:, None, None]
         self.lengths = sums[..., 2] + 1e-9
         self.stroma_shares = sums[..., 3] / self.lengths
@@ -165,6 +165,17 @@ class _Edges:
         votes = carried + self._smooth(carried, 4 * SMOOTHING)
         return np.where(votes >= 0, 1.0, -1.0)
 
+    def surface(self, side: Points, up: Points) -> Points:
+        """Return the direction across the surface alone, or `up` where there is none."""
+        # In two steps, or the long outer side of a bend would outweigh the stations next to it.
+        near = [self._gather(self.outwards * on[:, None], SMOOTHING / 2) for on in self.on_edge]
+        lengths = [self._gather((self.weights * on)[:, None], SMOOTHING / 2) for on in self.on_edge]
+        first, second = (
+            self._smooth(n / (w + 1e-9), 0.8 * SMOOTHING)
+            for n, w in zip(near, lengths, strict=True)
+        )
+        return unit(np.where(side[:, None] > 0, first, second) + 1e-3 * up)
+
     def away_from_stroma(self) -> tuple[Points, Points]:
         """Return the direction from the stroma to the glass, and its strength from 0 to 1."""
         table = np.column_stack([self.outwards, self.outwards * self.stroma[:, None]])
@@ -185,11 +196,11 @@ class _Edges:
             steps = np.gradient(centres, axis=0)
         return -to_the_right(unit(self._smooth(unit(steps), SMOOTHING)))
 
-    def _gather(self, table: Points) -> Points:
+    def _gather(self, table: Points, sigma: float = SMOOTHING) -> Points:
         """Sum the rows of `table`, one for each point, around each station."""
         sums = np.zeros((self.count, table.shape[1]))
         np.add.at(sums, self.station, table)
-        return self._smooth(sums, SMOOTHING)
+        return self._smooth(sums, sigma)
 
     def _smooth(self, values: Points, sigma: float) -> Points:
         return gaussian_filter1d(values, sigma, axis=0, mode="wrap" if self.closed else "constant")

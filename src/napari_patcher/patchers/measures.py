@@ -19,11 +19,12 @@ from napari_patcher.progress import Progress, each
 DOING = "Measuring the patches"
 SPECK_AREA_PX = 50 * 50
 """A smaller hole is not an edge of the epithelium."""
-MOST_CELLS = 1024
-"""A patch is looked at through this many cells a side, at most."""
+LEAST_CELLS, MOST_CELLS = 64, 1024
+"""Within these, a patch is looked at through cells as fine as the mask's pixels."""
 LEAST_MISSED_SHARE = 0.02
 """In per cent of the epithelium. A smaller gap is listed only if the least patch would fit it."""
 MOST_MISSED = 200
+_AROUND = np.array([(0, 1), (0, -1), (1, 0), (-1, 0)])
 
 
 @dataclass(frozen=True, slots=True)
@@ -92,11 +93,7 @@ def _seen(grid: Grid, epithelium: Pixels, patches: Sequence[Patch], progress: Pr
     box = grid.box
     for patch, _ in each([p for p in patches if reach_of(p).meets(box)], progress, DOING):
         window = grid.window(reach_of(patch))
-        cells = min(
-            max(2, round(2 * patch.side_px / grid.step)),
-            max(64, round(patch.side_px / grid.step)),
-            MOST_CELLS,
-        )
+        cells = min(max(LEAST_CELLS, round(patch.side_px / grid.step)), MOST_CELLS)
         frame = Frame.of_patch(patch, cells)
         sight = sight_of(frame.view([(grid, solid)]))
         seen[window] |= Frame.of_grid(grid.cropped(window)).take(frame, sight)
@@ -122,6 +119,3 @@ def _gaps(grid: Grid, epithelium: Pixels, seen: Pixels, smallest: float) -> Iter
         alone = not seen[rim[:, 1], rim[:, 0]].any()
         box = grid.cropped(window).box
         yield Gap(box, area, (deepest[0], deepest[1]), 2 * depth * grid.step, alone)
-
-
-_AROUND = np.array([(0, 1), (0, -1), (1, 0), (-1, 0)])

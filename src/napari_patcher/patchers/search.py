@@ -21,15 +21,17 @@ from napari_patcher.patchers.squares import (
 )
 from napari_patcher.patchers.window import BORDER, CELLS, COVERED, SIZE, sight_of
 
-WASTE_PRICE = 0.45
-REPEAT_PRICE = 0.75
-LEAST_WORTH = 0.1
+WASTE_PRICE = 0.55
+REPEAT_PRICE = 1.2
+SHOW_WORTH = 1.6
+LEAST_WORTH = 0.2
 """A square must earn this much for each cell that a band through it would fill."""
-LEAST_FILLER_WORTH = 0.08
+LEAST_FILLER_WORTH = 0.1
 """One that doesn't span the band must earn this much of the band's thickness squared."""
-LEAST_GAIN = 0.006
+LEAST_GAIN = 0.01
 """A move must gain this share of a square's area, or the search would chase its own rounding."""
 CLEAR_SWELLING = 1 + 2 / CELLS
+"""One cell more on each side."""
 TOLERANCE_DEG = 1.5
 """How far a tilt may lag behind the band, beyond the band's own slack."""
 
@@ -80,7 +82,8 @@ class Search:
 
     def __init__(self, bands: Bands, rules: Rules, ups: Points, slack_deg: Points) -> None:
         self.bands, self.rules = bands, rules
-        self.repeat_price = REPEAT_PRICE
+        self.strictness = 1.0
+        """A factor on the price of overlap."""
         self.usual_area = 0.0
         """Less is spent on a square that is far smaller than this."""
         self.squares: dict[Square, None] = {}
@@ -203,7 +206,10 @@ class Search:
         thickness = min(spot.thickness, patch.side_px / (1 + 2 * self.rules.margin))
         margin = round(self.rules.margin * thickness / cell)
         longest = self.rules.largest / cell
-        return window.Prices(WASTE_PRICE * rebate, self.repeat_price * rebate, margin, longest)
+        repeat = REPEAT_PRICE * self.strictness * rebate
+        # This rises too, or a square would escape a high price by cutting the band.
+        show = SHOW_WORTH * math.sqrt(self.strictness)
+        return window.Prices(WASTE_PRICE * rebate, repeat, show, margin, longest)
 
     def _least_worth(self, own: Square, solid: Pixels, spot: Spot) -> float:
         least = LEAST_WORTH * self._filled(own.patch, spot) * own.patch.side_px**2

@@ -48,13 +48,21 @@ def to_the_right(up: Points) -> Points:
     return up[..., ::-1] * (-1, 1)
 
 
+def turned(vectors: Points, radians: Points | float) -> Points:
+    """Turn vectors clockwise on the screen."""
+    radians = np.asarray(radians)[..., None]
+    return vectors * np.cos(radians) + to_the_right(vectors) * np.sin(radians)
+
+
 def polygons_of(patches: Sequence[Patch]) -> NDArray[Any]:
     return shapely.polygons(corners_of(patches))
 
 
 def polygon_of(patch: Patch) -> shapely.Polygon:
     frame = Frame.of_patch(patch, 1)
-    return shapely.polygons([frame.to_slide(*at) for at in ((0, 0), (1, 0), (1, 1), (0, 1))])
+    return shapely.polygons(
+        np.array([frame.to_slide(*at) for at in ((0, 0), (1, 0), (1, 1), (0, 1))])
+    )
 
 
 def reach_of(patch: Patch) -> Box:

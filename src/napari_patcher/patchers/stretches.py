@@ -12,17 +12,18 @@ from napari_patcher.geometry import Patch, Points
 from napari_patcher.patchers.line import Line
 from napari_patcher.patchers.rules import Rules, check_count
 from napari_patcher.patchers.skeleton import Indices, distances_along
-from napari_patcher.patchers.squares import angle_of, square
+from napari_patcher.patchers.squares import angle_of, length_of, square
 
 TURNS = 72
 SLICES_PER_SIDE = 8
 LONGEST = 4 * SLICES_PER_SIDE
 CUT_PRICE = 2.0
 """What a stack of squares costs, by its area, against one square that spans the band."""
+LEAST_ROW = 0.2
+BEND_PRICE = 1.0
+"""A square around a hairpin is small for what it covers, but shows half of it upside down."""
 AREA_POWER = 1.75
 """A little under 2, since each joint between two squares costs some overlap as well."""
-SQUEEZE = 0.95
-"""On a bend a stretch is a fan, whose outer corners its neighbours cover."""
 
 _ANGLES = np.arange(TURNS) * (360 / TURNS)
 _UPS = np.column_stack([np.sin(np.radians(_ANGLES)), -np.cos(np.radians(_ANGLES))])
@@ -30,32 +31,50 @@ _SIDES = np.arange(4) * (TURNS // 4)
 """Added to a turn, the directions of a square's top, right, bottom and left."""
 
 
-def cover(line: Line, ups: Points, stations: range, rules: Rules) -> list[Patch]:
-    """Return squares over the `stations` of `line`, each facing as `ups` does in its middle."""
-    bounds = _slices(line, stations, rules)
-    reach = _reach(line, bounds)
-    count = len(reach)
-    turns = np.round(angle_of(ups) * (TURNS / 360)).astype(np.intp) % TURNS
+def cover(line: Line, ups: Points, stations: range, rules: Rules, squeeze: float) -> list[Patch]:
+    """Return squares over the `stations` of `line`, each facing as `ups` does in its middle.
 
-    # Row n of these tables is for the stretches of n + 1 slices, by their last slice.
-    longest = min(LONGEST, count)
-    boxes, facing = np.zeros((longest, count, 4)), np.zeros((longest, count), np.intp)
-    joint = reach
-    for n in range(longest):
-        joint = np.maximum(joint[: count - n], reach[n:])
-        facing[n, n:] = turns[(bounds[: count - n] + bounds[n + 1 :] - 1) // 2]
-        boxes[n, n:] = joint[np.arange(count - n)[:, None], (facing[n, n:, None] + _SIDES) % TURNS]
-    heights, widths = boxes[..., 0] + boxes[..., 2], SQUEEZE * (boxes[..., 1] + boxes[..., 3])
+    On a bend a stretch is a fan. A square spans the share `squeeze` of its width, and leaves the
+    outer corners to the search.
+    """
+    bounds = _slices(line, stations, rules)
+    boxes, facing, bends = _stretches(_reach(line, bounds), ups, line.up, bounds)
+    heights, widths = boxes[..., 0] + boxes[..., 2], boxes[..., 1] + boxes[..., 3]
+    if not rules.sizes:
+        widths *= squeeze
     sides = rules.side_for(np.maximum(rules.with_margin(heights), widths))
-    rows = np.maximum(1, np.round(heights / sides + 0.3))
+    # A second row is worth its place only if it would be well filled.
+    rows = np.maximum(1, np.ceil(heights / sides - LEAST_ROW))
     columns = np.maximum(1, np.ceil(widths / sides))
-    costs = sides**AREA_POWER * rows * columns * np.where(rows * columns > 1, CUT_PRICE, 1)
+    costs = sides**AREA_POWER * rows * columns * (1 + BEND_PRICE * bends)
+    costs[rows * columns > 1] *= CUT_PRICE
 
     patches: list[Patch] = []
     for at in _cheapest(costs):
         check_count(len(patches) + rows[at] * columns[at])
         patches += _stack(boxes[at], facing[at], sides[at], int(rows[at]), int(columns[at]))
     return patches
+
+
+def _stretches(
+    reach: Points, ups: Points, band_ups: Points, bounds: Indices
+) -> tuple[Points, Indices, Points]:
+    """Return each stretch's box, its turn, and how much it bends, from 0 to 1.
+
+    Row n of these tables is for the stretches of n + 1 slices, by their last slice.
+    """
+    count, longest = len(reach), min(LONGEST, len(reach))
+    turns = np.round(angle_of(ups) * (TURNS / 360)).astype(np.intp) % TURNS
+    summed = np.vstack([(0, 0), np.cumsum(band_ups, axis=0)])[bounds]
+    boxes, bends = np.zeros((longest, count, 4)), np.zeros((longest, count))
+    facing, joint = np.zeros((longest, count), np.intp), reach
+    for n in range(longest):
+        starts, stops = bounds[: count - n], bounds[n + 1 :]
+        joint = np.maximum(joint[: count - n], reach[n:])
+        facing[n, n:] = turns[(starts + stops - 1) // 2]
+        boxes[n, n:] = joint[np.arange(count - n)[:, None], (facing[n, n:, None] + _SIDES) % TURNS]
+        bends[n, n:] = 1 - length_of(summed[n + 1 :] - summed[: count - n]) / (stops - starts)
+    return boxes, facing, bends
 
 
 def _slices(line: Line, stations: range, rules: Rules) -> Indices:

@@ -7,17 +7,19 @@ any patcher, and the tilted square still spans the band and keeps the overlap li
 from collections.abc import Callable
 
 import numpy as np
+from scipy.ndimage import gaussian_filter1d
 
 from napari_patcher.geometry import Points
-from napari_patcher.masks.model import EPITHELIUM
 from napari_patcher.patchers.bands import Bands
-from napari_patcher.patchers.line import Line
-from napari_patcher.patchers.squares import sample_at, to_the_right
+from napari_patcher.patchers.line import SMOOTHING, Line
+from napari_patcher.patchers.squares import sample_at, to_the_right, turned
 
 WINDOW_THICKNESSES = 0.85
 """The radius of the regression's window. It is round, as a square one pulls the fit to its axes."""
 LEAST_ELONGATION = 0.15
 """Below this, the stroma and glass lie all round the window, and fit no line."""
+MOST_LOPSIDED = 0.1
+"""In radii. If the stroma and glass lie this far to one side, the band ends in the window."""
 STATIONS_AT_ONCE = 512
 
 
@@ -53,29 +55,29 @@ def by_edge(bands: Bands, line: Line) -> Points:
 def by_regression(bands: Bands, line: Line) -> Points:
     """Two sides are parallel to a line fitted through the stroma and glass around the station."""
     parts = (slice(at, at + STATIONS_AT_ONCE) for at in range(0, len(line), STATIONS_AT_ONCE))
-    return np.vstack(
-        [_regress(bands, line.centres[p], line.thickness[p], line.up[p]) for p in parts]
-    )
+    turns = [_regress(bands, line.centres[p], line.thickness[p], line.up[p]) for p in parts]
+    # One fit swings with each rete ridge, so neighbouring fits are averaged.
+    return turned(line.up, gaussian_filter1d(np.concatenate(turns), SMOOTHING, mode="nearest"))
 
 
 def _regress(bands: Bands, centres: Points, thickness: Points, up: Points) -> Points:
+    """Return the angle, in radians, from `up` to the line fitted at each centre."""
     radii = WINDOW_THICKNESSES * thickness + 2 * bands.labels[0][0].step
     right = to_the_right(up)
     axes = np.stack([right, up], axis=1) * radii[:, None, None]
-    beside = (sample_at(bands.solids, centres[:, None] + _DISC @ axes) != EPITHELIUM).astype(float)
+    beside = (sample_at(bands.solids, centres[:, None] + _DISC @ axes) == 0).astype(float)
     # Total least squares, which treats a vertical band as it does a horizontal one.
     x, y = _DISC.T
     moments = beside @ np.column_stack([x, y, x * x, y * y, x * y])
     x, y, xx, yy, xy = (moments / np.maximum(beside.sum(1), 1)[:, None]).T
     xx, yy, xy = xx - x * x, yy - y * y, xy - x * y
     turn = np.arctan2(2 * xy, yy - xx) / 2
-    fitted = up * np.cos(turn)[:, None] + right * np.sin(turn)[:, None]
 
     # A fit is void where the window holds the band's end or the slide's, or no clear band.
     elongated = np.hypot(2 * xy, yy - xx) > LEAST_ELONGATION * (xx + yy)
     room = np.minimum(centres, (bands.slide.right, bands.slide.bottom) - centres).min(1)
-    sound = elongated & (room > radii) & (abs(x) < 0.1) & (abs(turn) < np.pi / 4)
-    return np.where(sound[:, None], fitted, up)
+    sound = elongated & (room > radii) & (abs(x) < MOST_LOPSIDED) & (abs(turn) < np.pi / 4)
+    return np.where(sound, turn, 0)
 
 
 TILTS: dict[str, Callable[[Bands, Line], Points]] = {

@@ -24,9 +24,9 @@ from napari_patcher.progress import Progress, each
 
 NEIGHBOURS = 3 * STATIONS_PER_THICKNESS // 2
 """The stations on each side whose edges a square must span."""
-FINEST_STRIDE = 0.04
+FINEST_STRIDE = 0.05
 """The walk tries no two places closer than this share of the side."""
-TUCK = 0.07
+TUCK = 0.05
 """The walk resumes where a square would reach this share of its side under the last one."""
 LEAST_END = 0.3
 """What is left at a band's end gets a square if it is this share of a side long."""

@@ -26,8 +26,8 @@ SIDES = range(CELLS - 8, SIZE - 3)
 COVERED, SHOWN = 1, 3
 """What other patches do with a cell. As bits, the second includes the first."""
 
-COVER_WORTH = 3.0
-SHOW_WORTH = 1.0
+COVER_WORTH = 5.0
+"""What a covered cell of epithelium earns. `Prices` are on the same scale."""
 
 _ROWS = np.arange(SIZE, dtype=np.uint8)[:, None]
 
@@ -36,6 +36,7 @@ _ROWS = np.arange(SIZE, dtype=np.uint8)[:, None]
 class Prices:
     waste: float
     repeat: float
+    show: float
     margin_cells: int
     longest_run: float
     """The largest side allowed, in cells. No square can show a longer run."""
@@ -92,14 +93,14 @@ def _tables(
     begun = np.minimum.accumulate(np.where(gap, above, above[-1])[::-1])[::-1]
     top = cv2.integral(gain, sdepth=cv2.CV_32F)
     bottom = top.copy()
-    top[:-1] += _sums_along_rows(begun)
-    bottom[1:] += _sums_along_rows(ended)
+    top[:-1] += prices.show * _sums_along_rows(begun)
+    bottom[1:] += prices.show * _sums_along_rows(ended)
     return top.ravel(), bottom.ravel()
 
 
 def _sums_along_rows(counts: Pixels) -> NDArray[np.float32]:
     table = cv2.integral(counts, sdepth=cv2.CV_32F)
-    return SHOW_WORTH * (table[1:] - table[:-1])
+    return table[1:] - table[:-1]
 
 
 @lru_cache(maxsize=128)
