@@ -6,6 +6,7 @@ Evidence is the logarithm of the odds for epithelium, on a survey's cells.
 from dataclasses import dataclass
 from typing import Self
 
+import cv2
 import numpy as np
 from numpy.typing import NDArray
 
@@ -47,7 +48,9 @@ class Band:
     def fit(cls, surface: Surface, evidence: Floats) -> Self:
         depth = surface.depth
         votes = np.clip(evidence, -2, 2) - np.float32(0.1)
-        found = surface.thickness(votes)[(depth > 0) & (depth < 1.5)]
+        # Loose flakes have much outline, and would pass for a thin band.
+        outline = (depth > 0) & (depth < 1.5) & (distance_to(depth > 5) < 6.5)
+        found = surface.thickness(votes)[outline]
         found = found[found >= THINNEST_BAND]
         usual = float(np.median(found)) if found.size else THINNEST_BAND
         # To run much deeper than usual, the band needs better evidence.
@@ -74,10 +77,13 @@ class Band:
         if not keratinised:
             odds += 2 * np.clip(room - 1, 0, 3)
         # Ridges and folds reach below the band, but follicles and glands go on much further.
-        deepest = 2 * np.maximum(self.usual, blurred(self.thickness, 4)) + 4
+        around = blurred(cv2.medianBlur(self.thickness.astype(np.uint8), 31), 4)
+        deepest = 2 * np.maximum(self.usual, around) + 4
         odds -= np.clip(self.depth - deepest, 0, 8)
         likely = (odds > 0) & (self.depth > 0)
         found = touching(likely, self.cells, SMALLEST_PATCH)
+        # A band is longer than it is thick; a lone spot at the edge is a cluster of other cells.
+        found = touching(grown(found, 3), found, round(0.4 * self.usual**2)) & found
         # A short break along the surface is a goblet cell or a pale stretch.
         found |= closed(found, 6) & (self.depth > 0) & (self.depth < 0.7 * self.usual)
         return filled(found, LARGEST_GAP)

@@ -7,10 +7,12 @@ from napari_patcher.slides.regions import (
     Floats,
     Region,
     blurred,
+    closed,
     distance_to,
     doubled,
     filled,
     grown,
+    local_mean,
     opened,
     touching,
 )
@@ -35,11 +37,12 @@ def sharpened(seen: Survey, cells: Region) -> Region:
         return filled(seen.outline(cells), LARGEST_CRACK)
     to_epithelium = distance_to(cells)
     within = doubled(blurred(np.clip(distance_to(stroma) - to_epithelium, -8, 8), 0.8))
-    pale = _local_mean(seen.cytoplasm, stroma & (to_epithelium < 8))
-    contrast = doubled(np.maximum(_local_mean(seen.cytoplasm, cells) - pale, 0.3))
+    pale = local_mean(seen.cytoplasm, stroma & (to_epithelium < 8), 6)
+    contrast = doubled(np.maximum(local_mean(seen.cytoplasm, cells, 6) - pale, 0.3))
     tone = (blurred(seen.fine_cytoplasm, 1) - doubled(pale)) / contrast
     shift = np.clip((tone - 0.55) * contrast / PLAIN_CONTRAST, -1.2, 0.8) * REACH
-    region = (within + shift > 0) & seen.outline(body)
+    # Clear melanocytes and vacuoles in the basal layer would notch it.
+    region = closed(within + shift > 0, 2) & seen.outline(body)
     region &= _living(region, tone, seen) | ((within < 1.5) & (doubled(seen.surface.depth) > 3))
     return filled(touching(region, within > 1, 20), LARGEST_CRACK)
 
@@ -51,9 +54,3 @@ def _living(region: Region, tone: Floats, seen: Survey) -> Region:
     loose = doubled(touching(streaked, depth < 1.5, 30).astype(np.float32)) > 0.5
     dense = (tone > KERATIN_TONE) | (doubled(depth) > KERATIN_DEPTH)
     return grown(opened(region & seen.tissue & dense & ~loose, 2), 1)
-
-
-def _local_mean(values: Floats, region: Region) -> Floats:
-    """Return the mean of `values` in the nearby part of `region`, or else in all of it."""
-    overall = float(np.median(values[region])) if region.any() else 0
-    return (blurred(values * region, 6) + 0.02 * overall) / (blurred(region, 6) + 0.02)

@@ -3,19 +3,23 @@
 from dataclasses import dataclass
 from typing import Self
 
+import cv2
 import numpy as np
 
 from napari_patcher.geometry import Pixels
 from napari_patcher.masks.anatomy import LARGEST_GAP, SMALLEST_PATCH
 from napari_patcher.masks.classifiers import Network, evenly
 from napari_patcher.masks.examples import LABELS, Cells
+from napari_patcher.masks.features import COLOUR
 from napari_patcher.masks.lesson import Lesson
 from napari_patcher.masks.model import EPITHELIUM, GLASS, STROMA, Piece
 from napari_patcher.slides.regions import (
     Floats,
+    Region,
     blurred,
     distance_to,
     grown,
+    local_mean,
     nearest_in,
     opened,
     parts_of,
@@ -23,7 +27,7 @@ from napari_patcher.slides.regions import (
 )
 
 # Unlikeness is the root mean square difference of two cells' features, in standard deviations.
-SAME = 0.5
+SAME = 0.45
 """A present label is distrusted where a stroke of another label is no more unlike than this."""
 SIMILAR = 0.65
 """Far from the strokes, a cell that is more unlike them than this needs ever better evidence."""
@@ -34,6 +38,8 @@ INERTIA = 1
 """These two are added to the network's scores: next to a stroke, and for the present label."""
 FULL_LESSON = 1000
 """This many painted examples weigh as much as all the present labels, and no more do."""
+RIND = 4
+"""How many cells a change may spread further, where the colour plainly goes on."""
 TRAINING_STEPS = 300
 LIKENESSES = 200
 LARGE_ISLAND = 400
@@ -84,7 +90,35 @@ class Pupil:
             gain[cells.painted | ~cells.own] = 0
             labels[gain > best] = label
             best = np.maximum(best, gain)
-        return _without_crumbs(_without_specks(labels, cells), cells)
+        labels = _without_specks(labels, cells)
+        for label in self.likenesses:
+            labels[self._rind(cells, labels, label)] = label
+        return _without_crumbs(labels, cells)
+
+    def _rind(self, cells: Cells, labels: Pixels, label: int) -> Region:
+        """Return the cells around a change to `label` that have its colour, and not their own's.
+
+        Most features are blurred, so the network alone stops short of a region's edge.
+        """
+        gained = (labels == label) & (cells.labels != label)
+        rind = np.zeros_like(gained)
+        if not gained.any():
+            return rind
+        near = grown(gained, RIND)
+        x, y, width, height = cv2.boundingRect(grown(near, 2 * RIND).view(np.uint8))
+        window = np.s_[y : y + height, x : x + width]
+        colours = cells.seen.features[window][..., COLOUR] / self.deviations[COLOUR]
+
+        def difference(region: Region) -> Floats:
+            planes = cv2.split(colours)
+            return np.sum([(one - local_mean(one, region[window], 4)) ** 2 for one in planes], 0)
+
+        to_new = difference(gained)
+        for old in {EPITHELIUM, STROMA} - {label}:
+            rest = (labels == old) & cells.own & ~cells.painted
+            to_old = difference(rest & ~near)
+            rind[window] |= (rest & near)[window] & (to_new + 0.5 < 0.5 * to_old)
+        return touching(rind | gained, gained) & rind
 
     def _scores(self, cells: Cells) -> Floats:
         """Return a plane for each label: 0 where it is the likeliest, and down to −5 elsewhere."""

@@ -73,6 +73,12 @@ def blurred(image: NDArray[Any], sigma: float) -> Floats:
     return cv2.GaussianBlur(image.astype(np.float32, copy=False), (size, size), sigma)
 
 
+def local_mean(values: Floats, region: Region, sigma: float) -> Floats:
+    """Return the mean of `values` in the nearby part of `region`, or else what is usual in it."""
+    usual = float(np.median(values[region])) if region.any() else 0
+    return (blurred(values * region, sigma) + 0.02 * usual) / (blurred(region, sigma) + 0.02)
+
+
 def halved(image: NDArray[Any]) -> Floats:
     """Average each 2 × 2 pixels of an image with even sides."""
     floats = image.astype(np.float32, copy=False)

@@ -29,9 +29,12 @@ FAINTEST_DENSITY = 0.014
 DENSEST_GREY = 0.45
 """Grey that is denser than this is dirt or black ink."""
 BLACK = 1.5
+"""Denser than this in every channel, a slight tint means nothing."""
 LEAST_STAINED = 0.1
 """The share of a connected patch of tissue that has a tint."""
-OVERVIEW_PIXELS = 2e6
+OVERVIEW_PIXELS = 2e6, 5e6
+OVERVIEW_MPP = 8
+"""The overview grows from the first size to the second, rather than be coarser than this."""
 SMALLEST_PIECE_UM = 80
 """The side of a square as large as the smallest piece."""
 SMALLEST_SHARE = 0.004
@@ -58,8 +61,9 @@ def glass_colour(rgb: Pixels) -> Floats:
         return np.array(USUAL_GLASS, np.float32)
     counts = np.convolve(np.bincount(darkest[clear], minlength=256), np.ones(5), "same")
     # Pale, even tissue can outnumber the glass, but it is never brighter.
-    level = np.flatnonzero(counts >= 0.5 * counts.max())[-1]
-    near = clear & (darkest >= level - 5) & (darkest <= level + 2)
+    top = np.flatnonzero(counts >= 0.1 * counts.max())[-1]
+    level = top - np.argmax(counts[top : top - 10 : -1])
+    near = clear & (darkest >= level - 3) & (darkest <= level + 3)
     return np.median(sample[near], axis=0).astype(np.float32)
 
 
@@ -80,7 +84,9 @@ def tissue_in(rgb: Pixels, glass: ArrayLike) -> Region:
     most, least = cv2.max(cv2.max(red, green), blue), cv2.min(cv2.min(red, green), blue)
     ink = _inked(red, green, blue)
     # Dust, shadows, padding and a coverslip's edge are grey.
-    stained = (most - least > FAINTEST_TINT + 0.08 * np.minimum(most, 1.5)) & ~ink
+    stained = (
+        most - least > FAINTEST_TINT + 0.08 * most + np.float32(0.15) * (least > BLACK)
+    ) & ~ink
     sharp = cv2.extractChannel(density, 1)
     tissue = stained | (_mottled(sharp, green) & ~ink & (distance_to(opened(stained, 1)) < 40))
     # Brown and blue together make a dark grey, but never far from a tint of either.
@@ -108,13 +114,13 @@ def _mottled(sharp: Floats, smooth: Floats) -> Region:
 
 def _inked(red: Floats, green: Floats, blue: Floats) -> Region:
     """Return where the densities are a marking ink's. Every stain absorbs green; these less so."""
-    blue_or_green = (red > 1.25 * green + 0.15) | opened(
-        (red > green) & (red > 1.5) & (red > blue + 0.7), 2
-    )
+    cyan = red > 1.25 * green + 0.15
     yellow = blue > 1.75 * green + 0.15
     green_alone = cv2.min(red, blue) > 1.1 * green + 0.05
-    ink = (blue_or_green | yellow | green_alone).view(np.uint8)
-    ink = cv2.medianBlur(ink, 3)
+    # A nucleus can be as blue as a pen, but it is small.
+    vivid, deep = (red > 0.25) & (blue < 0.22 * red), (red > 1.5) & (red > blue + 0.7)
+    pen = opened((red > green) & (vivid | deep), 2)
+    ink = cv2.medianBlur((cyan | yellow | green_alone | pen).view(np.uint8), 3)
     # Thick ink is too dark to show its colour, which only its thinner edge gives away.
     dark = cv2.max(red, blue) > 1.2
     near = cv2.blur(ink * np.uint8(255), (21, 21)) > 8 + cv2.blur(dark * np.uint8(25), (21, 21))
@@ -123,7 +129,7 @@ def _inked(red: Floats, green: Floats, blue: Floats) -> Region:
 
 def find_pieces(slide: Slide) -> NDArray[np.int32]:
     """Return a coarse picture of the whole slide: 0 on glass, and a number for each piece."""
-    step = max(1.0, math.sqrt(slide.width * slide.height / OVERVIEW_PIXELS))
+    step = _overview_step(slide)
     columns, rows = max(1, round(slide.width / step)), max(1, round(slide.height / step))
     rgb = slide.read_grid(Grid(0, 0, columns, rows, step))
     tissue = tissue_in(rgb, glass_colour(rgb))
@@ -142,6 +148,11 @@ def find_pieces(slide: Slide) -> NDArray[np.int32]:
     tissue &= (areas >= smallest / 8)[fragments]
     numbers = parts_of(distance_to(tissue) <= max(1, gap / 2))[0] * tissue
     return numbers * (np.bincount(numbers.ravel()) >= smallest)[numbers]
+
+
+def _overview_step(slide: Slide) -> float:
+    usual, finest = (math.sqrt(slide.width * slide.height / size) for size in OVERVIEW_PIXELS)
+    return max(1.0, finest, min(usual, OVERVIEW_MPP / slide.mpp) if slide.mpp else usual)
 
 
 def _least(image: NDArray[T]) -> NDArray[T]:
