@@ -28,6 +28,7 @@ from napari_patcher.slides.regions import (
 THINNEST_BAND = 3.0
 SMALLEST_PATCH = 25
 """Fewer cells than this, on their own, are debris."""
+LARGEST_SPOT = 350
 LARGEST_GAP = 60
 """A hole in the epithelium of up to this many cells is a pale cell or a crack."""
 SURELY_STROMA = 14
@@ -83,7 +84,9 @@ class Band:
         likely = (odds > 0) & (self.depth > 0)
         found = touching(likely, self.cells, SMALLEST_PATCH)
         # A band is longer than it is thick; a lone spot at the edge is a cluster of other cells.
-        found = touching(grown(found, 3), found, round(0.4 * self.usual**2)) & found
+        found = (
+            touching(grown(found, 3), found, min(round(0.4 * self.usual**2), LARGEST_SPOT)) & found
+        )
         # A short break along the surface is a goblet cell or a pale stretch.
         found |= closed(found, 6) & (self.depth > 0) & (self.depth < 0.7 * self.usual)
         return filled(found, LARGEST_GAP)

@@ -98,7 +98,10 @@ def _pinker(seen: Survey, dense: Region) -> Floats:
     if not dense.any():
         return np.zeros_like(pinkness)
     low, middle, high = np.percentile(pinkness[dense], (16, 50, 84)).tolist()
-    return np.clip((pinkness - middle) / ((high - low) / 2 + 1e-3) - 0.3, 0, 3)
+    # In a very even epithelium, the least blur from the stroma would count as many deviations.
+    pinkest = float(np.percentile(pinkness[seen.surface.body], 85))
+    deviation = max((high - low) / 2, 0.15 * (pinkest - middle), 1e-3)
+    return np.clip((pinkness - middle) / deviation - 0.3, 0, 3)
 
 
 def _two_tones(rim: Floats, deep: Floats) -> tuple[float, float]:
