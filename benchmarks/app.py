@@ -76,9 +76,7 @@ def job(user: User, slide: Path) -> None:
         f"export {len(desk.entries)} patches",
         lambda: (user.step("Export"), user.press("Export this")),
     )
-    print(
-        f"{len(desk.mask.pieces)} pieces; {user.widget.message.text() or user.widget.problem.text()}"
-    )
+    print(len(desk.mask.pieces), "pieces.", user.widget.message.text(), user.widget.problem.text())
     print(f"peak memory {peak_megabytes():.0f} MB")
 
 

@@ -117,10 +117,20 @@ def test_splits_are_by_case_seeded_and_stable_as_the_cohort_grows():
     splits = splits_of(cohort(400))
     assert len(splits) == 400
     counts = Counter(split for _, split in splits)
-    assert [counts[name] for name in ("train", "validation", "test")] == pytest.approx(
-        [280, 60, 60], abs=20
+    assert [counts[name] for name in ("train", "validation", "test")] == [280, 60, 60]
+    assert splits_of(cohort(400)[::-1]) == splits != splits_of(cohort(400), seed=1)
+    assert len(splits_of(cohort(390)) - splits) <= 10
+
+
+def test_each_class_is_divided_in_the_same_shares(tmp_path):
+    text = "case,class\n" + "".join(
+        f"{case},{'rare' if case < 10 else 'usual'}\n" for case in range(50)
     )
-    assert splits_of(cohort(100)[::-1]) < splits != splits_of(cohort(400), seed=1)
+    plan = planned(tmp_path, text, slides=cohort(50), splits=(60, 20, 20))
+    cases = {(slide.case, slide.label, slide.split) for slide in plan}
+    counts = Counter((label, split) for _, label, split in cases)
+    assert [counts["rare", split] for split in ("train", "validation", "test")] == [6, 2, 2]
+    assert [counts["usual", split] for split in ("train", "validation", "test")] == [24, 8, 8]
 
 
 @pytest.mark.parametrize("seed", range(12))

@@ -30,6 +30,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         action="store_true",
         help="export unreviewed slides even beside reviewed ones",
     )
+    add(
+        "--match-stains",
+        action="store_true",
+        help="align each case's stains, and export the same places in all of them",
+    )
     add("--workers", type=int, metavar="N", help="by default one a core, as memory allows")
     add("--scheduler", metavar="ADDRESS", help="run on this dask.distributed cluster")
     _add_patching_options(parser)
@@ -83,6 +88,7 @@ def run(arguments: argparse.Namespace) -> int:
                 mask=arguments.mask,
                 epithelium_class=arguments.mask_class,
                 unreviewed="include" if arguments.include_unreviewed else "alone",
+                match_stains=arguments.match_stains,
                 workers=arguments.workers,
                 scheduler=arguments.scheduler,
                 progress=progress,

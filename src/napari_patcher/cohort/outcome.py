@@ -23,6 +23,8 @@ class Outcome:
     """The largest stretches of epithelium that no exported patch shows."""
     message: str
     """Why there are no patches, where there are none."""
+    unmatched: int = 0
+    """How many of another stain's patches have no match here that holds."""
 
 
 _OUTCOME = TypeAdapter(Outcome)

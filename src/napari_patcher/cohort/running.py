@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Literal, get_args
 
 from napari_patcher.cohort.claim import Stock, has_export, holding, take_stock
+from napari_patcher.cohort.leaders import find_leaders, shared_names
 from napari_patcher.cohort.outcome import Outcome
 from napari_patcher.cohort.pool import Results, default_workers, run_in_workers
 from napari_patcher.cohort.summary import CohortSummary, counted
@@ -49,6 +50,7 @@ def run_cohort(
     mask: Path | str | None = None,
     epithelium_class: str | None = None,
     unreviewed: Unreviewed = "alone",
+    match_stains: bool = False,
     resume: bool = True,
     workers: int | None = None,
     scheduler: str | None = None,
@@ -59,17 +61,22 @@ def run_cohort(
     A slide on which review has begun gives its approved patches. The others are patched as `recipe`
     says: by default only if they are `"alone"`, with no reviewed slide in the run.
 
+    A slide that was matched in the app to another in the run takes that one's patches. With
+    `match_stains`, so do the other stains of each case, found by their names.
+
     A slide that fails is listed in the summary; if none is left, `NothingExported` is raised.
     With `resume`, a stopped run leaves its work for the next; without, it leaves nothing.
     One slide, or `workers=1`, runs in this process. `scheduler` is the address of a dask cluster.
     """
     out, mpp = Path(out).absolute(), checked_mpp(mpp)
     mask = Path(mask).absolute() if mask else None
-    slides = _find(paths, out)
+    slides = _find(paths)
     _check(slides, mask, unreviewed, workers, scheduler)
-    plan = plan_export(slides, recipe.export)
+    leaders = find_leaders(slides, by_name=match_stains)
+    plan, leading = plan_export(slides, recipe.export, shared_names(leaders)), set(leaders.values())
+    choices = out, recipe, mpp, mask, epithelium_class
     surveyed = [
-        survey(SlideJob(planned, out, recipe, mpp, mask, epithelium_class))
+        survey(SlideJob(planned, *choices, leaders.get(planned.path), planned.path in leading))
         for planned, _ in each(plan, part(progress, 0, 0.03), "Looking for saved work")
     ]
     jobs, failures, left_out = _admit(surveyed, unreviewed)
@@ -96,11 +103,9 @@ def run_cohort(
     return _summary(export, plan, outcomes, failures, left_out, stock)
 
 
-def _find(paths: Iterable[Path | str] | Path | str, out: Path) -> list[Path]:
+def _find(paths: Iterable[Path | str] | Path | str) -> list[Path]:
     given = [paths] if isinstance(paths, Path | str) else list(paths)
     slides = [path.absolute() for path in find_slides(given)]
-    if has_export(out):  # among the slides, an unfinished export's patches would pass for slides
-        slides = [path for path in slides if not path.resolve().is_relative_to(out.resolve())]
     if not slides:
         raise PatcherError(f"there are no slides in {', '.join(map(str, given)) or 'the list'}")
     return slides

@@ -13,6 +13,7 @@ from napari_patcher.progress import Cancelled, Progress, part, silent
 from napari_patcher.slides.base import Slide
 from napari_patcher.work.entries import Status
 from napari_patcher.work.job import Selection, open_scaled, select_patches
+from napari_patcher.work.matching import matched_selection, with_match_ids
 from napari_patcher.work.state import Result
 
 MOST_MISSED = 3
@@ -41,13 +42,19 @@ def do_job(
 
 
 def _select(job: SlideJob, slide: Slide, progress: Progress) -> Selection:
-    selection = select_patches(
-        slide,
-        job.recipe.patching,
-        job.mask,
-        epithelium_class=job.epithelium_class,
-        progress=progress,
-    )
+    def own(slide: Slide, progress: Progress) -> Selection:
+        settings, named = job.recipe.patching, job.epithelium_class
+        return select_patches(slide, settings, job.mask, epithelium_class=named, progress=progress)
+
+    if job.leader:
+        with open_scaled(job.leader, job.mpp) as leader:
+            theirs = own(leader, part(progress, 0, 0.4))
+            selection = matched_selection(leader, theirs, slide, part(progress, 0.4, 1))
+    else:
+        selection = own(slide, progress)
+    if job.leads:
+        entries = with_match_ids(slide, selection.result.entries)
+        selection = replace(selection, result=replace(selection.result, entries=entries))
     # Which slides go into the export was settled by the survey, so it must still hold.
     if selection.reviewed != job.reviewed or survey(job) != job:
         cause = "it, its mask or its saved work changed during the run; run again to export it"
@@ -60,15 +67,25 @@ def _select(job: SlideJob, slide: Slide, progress: Progress) -> Selection:
 def _outcome(job: SlideJob, slide: Slide, selection: Selection, progress: Progress) -> Outcome:
     result = selection.result
     measures, missed, message = result.measures, result.missed, result.message
-    if selection.reviewed:
+    if selection.reviewed or job.leader:
         patches = [entry.patch for entry in selection.entries]
         approved = assess(selection.mask, patches, slide.mpp, progress)
         measures = approved.measures
         missed = tuple(_after_review(stretch, result) for stretch in approved.missed[:MOST_MISSED])
-        message = "" if patches else "Its review has begun, but no patch is approved."
+        none = (
+            "No match holds." if job.leader else "Its review has begun, but no patch is approved."
+        )
+        message = "" if patches else message or none
     name = job.planned.name
     return Outcome(
-        name, job.inputs, job.reviewed, slide.mpp, measures, missed[:MOST_MISSED], message
+        name,
+        job.inputs,
+        job.reviewed,
+        slide.mpp,
+        measures,
+        missed[:MOST_MISSED],
+        message,
+        selection.unmatched,
     )
 
 

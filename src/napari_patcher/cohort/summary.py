@@ -87,6 +87,8 @@ class CohortSummary:
     def _notes(self) -> Iterator[str]:
         if unreviewed := [slide for slide in self.slides if not slide.reviewed]:
             yield f"The patches of {counted(unreviewed, 'slide')} are unreviewed, and marked so."
+        if unmatched := [f"{s.name} ({s.unmatched:,})" for s in self.slides if s.unmatched]:
+            yield f"Left out matches that are doubtful or were rejected: {_listed(unmatched)}."
         if self.left_out:
             names = _listed([path.name for path in self.left_out])
             yield f"Left out {counted(self.left_out, 'unreviewed slide')}: {names}."

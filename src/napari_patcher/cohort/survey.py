@@ -27,6 +27,9 @@ class SlideJob:
     mpp: float | None = None
     mask: Path | None = None
     epithelium_class: str | None = None
+    leader: Path | None = None
+    """The section in another stain whose patches this slide takes."""
+    leads: bool = False
     reviewed: bool = False
     inputs: dict[str, str] = field(default_factory=dict)
     """A hash of each thing that the slide's patches depend on, under its name in the summary."""
@@ -77,7 +80,7 @@ def survey(job: SlideJob) -> SlideJob | Failure:
         index = read_index(fingerprint, job.path.name)
     except (PatcherError, OSError) as error:
         return replace(Failure.of(job.path, error), maybe_reviewed=True)
-    reviewed = index is not None and any(result.decisions for result in index.results.values())
+    reviewed = index is not None and index.review_has_begun
     try:
         inputs = {
             "slide": slide,
@@ -87,7 +90,22 @@ def survey(job: SlideJob) -> SlideJob | Failure:
         }
     except (PatcherError, OSError) as error:
         return Failure.of(job.path, error)
-    return replace(job, reviewed=reviewed, inputs=inputs)
+    if job.leads:
+        inputs["stains"] = digest(
+            [p.model_dump(exclude={"path"}) for p in index.partners] if index else []
+        )
+    job = replace(job, reviewed=reviewed, inputs=inputs)
+    return _following(job, job.leader) if job.leader and not reviewed else job
+
+
+def _following(job: SlideJob, leader: Path) -> SlideJob | Failure:
+    """A slide that takes another's patches is as reviewed as that one, and changes with it."""
+    planned = replace(job.planned, path=leader)
+    found = survey(replace(job, planned=planned, leader=None, leads=True))
+    if isinstance(found, Failure):
+        cause = f"it takes its patches from {leader.name}, which failed"
+        return Failure(job.path, cause, found.maybe_reviewed)
+    return replace(job, reviewed=found.reviewed, inputs=job.inputs | {"stains": found.key})
 
 
 def _of_review(index: Index) -> dict[str, str]:

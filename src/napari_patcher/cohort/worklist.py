@@ -61,6 +61,6 @@ def prepare(path: Path, progress: Progress = silent) -> tuple[str, State] | None
     with suppress(PatcherError), open_scaled(path) as slide:  # opening it will say what is wrong
         if (index := Store(slide).index()) is None or index.mask is None:
             return slide.fingerprint, with_mask(
-                slide, State(mpp=index and index.mpp), None, progress
+                slide, State(mpp=index.mpp if index else None), None, progress
             )
     return None

@@ -47,7 +47,8 @@ def plan_export(
     slides = [replace(slide, label=facts[slide.path].label) for slide in slides]
     if options.splits:
         groups = _groups(slides, facts, table)
-        splits = assign_splits(filter(None, groups), options.splits, options.seed)
+        classes = {group: slide.label for group, slide in zip(groups, slides, strict=True) if group}
+        splits = assign_splits(classes, options.splits, options.seed)
         slides = [
             replace(slide, split=splits.get(group, UNASSIGNED))
             for slide, group in zip(slides, groups, strict=True)

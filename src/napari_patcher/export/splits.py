@@ -1,9 +1,7 @@
 """Dealing patients or cases into training, validation and test sets."""
 
-from bisect import bisect_right
-from collections import Counter
-from collections.abc import Iterable, Sequence
-from itertools import accumulate
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
 
 from napari_patcher.export.naming import digest
 from napari_patcher.export.options import SPLITS
@@ -12,19 +10,32 @@ UNASSIGNED = "unassigned"
 """The split of a slide whose patient is not known: it might be anyone's, so it joins no set."""
 
 
-def assign_splits(groups: Iterable[str], shares: Sequence[float], seed: int) -> dict[str, str]:
-    """Give each group a split by a lot drawn from its name, so it stays there as the cohort grows.
+def assign_splits(classes: Mapping[str, str], shares: Sequence[float], seed: int) -> dict[str, str]:
+    """Give each group, named with its class, a split. Every class is divided in the same shares.
 
-    Only where that leaves a split empty does it take a group from the largest.
+    A class's groups stand in the order of a lot drawn from their names, so when the cohort grows
+    only those near a boundary change their split.
     """
-    lots = {group: int(digest(seed, group)[:12], 16) / 16**12 for group in groups}
-    ends = [total / sum(shares) for total in accumulate(shares)]
-    chosen = {group: bisect_right(ends[:-1], lot) for group, lot in sorted(lots.items())}
-    for split, share in enumerate(shares):
-        counts = Counter(chosen.values())
-        if share and counts and not counts[split]:
-            largest, count = counts.most_common(1)[0]
-            if count > 1 or largest > split:
-                members = [group for group in chosen if chosen[group] == largest]
-                chosen[min(members, key=lambda group: abs(lots[group] - ends[split]))] = split
-    return {group: SPLITS[split] for group, split in chosen.items()}
+    members = defaultdict(list)
+    for group in sorted(classes, key=lambda group: digest(seed, group)):
+        members[classes[group]].append(group)
+    dealt, splits = [0] * len(shares), {}
+    for _, groups in sorted(members.items()):
+        places: list[int] = []
+        for _ in groups:
+            places.append(_next_split(shares, dealt, places))
+            dealt[places[-1]] += 1
+        splits |= {
+            group: SPLITS[place] for group, place in zip(groups, sorted(places), strict=True)
+        }
+    return splits
+
+
+def _next_split(shares: Sequence[float], dealt: list[int], of_class: list[int]) -> int:
+    """Choose a split that still lacks this class, or else the one furthest below its share."""
+    total, whole = sum(dealt) + 1, sum(shares)
+
+    def need(split: int) -> tuple[bool, float]:
+        return split not in of_class[: len(shares)], total * shares[split] / whole - dealt[split]
+
+    return max((split for split, share in enumerate(shares) if share), key=need)

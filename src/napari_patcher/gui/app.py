@@ -73,7 +73,7 @@ def _show_napari(window: QMainWindow, shown: bool) -> None:
 
 
 def _replace_menus(window: QMainWindow, widget: PatcherWidget, viewer: Any) -> None:
-    bar, desk = window.menuBar(), widget.desk
+    bar = window.menuBar()
     for action in bar.actions():
         bar.removeAction(action)
     opening = widget.open_step
@@ -86,7 +86,7 @@ def _replace_menus(window: QMainWindow, widget: PatcherWidget, viewer: Any) -> N
             ("Quit", window.close, "Ctrl+Q"),
         ],
         "&View": [
-            ("Whole slide\tHome", lambda: desk.work and canvas.look_at(desk.slide.box), ""),
+            ("Whole slide\tHome", canvas.look_at_slide, ""),
             ("Light or dark", lambda: _switch_theme(viewer), ""),
             ("Layer list", lambda: _show_napari(window, window.statusBar().isHidden()), ""),
         ],

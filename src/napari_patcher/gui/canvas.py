@@ -94,6 +94,10 @@ class Canvas(QObject):
         self.viewport = self.viewport.showing(box)
         self.looked_at.emit(box)
 
+    def look_at_slide(self) -> None:
+        if self._desk.work:
+            self.look_at(self._desk.slide.box)
+
     def use(self, tool: Tool) -> None:
         if tool is not self.tool:
             self.end_drag()

@@ -112,7 +112,8 @@ class Panel(QWidget):
         """Make a button with a menu, which `fill` writes anew each time that it opens."""
         button = self.button(text, tip, lambda: None, when=when)
         menu = QMenu(button, toolTipsVisible=True)
-        menu.aboutToShow.connect(lambda: (menu.clear(), fill(menu)))
+        menu.aboutToShow.connect(menu.clear)
+        menu.aboutToShow.connect(lambda: fill(menu))
         button.setMenu(menu)
         return button
 
@@ -157,7 +158,8 @@ class Panel(QWidget):
         release = _Release(self, lambda: held(False))
         shortcut = QShortcut(QKeySequence(keys), self)
         shortcut.setAutoRepeat(False)
-        shortcut.activated.connect(lambda: (held(True), release.wait()))
+        shortcut.activated.connect(lambda: held(True))
+        shortcut.activated.connect(release.wait)
 
     def ask_file(self, title: str, kinds: str, *, save_as: str = "") -> Path | None:
         start = self.desk.preferences.folder or str(Path.home())

@@ -26,6 +26,7 @@ class Desk(QObject):
     """The state before and the state now."""
     about_to_change = Signal()
     """The mask is about to be changed or closed; a stroke under way must be committed first."""
+    rescaled = Signal()
     selected = Signal()
     refreshed = Signal()
     """Anything at all changed; panels enable their buttons and rewrite their labels."""
@@ -182,6 +183,8 @@ class Desk(QObject):
             present = {entry.number for entry in self.entries}
             same_result = now.chosen_key == before.chosen_key
             self.selection = tuple(n for n in self.selection if same_result and n in present)
+        if now.mpp != before.mpp:
+            self.rescaled.emit()
         self.changed.emit(before, now)
         self.refreshed.emit()
 

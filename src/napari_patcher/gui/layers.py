@@ -31,7 +31,7 @@ class Layers(QObject):
         self._list.events.removing.connect(self._on_removing)
         self._list.events.inserted.connect(self._on_inserted)
         desk.opened.connect(self._show_slide)
-        desk.changed.connect(lambda before, now: before.mpp == now.mpp or self._rescale())
+        desk.rescaled.connect(self._rescale)
 
     def add(self, layer: Layer, step: float = 1) -> None:
         """Show a layer whose pixels are `step` slide pixels wide."""
@@ -65,13 +65,13 @@ class Layers(QObject):
             slide = self._desk.slide
             self.add(Image(display_levels(slide), **image_options(slide)))
             self._canvas.viewer.canvas.overlays.scale_bar.update({"visible": True, "font_size": 8})
-            self._canvas.look_at(slide.box)
+            self._canvas.look_at_slide()
 
     def _rescale(self) -> None:
         for layer, step in self._steps.items():
             for name, value in placement(self._desk.slide, step).items():
                 setattr(layer, name, value)
-        self._canvas.look_at(self._desk.slide.box)
+        self._canvas.look_at_slide()
 
     def _on_inserted(self, event: Any) -> None:
         if SLIDE_PATH in event.value.metadata:

@@ -31,7 +31,7 @@ class MaskActions:
         self._learner: Learner | None = None
         self.preparing = Latest(desk)
         desk.opened.connect(self._forget)
-        desk.changed.connect(lambda before, now: before.mpp == now.mpp or self._forget())
+        desk.rescaled.connect(self._forget)
 
     @property
     def learner(self) -> Learner:

@@ -1,6 +1,7 @@
 """The whole slide's mask as one Labels layer, drawn on demand from its pieces."""
 
 import math
+from collections import defaultdict
 from collections.abc import Callable
 from typing import Any
 
@@ -92,13 +93,13 @@ class MaskLayer:
         box = Grid.over(mask.box, mask.step * 2**halvings).box
         grids = [Grid.over(box, mask.step * 2**level) for level in range(halvings + 1)]
         self._levels = [_Level(grid, self._render) for grid in grids]
-        clear = (0.0, 0.0, 0.0, 0.0)
+        colours = defaultdict(lambda: (0.0, 0.0, 0.0, 0.0), COLOURS)
         self.layer = Labels(
             self._levels,
             name="Mask",
             multiscale=True,
             opacity=self._opacity,
-            colormap=DirectLabelColormap(color_dict={None: clear, 0: clear, **COLOURS}),
+            colormap=DirectLabelColormap(color_dict=colours),
             **placement(self._desk.slide, mask.step),
         )
         self.layer.editable = False

@@ -191,7 +191,7 @@ def _histogram(study: "SizeStudy", ink: str, sharpness: float) -> QImage:
 
     from napari_patcher.cohort.sizes_plots import draw_histogram
 
-    inches = [side / 96 for side in PLOT_SIZE]
+    inches = PLOT_SIZE[0] / 96, PLOT_SIZE[1] / 96
     figure = Figure(inches, 96 * sharpness, facecolor="none", layout="constrained")
     draw_histogram(figure.add_subplot(facecolor="none"), study, ink=ink)
     pixels, size = FigureCanvasAgg(figure).print_to_buffer()

@@ -141,7 +141,7 @@ class PatcherWidget(Panel):
         self.on_refresh(tips)
         canvas = self.stage.canvas
         self.held_key("Space", partial(setattr, canvas, "panning"))
-        self.key("Home", lambda: canvas.look_at(desk.slide.box), when=lambda: desk.work)
+        self.key("Home", canvas.look_at_slide)
 
     def _add_pages(self) -> None:
         names = list(self.steps)

@@ -34,7 +34,7 @@ class Draft:
                 continue
             window = piece.grid.window(box)
             region = area(piece.grid.cropped(window)) & piece.territory[window]
-            owned += np.count_nonzero(region)
+            owned += int(np.count_nonzero(region))
             if inside_tissue:
                 region &= piece.labels[window] != GLASS
             if piece.included and region.any():

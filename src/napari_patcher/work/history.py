@@ -74,8 +74,7 @@ class History:
             if piece not in self._packed:
                 planes = piece.territory.view(np.uint8), piece.labels, piece.strokes
                 arrays = tuple(
-                    bytes(imagecodecs.zstd_encode(np.ascontiguousarray(plane), level=1))
-                    for plane in planes
+                    bytes(imagecodecs.zstd_encode(plane.tobytes(), level=1)) for plane in planes
                 )
                 self._packed[piece] = _PackedPiece(piece.number, piece.grid, piece.included, arrays)
         pieces = tuple(self._packed[piece] for piece in state.mask.pieces)

@@ -24,6 +24,8 @@ class Selection:
     mask: Mask
     result: Result
     reviewed: bool
+    unmatched: int = 0
+    """Where the patches come from another stain: how many have no match that holds."""
 
     @property
     def entries(self) -> tuple[Entry, ...]:

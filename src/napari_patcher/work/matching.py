@@ -111,8 +111,8 @@ def brought_up_to_date(
 
 def matched_selection(
     slide: Slide, selection: Selection, other: Slide, progress: Progress = silent
-) -> tuple[Selection, int]:
-    """Return what `other` exports for `slide`'s selection, and how many matches did not hold.
+) -> Selection:
+    """Return what `other` exports for `slide`'s selection.
 
     Saved alignments, masks and decisions are used, and nothing is saved.
     """
@@ -132,7 +132,7 @@ def matched_selection(
     )
     message = "" if alignment_of(partner.aligned).pairs else f"It does not match {slide.name}."
     result = replace(selection.result, entries=entries, message=message)
-    return Selection(theirs.mask, result, selection.reviewed), len(matches) - len(entries)
+    return Selection(theirs.mask, result, selection.reviewed, len(matches) - len(entries))
 
 
 def with_match_ids(slide: Slide, entries: Sequence[Entry]) -> tuple[Entry, ...]:

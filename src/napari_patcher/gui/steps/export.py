@@ -68,7 +68,7 @@ class ExportStep(Step):
 
     def enter(self) -> None:
         self.stage.mask.style(editing=False, opacity=0)
-        self.stage.canvas.look_at(self.desk.slide.box)
+        self.stage.canvas.look_at_slide()
         self.stage.patches.show([self.desk.state.chosen_key], by_status=True)
 
     def _approved(self) -> int:

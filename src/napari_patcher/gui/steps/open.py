@@ -81,7 +81,7 @@ class OpenStep(Step):
         row = self.row(self.scale, apply)
         self.on_refresh(lambda: row.setVisible(desk.work is not None))
         desk.opened.connect(self._show_scale)
-        desk.changed.connect(lambda before, now: before.mpp == now.mpp or self._show_scale())
+        desk.rescaled.connect(self._show_scale)
 
     def _describe_slide(self) -> str:
         if not self.desk.work:

@@ -44,9 +44,7 @@ class ReviewStep(Step):
         self.gallery = Gallery(desk, self.thumbnails, partners.pictures)
         partners.changed.connect(self.gallery.viewport().update)
         self.gallery.picked.connect(self._bring_into_view)
-        self.gallery.doubleClicked.connect(
-            lambda: self.active and self._decide(Status.APPROVED, move_on=False)
-        )
+        self.gallery.doubleClicked.connect(self._on_double_click)
         self.companion = stage.dock(self.gallery, "Gallery", Qt.DockWidgetArea.BottomDockWidgetArea)
         self.note(self._tally)
         self.note(lambda: outdated_notice(desk), kind="notice")
@@ -93,7 +91,7 @@ class ReviewStep(Step):
         self.key("Right", partial(self._go, 1))
         self.key("Left", partial(self._go, -1))
         self.key("Ctrl+A", lambda: desk.select([entry.number for entry in self.gallery.entries]))
-        self.key("Escape", lambda: (self.stage.canvas.tool.abandon(), desk.select([])))
+        self.key("Escape", self._let_go)
         self.row(
             self.button(
                 "Approve all",
@@ -219,6 +217,14 @@ class ReviewStep(Step):
 
     def _choose_tool(self) -> None:
         self.stage.canvas.use(self._tools[self.tools.checkedId()])
+
+    def _let_go(self) -> None:
+        self.stage.canvas.tool.abandon()
+        self.desk.select([])
+
+    def _on_double_click(self) -> None:
+        if self.active:
+            self._decide(Status.APPROVED, move_on=False)
 
     def _on_order(self) -> None:
         self.gallery.order = ORDERS[self.order.currentText()]

@@ -89,7 +89,7 @@ class StainsStep(Step):
     def enter(self) -> None:
         self.stage.mask.style(editing=False, opacity=0)
         self.stage.patches.show([self.desk.state.chosen_key], by_status=True)
-        self.stage.canvas.look_at(self.desk.slide.box)
+        self.stage.canvas.look_at_slide()
         self.partners.update()
         self._show()
 
@@ -113,7 +113,7 @@ class StainsStep(Step):
             self.button(
                 "Take back",
                 "Remove the last point",
-                lambda: self.mending and self.mending.take_back(),
+                self._take_back,
             ),
             self.button("Cancel", "Keep the alignment as it is", self._stop_mending),
         )
@@ -228,14 +228,20 @@ class StainsStep(Step):
     def _mend(self) -> None:
         partner = self.partner
         if partner and (other := self.partners.slides.get(partner.fingerprint)):
-            self.mending = Mending(
-                self.desk.slide, other, lambda: (self.stage.panes.update(), self.refresh())
-            )
+            self.mending = Mending(self.desk.slide, other, self._show_points)
             for hint in matching.alignment_of(partner.aligned).hints:
                 for points, point in zip(self.mending.points, hint, strict=True):
                     points.append(point)
             self.stage.panes.show_scenes(self.mending.scenes())
             self.refresh()
+
+    def _show_points(self) -> None:
+        self.stage.panes.update()
+        self.refresh()
+
+    def _take_back(self) -> None:
+        if self.mending:
+            self.mending.take_back()
 
     def _align(self) -> None:
         if self.mending:

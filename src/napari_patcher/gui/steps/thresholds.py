@@ -87,9 +87,9 @@ class ThresholdsPanel(Panel):
 
     def _apply(self) -> None:
         desk, before, compute = self.desk, self.desk.mask, self._thresholded()
-        title = "Colour thresholds"
-        desk.tasks.run(
-            title,
-            lambda _: compute(),
-            lambda mask: desk.mask is before and desk.set_mask(title, mask),
-        )
+
+        def done(mask: Mask) -> None:
+            if desk.mask is before:
+                desk.set_mask("Colour thresholds", mask)
+
+        desk.tasks.run("Applying the thresholds", lambda _: compute(), done)

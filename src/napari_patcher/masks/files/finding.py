@@ -9,6 +9,7 @@ from pathlib import Path
 from natsort import natsorted, ns
 
 from napari_patcher.errors import FileError
+from napari_patcher.export.naming import PARTS
 from napari_patcher.masks.files import formats
 from napari_patcher.slides.names import SUFFIXES, slide_name
 
@@ -26,11 +27,12 @@ def find_mask(slide_path: Path | str) -> Path | None:
     """
     slide_path = Path(slide_path)
     try:
-        names = _visible(entry.name for entry in slide_path.parent.iterdir())
+        names = _visible(os.listdir(slide_path.parent))  # noqa: PTH208 - no Path for each file
     except OSError:
         return None
     own = _names_of(slide_path)
-    beside = [slide_path.with_name(name) for name in names if name != slide_path.name]
+    alike = [name for name in names if _folded(name).startswith(tuple(own))]
+    beside = [slide_path.with_name(name) for name in alike if name != slide_path.name]
     candidates = [path for path in beside if own & _names_served(path) and path.is_file()]
     candidates.sort(key=lambda path: (formats.READABLE.index(path.suffix.lower()), path.name))
     return next((path for path in candidates if _is_mask(path)), None)
@@ -56,7 +58,7 @@ def _walk(top: Path) -> Iterator[Path]:
     visited = set()
     for folder, folders, names in os.walk(top, onerror=refuse, followlinks=True):
         real = os.path.realpath(folder)
-        if real in visited or _is_export(names):
+        if real in visited or PARTS in folders or _is_export(names):
             folders.clear()
             continue
         visited.add(real)

@@ -1,0 +1,51 @@
+"""Runs in which a case's other stains take the patches of one slide."""
+
+import shutil
+from collections import defaultdict
+
+import pytest
+from cohorts import decide, rows, statuses
+
+from napari_patcher.cohort.running import run_cohort
+from napari_patcher.sample.files import write_sample
+
+
+@pytest.fixture(scope="module")
+def case(tmp_path_factory):
+    return write_sample(tmp_path_factory.mktemp("case"), mpp=3, stains=["H&E", "Melan-A"])
+
+
+def run(slides, out):
+    return run_cohort(slides, out, match_stains=True, workers=1)
+
+
+def test_the_same_places_share_an_id_and_follow_the_review(case, tmp_path):
+    run(case, tmp_path / "out")
+    places = defaultdict(list)
+    for row in rows(tmp_path / "out"):
+        places[row["match_id"]].append(row)
+    pairs = [found for found in places.values() if len(found) == 2]
+    assert len(pairs) > 0.8 * len(places) > 10
+    assert all(first["side_um"] == second["side_um"] for first, second in pairs)
+
+    chosen = [int(first["number"]) for first, _ in pairs[3:5]]
+    decide(case[0], approve=chosen)
+    summary = run(case, tmp_path / "out")
+    assert len(summary.redone) == 2
+    assert list(statuses(tmp_path / "out").values()) == [{"approved"}] * 2
+    assert len(rows(tmp_path / "out")) == 4
+
+
+def test_a_slide_with_its_own_review_gives_that(case, tmp_path):
+    decide(case[0], approve=[1, 2])
+    decide(case[1], approve=[7])
+    run(case, tmp_path / "out")
+    found = [(row["stain"], row["number"], row["match_id"]) for row in rows(tmp_path / "out")]
+    assert found == [("H&E", "1", ""), ("H&E", "2", ""), ("Melan-A", "7", "")]
+
+
+def test_an_unrelated_section_gives_no_patch_and_says_why(case, real_data, tmp_path):
+    other = shutil.copy(real_data / "stains/single_red.jpg", tmp_path / "case_1_match_1_sox10.jpg")
+    summary = run([case[0], other], tmp_path / "out")
+    assert {row["stain"] for row in rows(tmp_path / "out")} == {"H&E"}
+    assert "does not match" in summary.describe()
