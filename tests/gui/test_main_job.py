@@ -9,7 +9,7 @@ from napari.layers import Labels, Shapes
 from PIL import Image
 from qtpy.QtCore import QMimeData, QPoint, QPointF, Qt, QUrl
 from qtpy.QtGui import QDragEnterEvent, QDropEvent
-from qtpy.QtWidgets import QApplication
+from qtpy.QtWidgets import QApplication, QLabel
 from user import LEFT, NO_KEY, RIGHT, User
 
 from napari_patcher.cli import main
@@ -153,6 +153,28 @@ def test_an_unknown_scale_is_asked_for_and_remembered(user, band):
     assert user.desk.slide.mpp == 0.5
 
 
+def test_a_name_with_tags_stays_text(user, band):
+    user.open(band.rename(band.with_name("=SUM(A1) &amp; x.png")))
+    title = user.widget.findChild(QLabel, "title")
+    assert (title.text(), title.textFormat()) == ("=SUM(A1) &amp; x", Qt.TextFormat.PlainText)
+    assert "&amp;amp;" in title.toolTip()
+
+
+def test_damaged_work_is_only_set_aside_on_request(user, band, answers):
+    user.open(band)
+    index = user.desk.work.store.folder / "work.json"
+    user.desk.put(None)
+    index.write_text("{")
+    answers.yes = False
+    user.open(band)
+    assert "damaged" in user.widget.problem.text()
+    assert (user.desk.work, index.read_text()) == (None, "{")
+    answers.yes = True
+    user.open(band)
+    assert user.desk.has_mask
+    assert [path.read_text() for path in index.parents[1].glob("*damaged*/work.json")] == ["{"]
+
+
 def test_cancel_stops_a_step_and_it_can_be_run_again(user, band):
     user.open(band)
     user.widget.go_to("Patch")
@@ -174,5 +196,11 @@ def test_it_works_as_a_plugin_in_plain_napari(qtbot, answers, band):
         viewer.open_sample("napari-patcher", "conjunctiva")
         user.wait(lambda: user.desk.slide.name != "band")
         assert [layer.name for layer in viewer.layers] == ["case_1_match_1_h&e", "Mask"]
+
+        viewer.window.remove_dock_widget(user.widget)
+        assert not viewer.layers
+        again = User(viewer.window.add_plugin_dock_widget("napari-patcher")[1])
+        again.open(band)
+        assert again.desk.entries
     finally:
         viewer.close()

@@ -2,10 +2,12 @@
 
 import argparse
 import io
+import os
 import sys
 from collections.abc import Sequence
 from importlib import import_module
 from importlib.metadata import version
+from pathlib import Path
 
 from napari_patcher.errors import PatcherError
 
@@ -24,7 +26,12 @@ def main(argv: Sequence[str] | None = None) -> int:
     module = import_module(f"{__name__}.{command}")
     parser.description = module.__doc__
     module.add_arguments(parser)
+    parser.add_argument("--work", metavar="DIR", help="the folder of saved work, if not your own")
     arguments = parser.parse_args(words)
+    if arguments.work:
+        if not Path(arguments.work).is_dir():
+            parser.error(f"--work: there is no folder {arguments.work}")
+        os.environ["NAPARI_PATCHER_HOME"] = str(Path(arguments.work).absolute())
     try:
         return module.run(arguments)
     except PatcherError as error:

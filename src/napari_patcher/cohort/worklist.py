@@ -1,20 +1,16 @@
-"""Where each slide of a cohort stands, and getting the next one ready."""
+"""Where each slide of a cohort stands."""
 
-from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
-from napari_patcher.errors import FileError, PatcherError
+from napari_patcher.errors import FileError
 from napari_patcher.geometry import Grid, Pixels
-from napari_patcher.progress import Progress, silent
 from napari_patcher.slides.identity import file_fingerprint
 from napari_patcher.slides.names import slide_name
 from napari_patcher.slides.opening import open_slide
 from napari_patcher.work.exported import is_exported
-from napari_patcher.work.job import open_scaled, with_mask
-from napari_patcher.work.state import State
-from napari_patcher.work.store import Store, read_index
+from napari_patcher.work.store import read_index
 
 POOR_COVERAGE = 85.0
 Stage = Literal["new", "masked", "matched", "in review", "reviewed", "exported", "unreadable"]
@@ -54,13 +50,3 @@ def standing(path: Path) -> Standing:
 def thumbnail(path: Path, side: int) -> Pixels:
     with open_slide(path) as slide:
         return slide.read_grid(Grid.over(slide.box, max(slide.width, slide.height) / side))
-
-
-def prepare(path: Path, progress: Progress = silent) -> tuple[str, State] | None:
-    """Return the fingerprint and the first state of a slide that has no saved mask yet."""
-    with suppress(PatcherError), open_scaled(path) as slide:  # opening it will say what is wrong
-        if (index := Store(slide).index()) is None or index.mask is None:
-            return slide.fingerprint, with_mask(
-                slide, State(mpp=index.mpp if index else None), None, progress
-            )
-    return None

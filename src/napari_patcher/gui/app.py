@@ -8,12 +8,13 @@ from pathlib import Path
 from typing import Any
 
 import napari
-from qtpy.QtCore import Qt, QTimer
-from qtpy.QtGui import QKeySequence
+from qtpy.QtCore import QEvent, QObject, Qt, QTimer, QUrl
+from qtpy.QtGui import QDesktopServices, QKeySequence
 from qtpy.QtWidgets import QDockWidget, QMainWindow, QMessageBox, QWidget
 
 from napari_patcher.gui.keys import key_table
 from napari_patcher.gui.widget import WIDTH, PatcherWidget
+from napari_patcher.work.home import home
 
 NAPARI_DOCKS = "layer controls", "layer list"
 SWITCH_SECONDS = 0.001
@@ -37,6 +38,10 @@ def build_window() -> PatcherWidget:
     dock = widget.stage.dock(widget, "Steps", Qt.DockWidgetArea.RightDockWidgetArea)
     dock.show()
     _replace_menus(window, widget, viewer)
+    widget.stage.canvas.invitation = "Drop a slide or a folder of slides here"
+    keys = _NoNapariKeys(window)
+    for target in (window, widget.stage.canvas.widget):
+        target.installEventFilter(keys)
     viewer.show()
     _show_napari(window, False)
     window.setCorner(Qt.Corner.BottomRightCorner, Qt.DockWidgetArea.RightDockWidgetArea)
@@ -53,6 +58,13 @@ def tune_process() -> None:
     sys.setswitchinterval(SWITCH_SECONDS)
     # napari collects garbage for each layer that it removes; this leaves it little to go through.
     gc.freeze()
+
+
+class _NoNapariKeys(QObject):
+    """A stray key would otherwise hide a layer, transpose the slide or turn on 3D."""
+
+    def eventFilter(self, watched: QObject, event: QEvent) -> bool:
+        return event.type() in (QEvent.Type.KeyPress, QEvent.Type.KeyRelease)
 
 
 def _quieten() -> None:
@@ -83,6 +95,7 @@ def _replace_menus(window: QMainWindow, widget: PatcherWidget, viewer: Any) -> N
             ("Open slide…", opening.choose_slide, "Ctrl+O"),
             ("Open folder…", opening.choose_folder, "Ctrl+Shift+O"),
             ("Open the sample", widget.opener.open_sample, ""),
+            ("Show the folder of saved work", _show_saved_work, ""),
             ("Quit", window.close, "Ctrl+Q"),
         ],
         "&View": [
@@ -96,6 +109,11 @@ def _replace_menus(window: QMainWindow, widget: PatcherWidget, viewer: Any) -> N
         menu = bar.addMenu(title)
         for text, call, key in items:
             widget.item(menu, text, call).setShortcut(QKeySequence(key))
+
+
+def _show_saved_work() -> None:
+    home().mkdir(parents=True, exist_ok=True)
+    QDesktopServices.openUrl(QUrl.fromLocalFile(str(home())))
 
 
 def _switch_theme(viewer: Any) -> None:

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 from qtpy.QtCore import QEvent, QObject, QPointF, Qt, Signal
-from qtpy.QtGui import QMouseEvent, QPainter, QPaintEvent
+from qtpy.QtGui import QColor, QMouseEvent, QPainter, QPaintEvent
 from qtpy.QtWidgets import QMainWindow, QOpenGLWidget, QWidget
 
 from napari_patcher.geometry import Box, from_napari, to_napari
@@ -46,6 +46,8 @@ class Canvas(QObject):
         self.widget = self.window.centralWidget().findChild(QOpenGLWidget)
         self.painters: list[Painter] = []
         self.tool = Tool()
+        self.invitation = ""
+        """What an empty canvas says."""
         self.panning = False
         """True while the space bar is held: any drag then moves the slide."""
         self._pressed_at: QPointF | None = None
@@ -65,6 +67,7 @@ class Canvas(QObject):
         viewer = self.viewer
         return (
             self._desk.work is not None
+            and bool(self._desk.window and self._desk.window.isVisible())
             and tuple(viewer.dims.displayed) == (viewer.dims.ndim - 2, viewer.dims.ndim - 1)
             and not viewer.canvas.grid.enabled
             and tuple(map(str, viewer.scene.camera.orientation2d)) == ("down", "right")
@@ -195,9 +198,12 @@ class _Sheet(QWidget):
         self.show()
 
     def paintEvent(self, event: QPaintEvent) -> None:
-        if not self._canvas.usable:
-            return
         with QPainter(self) as painter:
+            if not self._canvas.viewer.layers and self._canvas.invitation:
+                painter.setPen(QColor("grey"))
+                painter.drawText(self.rect(), Qt.AlignmentFlag.AlignCenter, self._canvas.invitation)
+            if not self._canvas.usable:
+                return
             painter.setRenderHint(QPainter.RenderHint.Antialiasing)
             for paint in (*self._canvas.painters, self._canvas.tool.paint):
                 painter.save()

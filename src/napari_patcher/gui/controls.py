@@ -1,5 +1,6 @@
 """Buttons, labels and keys that keep themselves up to date, and the base of every panel."""
 
+import html
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
@@ -219,6 +220,11 @@ def _wrapping(policy: QSizePolicy) -> QSizePolicy:
 def _with_key(tip: str, key: str) -> str:
     native = QKeySequence(key).toString(QKeySequence.SequenceFormat.NativeText)
     return f"{tip} (key: {native})" if key else tip
+
+
+def plain_tip(*lines: str) -> str:
+    """Return a tooltip in which a user's words stay text: Qt would read tags in them."""
+    return f"<qt>{'<br>'.join(html.escape(line) for line in lines if line)}</qt>"
 
 
 def count(number: int, one: str, many: str = "") -> str:

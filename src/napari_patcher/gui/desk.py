@@ -7,8 +7,7 @@ from pathlib import Path
 from qtpy.QtCore import QObject, Qt, QTimer, Signal
 from qtpy.QtWidgets import QMessageBox, QWidget
 
-from napari_patcher.errors import PatcherError
-from napari_patcher.gui.tasks import Tasks
+from napari_patcher.gui.tasks import Tasks, explain
 from napari_patcher.masks.model import Mask
 from napari_patcher.slides.base import Slide
 from napari_patcher.work.entries import Entry
@@ -143,6 +142,8 @@ class Desk(QObject):
         """Keep choices for the next time that the app is opened."""
         self.preferences = self.preferences.model_copy(update=choices)
         with self.reporting():
+            # Read again first, so that what another window has chosen meanwhile is kept.
+            self.preferences = Preferences.load().model_copy(update=choices)
             self.preferences.save()
 
     def say(self, text: str) -> None:
@@ -162,11 +163,11 @@ class Desk(QObject):
 
     @contextmanager
     def reporting(self) -> Iterator[None]:
-        """Show a failure that the user can act on, rather than raise it."""
+        """Put a failure into words in the panel, rather than raise it."""
         try:
             yield
-        except PatcherError as error:
-            self.complain(str(error))
+        except Exception as error:
+            self.complain(explain(error, "That"))
 
     def guarded(self, action: Callable[[], object]) -> Callable[[], None]:
         """Wrap what a button or key does: it clears the last message and reports its failure."""

@@ -35,7 +35,7 @@ class Layers(QObject):
 
     def add(self, layer: Layer, step: float = 1) -> None:
         """Show a layer whose pixels are `step` slide pixels wide."""
-        layer.locked = True
+        layer.locked, layer.editable = True, False
         self._steps[layer] = step
         self._list.append(layer)
 

@@ -102,7 +102,6 @@ class MaskLayer:
             colormap=DirectLabelColormap(color_dict=colours),
             **placement(self._desk.slide, mask.step),
         )
-        self.layer.editable = False
         self._layers.add(self.layer, mask.step)
 
 

@@ -1,19 +1,17 @@
 """Bringing a slide and its saved work onto the desk."""
 
 from collections.abc import Callable, Sequence
-from functools import partial
 from pathlib import Path
 
 from qtpy.QtCore import QEvent, QObject, Qt, QTimer
 from qtpy.QtWidgets import QInputDialog, QWidget
 
-from napari_patcher.cohort.worklist import prepare
 from napari_patcher.errors import FileError, PatcherError
+from napari_patcher.gui.ahead import WorkingAhead
 from napari_patcher.gui.desk import Desk
-from napari_patcher.gui.tasks import Latest
 from napari_patcher.masks.files.finding import find_slides
 from napari_patcher.masks.files.reading import AmbiguousClass
-from napari_patcher.progress import Cancelled, Progress
+from napari_patcher.progress import Progress
 from napari_patcher.sample.files import demo_slides
 from napari_patcher.slides.base import Slide
 from napari_patcher.slides.opening import SUFFIXES, open_slide
@@ -34,11 +32,9 @@ class Opener(QObject):
         super().__init__(desk)
         self._desk = desk
         self.load_mask: Callable[[Path], object] = lambda path: None
-        self.next_path: Path | None = None
-        """A slide that is likely to be opened next; its mask is made while the user works."""
-        self.preparing = Latest(self)
-        self._prepared: tuple[str, State] | None = None
-        self.preparing.ready.connect(partial(setattr, self, "_prepared"))
+        self.ahead = WorkingAhead()
+        self._targets = drop_targets
+        desk.cohort_changed.connect(self.ahead.stop)
         desk.open_asked.connect(self.open)
         for target in drop_targets:
             target.setAcceptDrops(True)
@@ -84,17 +80,14 @@ class Opener(QObject):
                 desk.commit("First mask", state, undoable=before.mask is not None)
                 if state.mask_source == "beside":
                     desk.say("The mask was read from the file beside the slide.")
-            self._prepare_next()
             if not desk.mask.pieces:
                 desk.complain("No tissue was found. If there is some, mark it with Add piece.")
             elif desk.step == "Open" and (slide.mpp or before.mask):
                 desk.step_asked.emit("Review" if desk.state.review_has_begun else "Mask")
 
         def step(progress: Progress) -> State:
-            prepared, self._prepared = self._prepared, None
-            fits = prepared and (prepared[0], prepared[1].mpp) == (slide.fingerprint, before.mpp)
-            if prepared and fits and before.mask is None:
-                return prepared[1]
+            if before.mask is None and (prepared := self.ahead.take(slide, progress)):
+                return prepared
             return with_mask(slide, before, epithelium_class, progress)
 
         desk.tasks.run(
@@ -104,15 +97,9 @@ class Opener(QObject):
             failed=lambda error: ask_class(desk, error, self.find_mask),
         )
 
-    def _prepare_next(self) -> None:
-        path, work = self.next_path, self._desk.work
-
-        def while_wanted(fraction: float, doing: str) -> None:
-            if self._desk.work is not work:
-                raise Cancelled
-
-        if path:
-            self.preparing.ask(lambda: prepare(path, while_wanted))
+    def close(self) -> None:
+        for target in self._targets:
+            target.removeEventFilter(self)
 
     def eventFilter(self, watched: QObject, event: QEvent) -> bool:
         """Take dropped files before napari, whose own reader would load a slide whole."""

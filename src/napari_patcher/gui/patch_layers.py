@@ -111,7 +111,7 @@ class PatchLayers(QObject):
 
     def _add(self, result: Result) -> None:
         layer = Shapes(ndim=2, opacity=1, visible=False, **placement(self._desk.slide))
-        layer.name, layer.editable = self._desk.state.title(result), False
+        layer.name = self._desk.state.title(result)
         view = self._views[result.key] = _View(layer)
         layer.events.data.connect(partial(self._on_spoilt, view))
         layer.events.visible.connect(partial(self._on_eye, result.key))

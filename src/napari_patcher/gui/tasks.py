@@ -87,9 +87,10 @@ class Tasks(QObject):
         """Call this on the worker once the tasks so far have ended, to release what they use."""
         self._executor.submit(call)
 
-    def shut_down(self) -> None:
+    def stop(self) -> None:
+        """Cancel everything, and wait until the worker has let go of it."""
         self.cancel()
-        self._executor.shutdown()
+        self._executor.submit(lambda: None).result()
 
     def _finish(self, task: _Task, future: Future[Any]) -> None:
         try:

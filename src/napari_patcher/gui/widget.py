@@ -7,7 +7,7 @@ from qtpy.QtCore import QEvent, QObject, Qt
 from qtpy.QtWidgets import QProgressBar, QScrollArea
 
 from napari_patcher.errors import PatcherError
-from napari_patcher.gui.controls import Panel
+from napari_patcher.gui.controls import Panel, plain_tip
 from napari_patcher.gui.desk import Desk
 from napari_patcher.gui.layers import warm_up_napari
 from napari_patcher.gui.opening import Opener
@@ -84,10 +84,10 @@ class PatcherWidget(Panel):
                 step.enter()
         self.desk.refreshed.emit()
 
-    def shut_down(self) -> bool:
-        """Save and close everything, and return True; unless the user would rather stay."""
+    def put_away(self) -> bool:
+        """Save and close the slide, and return True; unless the user would rather stay."""
         desk = self.desk
-        exporting = "An export is still being written. It will be left unfinished."
+        exporting = "An export is still being written. Closing now will cancel it."
         if desk.tasks.writing and not desk.ask(exporting, "Close anyway"):
             return False
         try:
@@ -96,18 +96,22 @@ class PatcherWidget(Panel):
             if not desk.ask(f"Your latest work is not saved. {error}", "Close without it"):
                 return False
             desk.put(None, discard=True)
-        desk.tasks.shut_down()
-        self.stage.canvas.window.removeEventFilter(self)
-        self.stage.close()
+        desk.list_cohort([])
+        desk.tasks.stop()
         return True
 
     def eventFilter(self, watched: QObject, event: QEvent) -> bool:
-        if event.type() == QEvent.Type.Close:
-            self.desk.about_to_change.emit()
-            if not self.shut_down():
-                event.ignore()
-                return True
+        if event.type() == QEvent.Type.Close and not self.put_away():
+            event.ignore()
+            return True
         return False
+
+    def changeEvent(self, event: QEvent) -> None:
+        """When its dock is closed for good, napari takes the panel out of the window."""
+        if event.type() == QEvent.Type.ParentChange and self.parent() is None and self.put_away():
+            self.stage.canvas.window.removeEventFilter(self)
+            self.opener.close()
+            self.stage.close()
 
     def _add_header(self) -> None:
         desk = self.desk
@@ -134,9 +138,9 @@ class PatcherWidget(Panel):
 
         def tips() -> None:
             history = desk.work.history if desk.work else None
-            undo.setToolTip(f"Undo: {(history and history.undoable) or 'nothing'}")
-            redo.setToolTip(f"Redo: {(history and history.redoable) or 'nothing'}")
-            name.setToolTip(name.text().replace("<", "< "))
+            undo.setToolTip(plain_tip(f"Undo: {(history and history.undoable) or 'nothing'}"))
+            redo.setToolTip(plain_tip(f"Redo: {(history and history.redoable) or 'nothing'}"))
+            name.setToolTip(plain_tip(name.text()))
 
         self.on_refresh(tips)
         canvas = self.stage.canvas

@@ -1,6 +1,5 @@
 """The list of a folder's slides, with where each stands."""
 
-import html
 from pathlib import Path
 
 from qtpy.QtCore import QSize, Qt, QTimer
@@ -9,7 +8,7 @@ from qtpy.QtWidgets import QListWidget, QListWidgetItem
 
 from napari_patcher.cohort.worklist import Standing, standing, thumbnail
 from napari_patcher.errors import FileError
-from napari_patcher.gui.controls import Panel, count
+from napari_patcher.gui.controls import Panel, count, plain_tip
 from napari_patcher.gui.desk import Desk
 from napari_patcher.gui.drawing import to_image
 from napari_patcher.gui.opening import Opener
@@ -47,16 +46,17 @@ class Worklist(Panel):
                 "Open the slide before",
                 lambda: self._go(-1),
                 key="PgUp",
-                when=lambda: self._row() > 0,
+                when=lambda: self._neighbour(-1) is not None,
             ),
             self.button(
                 "Next slide ›",
                 "Open the next slide",
                 lambda: self._go(1),
                 key="PgDown",
-                when=lambda: self._row() + 1 < len(desk.cohort),
+                when=lambda: self._neighbour(1) is not None,
             ),
         )
+        self.on_refresh(self._prepare_next)
         self.setFixedWidth(WIDTH)
         self.dock = stage.dock(self, "Slides", Qt.DockWidgetArea.LeftDockWidgetArea)
         self._settle = QTimer(self, singleShot=True, interval=SETTLE_MS, timeout=self._load)
@@ -82,7 +82,17 @@ class Worklist(Panel):
         return self.desk.cohort.index(self._asked) if self._asked in self.desk.cohort else -1
 
     def _go(self, by: int) -> None:
-        self._open(self._row() + by)
+        if (row := self._neighbour(by)) is not None:
+            self._open(row)
+
+    def _neighbour(self, by: int) -> int | None:
+        """Slides that are matched to another need no work, so they come only if no other does."""
+        cohort = self.desk.cohort
+        rows = range(self._row() + by, len(cohort) if by > 0 else -1, by)
+        waiting = (
+            row for row in rows if self.standings.get(cohort[row], Standing()).stage != "matched"
+        )
+        return next(waiting, rows[0] if rows else None)
 
     def _open(self, row: int) -> None:
         self._asked = self.desk.cohort[row]
@@ -93,8 +103,11 @@ class Worklist(Panel):
         if self.desk.work:
             self._asked = self.desk.slide.path
             self.slides.setCurrentRow(self._row())
-            following = self.desk.cohort[self._row() + 1 :][:1]
-            self._opener.next_path = following[0] if following else None
+
+    def _prepare_next(self) -> None:
+        row, desk = self._neighbour(1), self.desk
+        if row is not None and desk.has_mask and desk.idle:
+            self._opener.ahead.begin(desk.cohort[row])
 
     def _on_changed(self) -> None:
         if self.desk.slide.path in self.desk.cohort:
@@ -127,7 +140,7 @@ class Worklist(Panel):
             found = self.standings[path] = self._unreadable.get(path, found)
             item = self.slides.item(self.desk.cohort.index(path))
             item.setText(_caption(path, found))
-            item.setToolTip(f"<qt>{html.escape(path.name)}<br>{html.escape(found.warning)}</qt>")
+            item.setToolTip(plain_tip(path.name, found.warning))
         self.refresh()
         if not self._settle.isActive():
             self._load()

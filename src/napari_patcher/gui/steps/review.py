@@ -8,6 +8,7 @@ from functools import partial
 from qtpy.QtCore import Qt
 from qtpy.QtWidgets import QComboBox, QInputDialog, QMenu
 
+from napari_patcher.errors import PatcherError
 from napari_patcher.geometry import Patch
 from napari_patcher.gui.controls import count
 from napari_patcher.gui.desk import Desk
@@ -21,9 +22,12 @@ from napari_patcher.gui.thumbnails import Thumbnails
 from napari_patcher.gui.tools import reviewing
 from napari_patcher.work import review
 from napari_patcher.work.entries import Entry, Status
+from napari_patcher.work.state import State
 
 TURN_DEGREES = 5
 GROWTH = 1.08
+MOST_AT_ONCE = 20
+"""More patches than this are adjusted in the background."""
 NUDGE = 0.04
 LEAST_ON_SCREEN = 50
 """The slide is zoomed to a selected patch that would have fewer screen pixels a side."""
@@ -199,7 +203,18 @@ class ReviewStep(Step):
 
     def _reshape(self, change: Callable[[Patch], Patch]) -> None:
         desk = self.desk
-        desk.commit("Adjust a patch", review.reshape(desk.state, desk.selection, change))
+        before, numbers = desk.state, desk.selection
+        if len(numbers) <= MOST_AT_ONCE:
+            desk.commit("Adjust a patch", review.reshape(before, numbers, change))
+            return
+
+        def done(state: State) -> None:
+            if desk.state is not before:
+                raise PatcherError("The patches changed while they were being adjusted. Try again.")
+            desk.commit("Adjust patches", state)
+
+        if desk.idle:
+            desk.tasks.run("Adjusting", lambda _: review.reshape(before, numbers, change), done)
 
     def _bring_into_view(self) -> None:
         current, canvas = self.desk.current, self.stage.canvas
