@@ -112,9 +112,8 @@ def steadiness(data: Path) -> None:
     for name, change in changes.items():
         masks = [(mask_of(labels, mpp), mpp) for labels, mpp in map(change, originals)]
         for algorithm in PATCHERS:
-            print(
-                f"  {name:12}{algorithm:15}{medians([timed(m, algorithm, mpp)[0] for m, mpp in masks])}"
-            )
+            found = [timed(mask, algorithm, mpp)[0] for mask, mpp in masks]
+            print(f"  {name:12}{algorithm:15}{medians(found)}")
 
 
 def skin(data: Path) -> None:

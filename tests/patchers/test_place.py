@@ -14,6 +14,7 @@ from napari_patcher.patchers import reasons
 from napari_patcher.patchers.place import analyse, place_patches
 from napari_patcher.patchers.settings import PatchSettings
 from napari_patcher.patchers.squares import polygons_of, share_on_slide
+from napari_patcher.patchers.targets import DOING
 from napari_patcher.progress import Cancelled
 
 every_patcher = pytest.mark.parametrize("algorithm", ALGORITHMS)
@@ -200,16 +201,41 @@ def test_a_slide_that_is_all_epithelium_gets_a_patch():
     assert layout.measures.coverage > 99
 
 
-def test_specks_get_no_patches():
-    labels = np.pad(shapes.straight(), ((0, 600), (0, 0)), mode="edge")
-    labels[300::12, 60:840:12] = labels[301::12, 60:840:12] = 1
-    assert max(patch.y for patch in place_patches(as_mask(labels), mpp=1).patches) < 140
+@every_patcher
+def test_specks_get_no_patches(algorithm):
+    labels = np.pad(shapes.wave().labels, ((0, 700), (0, 0)))
+    clean = place_patches(as_mask(labels), PatchSettings(algorithm), 1)
+    for y in range(450, 1100, 14):
+        for x in range(100 + y % 9, 1700, 14):
+            labels[y : y + 7, x : x + 7] = 1
+    specked = place_patches(as_mask(labels), PatchSettings(algorithm), 1)
+    assert max(patch.y for patch in specked.patches) < 350
+    assert len(specked.patches) == pytest.approx(len(clean.patches), abs=3)
+
+
+def test_a_tight_bend_keeps_both_the_overlap_limit_and_the_band_whole():
+    measures = place_patches(shapes.ring(200, 60).mask, mpp=1).measures
+    assert measures.overlap <= 10
+    assert measures.full_thickness > 95
 
 
 def test_too_many_patches_are_refused_with_the_limit():
     mask = as_mask(np.pad(np.ones((900, 900), np.uint8), 20), 8)
     with pytest.raises(SettingError, match="20,000 patches"):
         place_patches(mask, PatchSettings(sizes=(32,)))
+
+
+def test_too_long_a_band_is_refused_before_any_patch_is_placed():
+    labels = np.zeros((600, 2000), np.uint8)
+    labels[10:-10:30, 10:-10] = 1
+    done = []
+    with pytest.raises(SettingError, match="20,000 patches"):
+        place_patches(
+            as_mask(labels, 64),
+            PatchSettings("static", sizes=(32,)),
+            progress=lambda fraction, doing: done.append(doing),
+        )
+    assert DOING not in done
 
 
 def test_missed_stretches_say_where_and_why():

@@ -28,6 +28,7 @@ SETTLING_REACH = 2
 OVERLAP_AIM = 0.75
 """The search keeps to this share of the overlap limit, if a higher price is enough for that."""
 SQUEEZE, LOOSE_SQUEEZE = 0.95, 0.82
+"""See `stretches.cover`."""
 GENTLE_STRICTNESS = (1.4, 2, 3)
 FIRM_STRICTNESS = (4, 6, 9, 14, 25, 50, 100, 200, 400)
 """Factors on the price of overlap, tried one after another while there is too much of it."""

@@ -36,6 +36,8 @@ class Outline:
     """The share of stroma beyond each point: 0 on a surface, and 1 on a base."""
     solid: Layer
     """1 in the epithelium and its small holes."""
+    traced: Layer
+    """The same without the specks, which have no points."""
     thickness: float
     """The band's mean thickness."""
 
@@ -48,6 +50,10 @@ def trace_outline(labels: Layer, slide: Box, least: float) -> Outline | None:
     thickness = _mean_thickness(contours, speck)
     contours = fill_holes(solid, HOLE_SHARE * thickness**2, contours)
     thickness = _mean_thickness(contours, speck)
+    traced = solid.copy()
+    for contour in contours:
+        if 0 < area_of(contour) < speck:
+            cv2.fillPoly(traced, [contour], 0)
     contours = [contour for contour in contours if abs(area_of(contour)) >= speck]
     if not contours:
         return None
@@ -56,9 +62,8 @@ def trace_outline(labels: Layer, slide: Box, least: float) -> Outline | None:
     indices, normals = (np.concatenate(parts) for parts in zip(*sampled, strict=True))
     points, thickness = grid.to_slide(indices), thickness * grid.step
     stroma, on_slide = _look_outwards(labels, slide, points, unit(normals), thickness)
-    return Outline(
-        points, normals * grid.step * on_slide[:, None], stroma, (grid, solid), thickness
-    )
+    normals *= grid.step * on_slide[:, None]
+    return Outline(points, normals, stroma, (grid, solid), (grid, traced), thickness)
 
 
 def crop_to_epithelium(labels: Layer) -> tuple[Grid, Pixels]:

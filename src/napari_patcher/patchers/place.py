@@ -12,10 +12,10 @@ from napari_patcher.patchers.facts import facts_of, turned_surface_up
 from napari_patcher.patchers.measures import DOING, Gap, measure
 from napari_patcher.patchers.reasons import explain_by_run, explain_by_shape
 from napari_patcher.patchers.result import Facts, Layout
-from napari_patcher.patchers.rules import Rules, default_least_px, least_px, sizes_px
+from napari_patcher.patchers.rules import Rules, check_count, default_least_px, least_px, sizes_px
 from napari_patcher.patchers.settings import Algorithm, PatchSettings, check_positive
 from napari_patcher.patchers.suggest import suggest_patch
-from napari_patcher.patchers.targets import lines_to_patch
+from napari_patcher.patchers.targets import fewest_patches, lines_to_patch
 from napari_patcher.progress import Progress, each, part, silent
 
 __all__ = [
@@ -70,6 +70,7 @@ def place_patches(
     if lines_to_patch(bands, rules):
         patcher = PATCHERS[settings.algorithm]
         rules = replace(rules, sizes=patcher.choose_sizes(bands, rules))
+        check_count(fewest_patches(bands, rules))
         new = patcher.place(bands, rules, part(progress, 0.2, 0.85))
     if rules.tilt != "none":
         turning = each(new, part(progress, 0.85, 0.88), DOING)

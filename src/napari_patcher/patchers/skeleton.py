@@ -81,7 +81,7 @@ def _inscribed_circles(outline: Outline) -> tuple[_Circles, Any]:
     twice_area[twice_area == 0] = 1e-9
     offsets = to_the_right(a * dot(b, b)[:, None] - b * dot(a, a)[:, None]) / twice_area[:, None]
     centres, radii = origin + first + offsets, length_of(offsets)
-    inside = sample_at([outline.solid], centres.clip(-1e9, 1e9)) > 0
+    inside = sample_at([outline.traced], centres.clip(-1e9, 1e9)) > 0
 
     touches, count = mesh.simplices[inside], int(inside.sum())
     numbers = np.append(np.where(inside, np.cumsum(inside) - 1, -1), -1)

@@ -20,6 +20,7 @@ LONGEST = 4 * SLICES_PER_SIDE
 CUT_PRICE = 2.0
 """What a stack of squares costs, by its area, against one square that spans the band."""
 LEAST_ROW = 0.2
+"""A band too thick for its squares gets one more row only if this much of that is filled."""
 BEND_PRICE = 1.0
 """A square around a hairpin is small for what it covers, but shows half of it upside down."""
 AREA_POWER = 1.75
@@ -43,7 +44,6 @@ def cover(line: Line, ups: Points, stations: range, rules: Rules, squeeze: float
     if not rules.sizes:
         widths *= squeeze
     sides = rules.side_for(np.maximum(rules.with_margin(heights), widths))
-    # A second row is worth its place only if it would be well filled.
     rows = np.maximum(1, np.ceil(heights / sides - LEAST_ROW))
     columns = np.maximum(1, np.ceil(widths / sides))
     costs = sides**AREA_POWER * rows * columns * (1 + BEND_PRICE * bends)

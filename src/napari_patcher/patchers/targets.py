@@ -7,11 +7,14 @@ from numpy.typing import NDArray
 from napari_patcher.patchers.bands import Bands
 from napari_patcher.patchers.line import Line
 from napari_patcher.patchers.rules import Rules
+from napari_patcher.patchers.skeleton import distances_along
 from napari_patcher.patchers.squares import polygons_of
 
 DOING = "Placing patches"
 SPECK_SHARE = 0.4
 """A fragment that fills less than this share of the least square gets no patch of its own."""
+ROOMY = 1.5
+"""Few patches are larger than this many times the band with its margin."""
 
 
 def speck_area(least: int) -> float:
@@ -22,6 +25,15 @@ def lines_to_patch(bands: Bands, rules: Rules) -> list[Line]:
     """Return the lines that are more than specks, the largest first so that it has its way."""
     speck = speck_area(rules.least)
     return sorted((line for line in bands.lines if line.area >= speck), key=lambda line: -line.area)
+
+
+def fewest_patches(bands: Bands, rules: Rules) -> float:
+    """Return a low guess at the patches needed, so that far too many are refused at once."""
+    count = 0.0
+    for line in lines_to_patch(bands, rules):
+        sides = rules.side_for(ROOMY * rules.with_margin(line.thickness[1:]))
+        count += max(1, (np.diff(distances_along(line.centres)) / sides).sum())
+    return count
 
 
 def left_open(bands: Bands, rules: Rules) -> dict[Line, NDArray[np.bool_]]:
