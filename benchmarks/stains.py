@@ -1,6 +1,6 @@
 """Measure the alignment of stains: landmark error, verdicts and time.
 
-usage: python benchmarks/stains.py DATA [landmarks] [verdicts] [pieces]
+usage: python benchmarks/stains.py DATA [landmarks] [verdicts] [lookalikes] [pieces]
 
 DATA holds landmarks/, stains/ and slides/skin_three_sections.tif. Times are CPU seconds on one
 thread, and include finding and reading the pieces.
@@ -9,7 +9,8 @@ thread, and include finding and reading the pieces.
 import argparse
 import os
 import time
-from itertools import combinations
+from collections import Counter
+from itertools import combinations, product
 from pathlib import Path
 
 os.environ["OMP_NUM_THREADS"] = os.environ["OPENBLAS_NUM_THREADS"] = "1"
@@ -93,10 +94,22 @@ def verdicts(data: Path) -> None:
         for first in groups
         for path in [*(group.paths[-1] for group in groups if group is not first), *singles]
     ]
+    lungs = [sorted((data / "landmarks").glob(f"lung{n}*.jpg")) for n in (1, 3)]
+    unrelated += product(*lungs)
     wrong = [pair for pair in unrelated if timed(*map(open_slide, pair))[0].pairs]
     print(f"unrelated: {len(unrelated) - len(wrong)} of {len(unrelated)} not matching")
     for first, second in wrong:
         print(f"  matched: {first.name} and {second.name}")
+
+
+def lookalikes(data: Path) -> None:
+    """Count the verdicts on generated slides of different tissue, all strips of a like shape."""
+    fixed, moving = (
+        [draw_sample(stain, seed=seed, mpp=3).pixels for seed in seeds]
+        for stain, seeds in ((HE, range(4)), ("Sox-10", range(4, 7)))
+    )
+    found = [timed(ArraySlide(a, 3), ArraySlide(b, 3))[0] for a, b in product(fixed, moving)]
+    print("unrelated look-alikes:", dict(Counter(str(one.verdict) for one in found)))
 
 
 def pieces(data: Path) -> None:
@@ -119,7 +132,7 @@ def pieces(data: Path) -> None:
 
 
 def main() -> None:
-    parts = {part.__name__: part for part in (landmarks, verdicts, pieces)}
+    parts = {part.__name__: part for part in (landmarks, verdicts, lookalikes, pieces)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path)
     parser.add_argument("parts", nargs="*", default=list(parts))

@@ -141,7 +141,7 @@ def test_hints_mend_a_section_that_is_bent_too_far_to_be_found(section):
     here, there = here[usable], there[usable]
 
     def sag(x):
-        return 70 * np.sin((x - 450) / 110)
+        return 70 * np.sin((x - 450) / 70)
 
     y, x = np.indices((800, 900), np.float32)
     bent = cv2.remap(straight, x, y - sag(x), cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE)
@@ -149,8 +149,8 @@ def test_hints_mend_a_section_that_is_bent_too_far_to_be_found(section):
     clicked = np.argsort(here[:, 0])[np.linspace(0, len(here) - 1, 8).astype(int)]
     hints = list(zip(here[clicked], there[clicked] + 2, strict=True))
     slides = ArraySlide(one, 3), ArraySlide(bent, 3)
-    assert align_slides(*slides).verdict is not Verdict.GOOD
-    assert np.median(misses(align_slides(*slides, hints).to_moving(here), there)) < 4
+    assert align_slides(*slides).verdict is Verdict.NOT_MATCHING
+    assert np.median(misses(align_slides(*slides, hints).to_moving(here), there)) < 8
 
 
 @pytest.mark.parametrize("point", [(-5, 3), (float("nan"), 3), (3, 1e6)])
@@ -211,3 +211,16 @@ def test_real_landmarks_are_found_better_than_by_any_affine_map(real_data):
     plane = np.c_[here, np.ones(len(here))]
     affine = np.median(misses(plane @ np.linalg.lstsq(plane, there)[0], there))
     assert np.median(misses(alignment.to_moving(here), there)) < 0.8 * affine
+
+
+def test_a_crop_full_of_tissue_is_aligned_by_its_content_and_not_its_frame():
+    random = np.random.default_rng(0)
+    noise = sum(s * cv2.GaussianBlur(random.normal(size=(420, 480)), (0, 0), s) for s in (2, 6, 25))
+    density = np.clip(0.5 + 0.2 * noise / noise.std(), 0.1, 1)[..., None]
+    dark, pale = (240 * np.exp(-density * dye) for dye in ((0.6, 1.4, 0.5), (0.5, 0.45, 0.25)))
+    matrix = cv2.getRotationMatrix2D((200, 180), 50, 1) + np.array([[0, 0, 90], [0, 0, 100]])
+    turned = cv2.warpAffine(pale[60:, 80:], matrix, (580, 560), borderValue=(255, 255, 255))
+    slides = (ArraySlide(pixels.astype(np.uint8)) for pixels in (dark[:380, :440], turned))
+    here = random.uniform(120, 340, (20, 2))
+    there = (here - (80.5, 60.5)) @ matrix[:, :2].T + matrix[:, 2] + 0.5
+    assert misses(align_slides(*slides).to_moving(here), there).max() < 3

@@ -25,8 +25,8 @@ OFF_THE_BAND = "off the band"
 
 LEAST_SHARED = 0.5
 """Tissue is missing where less than this share of a patch's tissue has any opposite it."""
-FURTHEST_NUDGE = 0.5
-"""How far a patch may be moved across the band to sit on it, in sides."""
+NUDGE_SIDES, NUDGE_RADII = 0.5, 0.05
+"""How far a patch may be moved across the band to sit on it: the further of these."""
 RIM = 0.04
 """Tissue that sticks out by less than this share of its piece's length takes the labels beside."""
 
@@ -105,7 +105,7 @@ def _carried(patch: Patch, pair: Pair | None, scale: float | None, mask: Mask) -
     fit, mapped = pair.fit_at(patch), _mapped(patch, pair, scale or pair.scale)
     if not (0 <= mapped.x <= mask.width and 0 <= mapped.y <= mask.height):
         return Carried(None, fit, (TISSUE_MISSING,))
-    placed, facts = _on_the_band(mapped, mask)
+    placed, facts = _on_the_band(mapped, mask, NUDGE_RADII * pair.radius * pair.scale)
     missing = fit.shared < LEAST_SHARED
     doubts = {
         TISSUE_MISSING: missing,
@@ -126,21 +126,21 @@ def _mapped(patch: Patch, pair: Pair, scale: float) -> Patch:
     return square(x, y, max(1, patch.side_px * scale), float(angle_of(up)))
 
 
-def _on_the_band(patch: Patch, mask: Mask) -> tuple[Patch, Facts]:
+def _on_the_band(patch: Patch, mask: Mask, reach: float) -> tuple[Patch, Facts]:
     """Keep the patch where the map put it, unless a nudge or a turn shows the band better."""
     facts = describe_patch(mask, patch)
     if not _fault(facts):
         return patch, facts
-    options = [(patch, facts), *((p, describe_patch(mask, p)) for p in _nudged(patch, mask))]
+    options = [(patch, facts), *((p, describe_patch(mask, p)) for p in _nudged(patch, mask, reach))]
     return min(options, key=lambda option: _fault(option[1]))
 
 
-def _nudged(patch: Patch, mask: Mask) -> Iterator[Patch]:
+def _nudged(patch: Patch, mask: Mask, reach: float) -> Iterator[Patch]:
     """Yield the patch moved across the band, but never along it, and then turned too."""
     ideal = suggest_patch(mask, patch.x, patch.y)
     centre = np.array([patch.x, patch.y])
     across = ((ideal.x, ideal.y) - centre) @ ideal.up
-    if abs(across) <= FURTHEST_NUDGE * patch.side_px:
+    if abs(across) <= max(NUDGE_SIDES * patch.side_px, reach):
         x, y = centre + across * ideal.up
         yield square(x, y, patch.side_px, patch.angle_deg)
         yield square(x, y, patch.side_px, ideal.angle_deg)

@@ -1,5 +1,6 @@
 """Deciding which piece of one slide goes with which piece of the other."""
 
+import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
@@ -26,6 +27,7 @@ SCOUTS, SCOUT_SHARE = 3, 0.2
 """An unknown scale is found from this many of the largest pieces, down to this share of area."""
 DOUBT = 1.5
 """A pairing is unsure if giving it up costs less evidence than this."""
+CHANCE = 2.0
 WHOLE_OVERLAP = 0.6
 LEAST_REMAINDER = 0.15
 """The share of a piece that must be left over for it to look for a second partner."""
@@ -53,6 +55,8 @@ def pair_pieces(
         chosen = [(t, False) for t in _hinted(search, fixed, moving, scale, hints, share)]
         if not chosen:
             chosen = _assigned(_trials(search, fixed, moving, scale, part(share, 0, 0.5)))
+            if not pairs and _total([trial for trial, _ in chosen]) < _chance(fixed, moving):
+                break
         if not chosen:
             break
         for (trial, unsure), own in each(chosen, part(share, 0.5, 1), "Aligning the pieces"):
@@ -114,6 +118,11 @@ def _trials(
 def _largest(views: list[View]) -> list[View]:
     views = sorted(views, key=lambda view: -view.area)
     return [view for view in views if view.area >= SCOUT_SHARE * views[0].area]
+
+
+def _chance(fixed: list[View], moving: list[View]) -> float:
+    """Return the evidence that unrelated slides may show, which grows with the pairs to try."""
+    return CHANCE * math.log(len(_largest(fixed)) * len(_largest(moving)))
 
 
 def _promising(

@@ -22,7 +22,7 @@ BENDS = 2
 # The evidence is the log-odds that two pieces are sections of one block. Its weights are those
 # of a logistic regression on related and unrelated sections, rounded.
 PER_SHARPNESS, PER_OVERLAP, PER_STRAIN, AT_NOTHING = 600, 16, -50, -8.0
-MATCHING, GOOD = 0.0, 2.5
+MATCHING, GOOD = 0.0, 3.5
 
 
 @dataclass(frozen=True, eq=False)

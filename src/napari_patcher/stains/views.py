@@ -12,7 +12,7 @@ from scipy import ndimage
 from napari_patcher.geometry import Box, Grid, Pixels, Points, sample_nearest
 from napari_patcher.progress import Progress, each, silent
 from napari_patcher.slides.base import Slide
-from napari_patcher.slides.regions import Floats, Region, closed, distance_to, touching
+from napari_patcher.slides.regions import Floats, Region, closed, distance_to, shrunk, touching
 from napari_patcher.slides.tissue import density_of, find_pieces, glass_colour, tissue_in
 
 DENSITY, TISSUE, SEEN = range(3)
@@ -26,6 +26,8 @@ MARGIN = 0.25
 """The glass read around a piece, in radii."""
 GAP = 0.03
 """Holes narrower than twice this many radii count as tissue."""
+FRAME_SHARE = 0.93
+"""No section fills this much of a rectangle; a disc fills 0.79."""
 SPECK = 0.03
 """A neighbour with less than this share of a piece's area isn't hidden in its view."""
 NEAR = 0.12
@@ -128,10 +130,23 @@ def _read(slide: Slide, numbers: NDArray[np.int32], number: int) -> View:
     glass, gap = glass_colour(rgb), max(1, round(GAP * radius / grid.step))
     # Lacy tissue shows better here than in the overview that the pieces were found on.
     tissue = touching(closed(own | tissue_in(rgb, glass), gap) & seen, own)
+    if (frame := _frame_of(tissue)) is not None:
+        seen, glass = seen & frame, glass_colour(rgb[frame][None])
     density = cv2.transform(density_of(rgb, glass), np.full((1, 3), 1 / 3))
     near = distance_to(tissue) <= 4 * gap
     layers = [_evened(density, tissue) * near, tissue * np.uint8(255), seen * np.uint8(255)]
     return View(grid, cv2.merge(layers) * seen[..., None])
+
+
+def _frame_of(tissue: Region) -> Region | None:
+    """Return the rectangle that the tissue fills, if it does: its outline is then only a crop's."""
+    if not tissue.any():
+        return None
+    hull = cv2.convexHull(cv2.findNonZero(tissue.view(np.uint8)))
+    short, long = sorted(cv2.minAreaRect(hull)[1])
+    if short <= max(long / 2, 16) or cv2.contourArea(hull) < FRAME_SHARE * short * long:
+        return None
+    return shrunk(cv2.fillConvexPoly(np.zeros(tissue.shape, np.uint8), hull, 1).view(bool), 2)
 
 
 def _box_of(region: Region, grid: Grid) -> Box:
