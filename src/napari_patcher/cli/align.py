@@ -33,11 +33,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> int:
-    from napari_patcher.slides.opening import open_slide
     from napari_patcher.stains.points import read_points
+    from napari_patcher.work.job import open_scaled
 
     _check_out(arguments.out, arguments.fixed, arguments.moving, arguments.points)
-    with open_slide(arguments.fixed) as fixed, open_slide(arguments.moving) as moving:
+    with open_scaled(arguments.fixed) as fixed, open_scaled(arguments.moving) as moving:
         table = read_points(arguments.points, fixed)
         alignment = _alignment_of(fixed, moving)
     if not alignment.pairs:
@@ -56,7 +56,10 @@ def run(arguments: argparse.Namespace) -> int:
 def _alignment_of(fixed: "Slide", moving: "Slide") -> "Alignment":
     from napari_patcher.cli.bar import progress_bar
     from napari_patcher.stains.alignment import align_slides
+    from napari_patcher.work.matching import alignment_of, saved_partner
 
+    if partner := saved_partner(fixed, moving):  # it may have been mended by hand
+        return alignment_of(partner.aligned)
     with progress_bar() as progress:
         return align_slides(fixed, moving, progress=progress)
 
