@@ -15,9 +15,10 @@ from qtpy.QtCore import QEvent
 from qtpy.QtWidgets import QApplication
 from window import CTRL, SCRATCH, User, Watch, megabytes, peak_megabytes, start
 
-from napari_patcher.geometry import Box, Patch, Points, to_napari
+from napari_patcher.geometry import Box, Grid, Patch, Points, to_napari
 from napari_patcher.masks.model import EPITHELIUM
-from napari_patcher.patchers.place import assess
+from napari_patcher.patchers.place import describe_patch
+from napari_patcher.patchers.result import Layout
 from napari_patcher.patchers.settings import PatchSettings
 from napari_patcher.sample.files import write_sample
 from napari_patcher.work import review
@@ -119,10 +120,12 @@ def brush(user: User, slide: Path) -> None:
 def many_patches(user: User, slide: Path) -> None:
     user.open(slide)
     desk, watch = user.desk, Watch()
-    patches = [
-        Patch(x, y, 200, turn) for turn, (x, y) in enumerate(on_the_band(user, PATCHES).tolist())
-    ]
-    state, _ = review.add_result(desk.state, assess(desk.mask, patches), PatchSettings())
+    grid = Grid.over(desk.slide.box, 120)
+    places = grid.to_slide(np.argwhere(desk.mask.render(grid))[:PATCHES, ::-1]).tolist()
+    assert len(places) == PATCHES, "the slide has too little tissue"
+    patches = tuple(Patch(x, y, 110, turn % 40) for turn, (x, y) in enumerate(places))
+    layout = Layout(patches, tuple(describe_patch(desk.mask, patch) for patch in patches))
+    state, _ = review.add_result(desk.state, layout, PatchSettings())
     watch(f"show {PATCHES} patches", lambda: (desk.commit("Patch", state), user.step("Review")))
     times = []
 

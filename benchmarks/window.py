@@ -30,7 +30,8 @@ def start() -> User:
     tune_process()
     user.desk.ask = lambda *question: True
     user.widget.steps["Export"].ask_folder = lambda title: Path(SCRATCH.name)
-    user.wait(lambda: not user.widget.warming.busy)
+    user.desk.tasks.stop()  # this waits for the start-up work, as a user choosing a file does
+    user.wait()
     return user
 
 

@@ -6,6 +6,7 @@ import re
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import islice
 from pathlib import Path
 from typing import Any
@@ -19,12 +20,20 @@ _MOST_TITLE_ROWS = 50
 _FORMULA = re.compile(r"'*(?:\s*[=+\-@]|[\t\r])")
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class Table:
-    headings: list[str]
-    """As `heading` spells them."""
-    rows: list[tuple[int, dict[str, str]]]
+    titles: list[str]
+    """The headings as the file spells them."""
+    cells: list[tuple[int, list[str]]]
     """Each row that isn't empty, with its number as a spreadsheet shows it."""
+
+    @cached_property
+    def headings(self) -> list[str]:
+        return [heading(title) for title in self.titles]
+
+    @cached_property
+    def rows(self) -> list[tuple[int, dict[str, str]]]:
+        return [(number, dict(zip(self.headings, row, strict=True))) for number, row in self.cells]
 
 
 def heading(text: str) -> str:
@@ -39,8 +48,8 @@ def read_table(path: Path, is_header: Callable[[list[str]], bool], wanted: str) 
             raise FileError(path, f"is over the limit of {MOST_TABLE_BYTES >> 20} MB for a table")
         for rows in _sheets(path) if path.suffix.lower() in _WORKBOOKS else _readings(path):
             numbered = enumerate(rows, 1)
-            if headings := _find_headings(numbered, is_header):
-                return Table(headings, list(_body(path, headings, numbered)))
+            if titles := _find_titles(numbered, is_header):
+                return Table(titles, list(_body(path, list(map(heading, titles)), numbered)))
     except OSError as error:
         raise FileError(path, f"cannot be read ({error.strerror or error})") from error
     except csv.Error as error:
@@ -49,11 +58,13 @@ def read_table(path: Path, is_header: Callable[[list[str]], bool], wanted: str) 
 
 
 def write_table(columns: Sequence[str], rows: Iterable[Mapping[str, Any]]) -> bytes:
+    return write_cells([columns, *([row.get(column) for column in columns] for row in rows)])
+
+
+def write_cells(rows: Iterable[Sequence[Any]]) -> bytes:
     """Return a CSV file. Text that a spreadsheet would take for a formula gets a leading `'`."""
     text = io.StringIO()
-    writer = csv.writer(text)
-    writer.writerow(columns)
-    writer.writerows([_as_text(row.get(column)) for column in columns] for row in rows)
+    csv.writer(text).writerows(map(_as_text, row) for row in rows)
     return text.getvalue().encode(errors="replace")
 
 
@@ -70,25 +81,25 @@ def _from_text(cell: str) -> str:
     return cell[1:] if cell.startswith("'") and _FORMULA.match(cell) else cell.strip()
 
 
-def _find_headings(
+def _find_titles(
     rows: Iterator[tuple[int, list[str]]], is_header: Callable[[list[str]], bool]
 ) -> list[str]:
     with suppress(csv.Error):  # the quotes make sense only with the right separator
         for _, cells in islice(rows, _MOST_TITLE_ROWS):
-            if is_header(headings := [heading(cell) for cell in cells]):
-                return headings
+            if is_header([heading(cell) for cell in cells]):
+                return [_from_text(cell) for cell in cells]
     return []
 
 
 def _body(
     path: Path, headings: list[str], rows: Iterable[tuple[int, list[str]]]
-) -> Iterator[tuple[int, dict[str, str]]]:
+) -> Iterator[tuple[int, list[str]]]:
     for number, cells in rows:
         if any(cell.strip() for cell in cells[len(headings) :]):
             raise FileError(path, f"row {number} has more cells than there are headings")
         if any(cell.strip() for cell in cells) and list(map(heading, cells[:2])) != headings[:2]:
             padded = [*map(_from_text, cells), *[""] * len(headings)]
-            yield number, dict(zip(headings, padded, strict=False))
+            yield number, padded[: len(headings)]
 
 
 def _readings(path: Path) -> Iterator[Iterator[list[str]]]:

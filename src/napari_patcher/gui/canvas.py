@@ -37,6 +37,7 @@ def main_window(viewer: Any) -> QMainWindow:
 class Canvas(QObject):
     looked_at = Signal(object)
     """The app, not the user, moved the view to this box."""
+    moved = Signal()
     resized = Signal()
 
     def __init__(self, viewer: Any, desk: Desk) -> None:
@@ -56,8 +57,8 @@ class Canvas(QObject):
         self._sheet = _Sheet(self)
         self.widget.installEventFilter(self)
         camera = viewer.scene.camera
-        camera.events.center.connect(self.update)
-        camera.events.zoom.connect(self.update)
+        camera.events.center.connect(self._on_camera)
+        camera.events.zoom.connect(self._on_camera)
         desk.refreshed.connect(self.update)
         desk.opened.connect(lambda: self.tool.abandon())
 
@@ -116,13 +117,17 @@ class Canvas(QObject):
             self.tool.release(Pointer(*self.viewport.to_slide(self._last_at), self.viewport.zoom))
         self._pressed_at = None
 
-    def update(self, event: object = None) -> None:
+    def update(self) -> None:
         self._sheet.update()
+
+    def _on_camera(self, event: object) -> None:
+        self.update()
+        self.moved.emit()
 
     def close(self) -> None:
         self.widget.removeEventFilter(self)
-        self.viewer.scene.camera.events.center.disconnect(self.update)
-        self.viewer.scene.camera.events.zoom.disconnect(self.update)
+        self.viewer.scene.camera.events.center.disconnect(self._on_camera)
+        self.viewer.scene.camera.events.zoom.disconnect(self._on_camera)
         self._sheet.hide()
         self._sheet.deleteLater()
 

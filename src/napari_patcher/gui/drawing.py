@@ -13,9 +13,11 @@ from napari_patcher.gui.viewport import Viewport
 from napari_patcher.work.entries import Entry, Status
 from napari_patcher.work.state import Result
 
+SPECK = 4
 SMALLEST_DETAILED = 12
 """Patches with fewer screen pixels a side are drawn as plain thin outlines."""
-MOST_DETAILED = 400
+MOST_DETAILED = 120
+"""With more than this in view, all are drawn plainly: smooth outlines are slow."""
 
 
 def to_image(pixels: Pixels) -> QImage:
@@ -66,9 +68,7 @@ def draw_squares(painter: QPainter, corners: Points, look: Look, *, plain: bool 
     sides = np.linalg.norm(corners[:, 1] - corners[:, 0], axis=1)
     small = (sides < SMALLEST_DETAILED) | plain
     painter.setBrush(Qt.BrushStyle.NoBrush)
-    painter.setPen(pen(look.colour, 1))
-    edges = np.concatenate([corners[small], np.roll(corners[small], 1, axis=1)], axis=2)
-    painter.drawLines([QLineF(*edge) for edge in edges.reshape(-1, 4).tolist()])
+    _draw_plainly(painter, corners[small], sides[small], look)
     for square, side in zip(corners[~small], sides[~small], strict=True):
         outline = polygon(square)
         width = 2 if side > 3 * SMALLEST_DETAILED else 1.3
@@ -83,6 +83,22 @@ def draw_squares(painter: QPainter, corners: Points, look: Look, *, plain: bool 
         painter.setBrush(QColor(look.colour))
         painter.drawPolygon(polygon(middle + reach * np.array([along, 1.3 * up, -along])))
         painter.setBrush(Qt.BrushStyle.NoBrush)
+
+
+def _draw_plainly(painter: QPainter, corners: Points, sides: Points, look: Look) -> None:
+    def lines(squares: Points, *ends: tuple[int, int]) -> None:
+        table = squares[:, np.array(ends)].reshape(-1, 4)
+        painter.drawLines([QLineF(*line) for line in table.tolist()])
+
+    painter.save()
+    painter.setRenderHint(QPainter.RenderHint.Antialiasing, len(corners) < 4 * MOST_DETAILED)
+    painter.setPen(pen(look.colour, 1, dotted=look.dotted))
+    specks = sides < SPECK
+    lines(corners[~specks], (0, 1), (1, 2), (2, 3), (3, 0), *[(0, 2), (1, 3)] * look.crossed)
+    painter.setPen(pen(look.colour, 2.5))
+    lines(corners[sides >= SMALLEST_DETAILED], (0, 1))
+    painter.drawPoints(polygon(corners[specks].mean(1)))
+    painter.restore()
 
 
 def outline_with_halo(

@@ -33,6 +33,7 @@ KEYS = {
         "Shift + arrows": "move the patch",
         "V, D, N": "a click selects, decides, adds",
     },
+    "Stains": {"A, R": "the same place, or not", "S": "next doubtful match"},
 }
 
 

@@ -17,9 +17,10 @@ from napari_patcher.slides.pyramid import display_levels
 
 
 def warm_up_napari() -> None:
-    """Import what napari would import for its first layers, which would hold the Qt thread."""
-    for module in ("scipy.ndimage", "pandas", "pint", "dask.array", "bermuda"):
+    """Load what napari would load for its first layers, which would hold the Qt thread."""
+    for module in ("scipy.ndimage", "pandas", "dask.array", "bermuda"):
         import_module(module)
+    import_module("pint").get_application_registry().Unit("um")
 
 
 class Layers(QObject):

@@ -1,6 +1,6 @@
 """Each result as a Shapes layer of rectangles, with crisp outlines and top marks over it."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
 from functools import partial
 
@@ -13,15 +13,17 @@ from napari_patcher.geometry import Patch, corners_of, to_napari
 from napari_patcher.gui.canvas import Canvas
 from napari_patcher.gui.colours import STATUS_COLOURS, Look, look_of
 from napari_patcher.gui.desk import Desk
-from napari_patcher.gui.drawing import draw_result
+from napari_patcher.gui.drawing import corners_in, draw_result
 from napari_patcher.gui.layers import Layers
 from napari_patcher.gui.reader import placement
 from napari_patcher.gui.viewport import Viewport
-from napari_patcher.work.entries import Status
+from napari_patcher.work.entries import Entry, Status
 from napari_patcher.work.state import Result
 
-SHAPES_AT_ONCE = 250
-"""A layer takes seconds for thousands of shapes, so it is filled in steps between other events."""
+MOST_SHAPES = 400
+"""A layer of thousands of shapes takes too long to change and to draw. That of a larger result
+holds those nearest to the middle of the view; the outlines over it always show them all."""
+SHAPES_AT_ONCE = 140
 SETTLE_MS = 250
 STEP_MS = 15
 EDGE_SHARE = 0.004
@@ -34,7 +36,6 @@ class _View:
     layer: Shapes
     squares: list[Patch] = field(default_factory=list)
     """The squares in the layer, in its order."""
-    coloured_for: tuple[Result, Look | None] | None = None
     spoilt: bool = False
 
 
@@ -52,6 +53,7 @@ class PatchLayers(QObject):
         canvas.painters.append(self._paint)
         desk.opened.connect(self._on_opened)
         desk.changed.connect(self._on_changed)
+        canvas.moved.connect(self._on_moved)
 
     @property
     def settled(self) -> bool:
@@ -80,9 +82,12 @@ class PatchLayers(QObject):
         self._timer.start(0)
 
     def _on_changed(self) -> None:
-        # While keys follow each other quickly, a large layer waits; the outlines never do.
-        large = len(self._desk.entries) > SHAPES_AT_ONCE
-        self._timer.start(SETTLE_MS if large else STEP_MS)
+        # While keys follow each other quickly, the layers wait; the outlines never do.
+        self._timer.start(SETTLE_MS)
+
+    def _on_moved(self) -> None:
+        if any(len(result.entries) > MOST_SHAPES for result in self._desk.state.results):
+            self._timer.start(SETTLE_MS)
 
     def _sync(self) -> None:
         self._syncing = True
@@ -121,31 +126,44 @@ class PatchLayers(QObject):
         """Bring a layer one step nearer to its result, and tell whether there was one to take."""
         layer, look = view.layer, self._look(result)
         layer.name = self._desk.state.title(result)
-        if view.spoilt or view.coloured_for != (result, look):
-            statuses = {entry.patch: entry.status for entry in result.entries}
-            gone = [index for index, square in enumerate(view.squares) if square not in statuses]
-            present = set(view.squares)
-            new = [square for square in statuses if square not in present][:SHAPES_AT_ONCE]
-            if view.spoilt or len(gone) > SHAPES_AT_ONCE:
+        statuses = {entry.patch: entry.status for entry in self._nearest(result)}
+        gone = [index for index, square in enumerate(view.squares) if square not in statuses]
+        if view.spoilt or gone:
+            if view.spoilt:
                 layer.data, view.squares, view.spoilt = [], [], False
-                view.coloured_for = None
-            elif gone:
-                layer.remove(gone)
-                view.squares = [square for square in view.squares if square in statuses]
-            elif new:
-                widths = [EDGE_SHARE * square.side_px for square in new]
-                colours = _colours([statuses[square] for square in new], look)
-                layer.add_rectangles(to_napari(corners_of(new)), edge_width=widths, **colours)
-                view.squares += new
             else:
-                _recolour(layer, [statuses[square] for square in view.squares], look)
-                view.coloured_for = result, look
+                layer.remove(gone)
+            view.squares = [square for square in view.squares if square in statuses]
             layer.editable = False
             return True
+        present = set(view.squares)
+        if new := [square for square in statuses if square not in present][:SHAPES_AT_ONCE]:
+            widths = [EDGE_SHARE * square.side_px for square in new]
+            colours = _colours([statuses[square] for square in new], look)
+            layer.add_rectangles(to_napari(corners_of(new)), edge_width=widths, **colours)
+            view.squares += new
+            return True
+        for name, wanted in _colours([statuses[square] for square in view.squares], look).items():
+            if len(wanted) and not np.allclose(getattr(layer, name), wanted):
+                setattr(layer, name, wanted)
+                return True
         if result.key in self.shown and not layer.visible:
             layer.visible = True
             return True
         return False
+
+    def _nearest(self, result: Result) -> Sequence[Entry]:
+        if len(result.entries) <= MOST_SHAPES:
+            return result.entries
+        if result.key not in self.shown:
+            return ()
+        viewport = self._canvas.viewport
+        # In steps of a screen, so that a small move of the view changes nothing.
+        middle = (
+            np.round(np.array([viewport.x, viewport.y]) / viewport.box.width) * viewport.box.width
+        )
+        distances = np.linalg.norm(corners_in(result).mean(1) - middle, axis=1)
+        return [result.entries[index] for index in np.argsort(distances)[:MOST_SHAPES]]
 
     def _on_spoilt(self, view: _View, event: object) -> None:
         if not self._syncing:
@@ -166,9 +184,3 @@ def _colours(statuses: list[Status], look: Look | None) -> dict[str, np.ndarray]
         return {"edge_color": edges, "face_color": edges * (1, 1, 1, 0)}
     faces = np.array([(*_RGB[status], _FACE_ALPHA[status]) for status in statuses]).reshape(-1, 4)
     return {"edge_color": np.maximum(faces, (0, 0, 0, 1)), "face_color": faces}
-
-
-def _recolour(layer: Shapes, statuses: list[Status], look: Look | None) -> None:
-    for name, colours in _colours(statuses, look).items():
-        if len(colours) and not np.allclose(getattr(layer, name), colours):
-            setattr(layer, name, colours)

@@ -84,7 +84,7 @@ class Tasks(QObject):
             task.cancelled |= everything or not task.outlives_slide
 
     def after_all(self, call: Callable[[], object]) -> None:
-        """Call this on the worker once the tasks so far have ended, to release what they use."""
+        """Call this on the worker once the tasks so far have ended, with no progress shown."""
         self._executor.submit(call)
 
     def stop(self) -> None:

@@ -21,7 +21,6 @@ from napari_patcher.gui.steps.patch import PatchStep
 from napari_patcher.gui.steps.review import ReviewStep
 from napari_patcher.gui.steps.stains import StainsStep
 from napari_patcher.gui.style import follow_theme
-from napari_patcher.gui.tasks import Latest
 from napari_patcher.gui.tools.base import Tool
 from napari_patcher.gui.worklist import Worklist
 
@@ -61,9 +60,8 @@ class PatcherWidget(Panel):
         desk.changed.connect(self._stay_possible)
         stage.canvas.window.installEventFilter(self)
         self.go_to("Open")
+        desk.tasks.after_all(warm_up_napari)
         stage.layers.adopt_slide()
-        self.warming = Latest(self)
-        self.warming.ask(warm_up_napari)
 
     def go_to(self, name: str) -> None:
         before, step = self.step, self.steps[name]

@@ -12,7 +12,15 @@ from napari_patcher.geometry import Box, Patch, Points
 from napari_patcher.gui.canvas import CLICK_PIXELS, Canvas
 from napari_patcher.gui.colours import BLACK, WHITE, YELLOW, Look
 from napari_patcher.gui.desk import Desk
-from napari_patcher.gui.drawing import corners_in, draw_squares, entry_at, on_screen, pen, polygon
+from napari_patcher.gui.drawing import (
+    MOST_DETAILED,
+    corners_in,
+    draw_squares,
+    entry_at,
+    on_screen,
+    pen,
+    polygon,
+)
 from napari_patcher.gui.tools.base import Pointer, Tool
 from napari_patcher.gui.tools.dragging import Drag
 from napari_patcher.gui.viewport import Viewport
@@ -24,7 +32,6 @@ HANDLE_PIXELS = 5
 KNOB_PIXELS = 26
 LEAST_FOR_HANDLES = 30
 """A patch with fewer screen pixels a side cannot be dragged, so that panning never moves one."""
-MOST_GLOWING = 500
 NEXT_STATUS = {
     Status.UNREVIEWED: Status.APPROVED,
     Status.APPROVED: Status.REJECTED,
@@ -181,7 +188,7 @@ def draw_selection(painter: QPainter, viewport: Viewport, desk: Desk) -> None:
     wanted = set(desk.selection)
     indices = [index for index, entry in enumerate(desk.entries) if entry.number in wanted]
     squares = on_screen(corners_in(desk.state.chosen)[indices], viewport)
-    if len(squares) > MOST_GLOWING:
+    if len(squares) > MOST_DETAILED:
         draw_squares(painter, squares, Look(YELLOW), plain=True)
         return
     painter.setPen(pen(YELLOW, 3))

@@ -1,0 +1,69 @@
+"""Make the guide's pictures by working the app on the sample. It needs a display."""
+
+import os
+import sys
+import tempfile
+from pathlib import Path
+
+import numpy as np
+from PIL import Image
+from qtpy.QtWidgets import QWidget
+
+ROOT = Path(__file__).resolve().parents[1]
+sys.path.insert(0, str(ROOT / "tests"))
+from user import User  # noqa: E402
+
+from napari_patcher.geometry import Box, corners_of  # noqa: E402
+from napari_patcher.gui.app import build_window  # noqa: E402
+from napari_patcher.masks.model import EPITHELIUM  # noqa: E402
+
+
+def save(user: User, name: str, widget: QWidget | None = None) -> None:
+    thumbnails, panes = user.widget.steps["Review"].thumbnails, user.stage.panes
+    for _ in range(2):  # drawing asks for the pictures that it lacks
+        pixels = user.screenshot(widget or user.window)
+        user.wait(lambda: not thumbnails.busy and not any(p.loader.busy for p in panes.panes))
+    Image.fromarray(pixels.astype(np.uint8)).save(ROOT / f"docs/images/{name}.png", optimize=True)
+
+
+def look_at_patches(user: User, first: int, last: int) -> None:
+    squares = [entry.patch for entry in user.desk.entries[first:last]]
+    user.canvas.look_at(Box.around(corners_of(squares)), 0.08)
+
+
+def main() -> None:
+    user = User(build_window())
+    user.widget.opener.open_sample()
+    user.wait(lambda: user.desk.has_mask and not user.widget.worklist.loader.busy)
+    piece = user.desk.mask.pieces[0]
+    user.canvas.look_at(piece.grid.box, 0)
+    column = piece.grid.columns // 2
+    top = np.flatnonzero(piece.labels[:, column] == EPITHELIUM)[-1] + 50
+    user.key("2")
+    user.drag(
+        *piece.grid.to_slide([(column - 60, top + 15), (column, top), (column + 60, top + 20)])
+    )
+    save(user, "mask")
+    step = user.step("Patch")
+    user.press("Compare all")
+    look_at_patches(user, 8, 22)
+    save(user, "compare")
+    user.press("Study the sizes")
+    save(user, "sizes", step.size_study)
+    user.press("Close")
+    user.step("Review")
+    for key in "A" * 12 + "R" + "AA":
+        user.key(key)
+    look_at_patches(user, 10, 21)
+    save(user, "review")
+    user.step("Stains")
+    user.press("Match the stains")
+    look_at_patches(user, 14, 17)
+    save(user, "stains")
+    user.desk.put(None)
+
+
+if __name__ == "__main__":
+    with tempfile.TemporaryDirectory() as folder:
+        os.environ["NAPARI_PATCHER_HOME"] = folder
+        main()
