@@ -21,13 +21,13 @@ def align(tmp_path, section):
 
 
 def test_points_are_moved_and_other_columns_kept(align, section, tmp_path):
-    rows = [f"-{n};{y:.2f};{x:.2f};=a" for n, (x, y) in enumerate(section("H&E").landmarks, 1)]
-    assert align("\n".join(["point_id;Y;X;note", *rows]).replace(".", ",")) == 0
-    with (tmp_path / "out.csv").open(newline="") as file:
+    rows = [f"-{n};{y:.2f};{x:.2f};=a;b;c" for n, (x, y) in enumerate(section("H&E").landmarks, 1)]
+    assert align("\n".join(["Point ID;Y;X;=Größe;CD3+;CD3-", *rows]).replace(".", ",")) == 0
+    with (tmp_path / "out.csv").open(newline="", encoding="utf-8") as file:
         found = list(csv.DictReader(file))
-    assert list(found[0]) == ["point_id", "y", "x", "note"]
-    assert (found[1]["point_id"], found[1]["note"]) == ("-2", "'=a")
-    points = np.array([(row["x"], row["y"]) for row in found], float)
+    assert list(found[0]) == ["Point ID", "Y", "X", "'=Größe", "CD3+", "CD3-"]
+    assert [cell for name, cell in found[1].items() if name not in "XY"] == ["-2", "'=a", "b", "c"]
+    points = np.array([(row["X"], row["Y"]) for row in found], float)
     assert np.median(np.hypot(*(points - section("Sox-10").landmarks).T)) < 2
 
 

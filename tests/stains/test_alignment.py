@@ -1,4 +1,5 @@
 import json
+from dataclasses import astuple
 
 import cv2
 import numpy as np
@@ -172,8 +173,11 @@ def test_warping_shows_the_pixels_that_points_lead_to(aligned, section, grid):
 def test_an_alignment_survives_saving(aligned, section):
     alignment, points = aligned[2], section("H&E").landmarks
     again = Alignment.from_bytes(alignment.to_bytes())
-    np.testing.assert_allclose(again.to_moving(points), alignment.to_moving(points), atol=1e-3)
-    assert [pair.fit for pair in again.pairs] == [pair.fit for pair in alignment.pairs]
+    np.testing.assert_allclose(again.to_moving(points), alignment.to_moving(points), atol=0.05)
+    for saved, pair in zip(again.pairs, alignment.pairs, strict=True):
+        assert astuple(saved.fit) == pytest.approx(astuple(pair.fit), abs=0.01)
+    assert again.to_bytes() == alignment.to_bytes()
+    assert len(again.to_bytes()) < 150_000 * len(again.pairs)
 
 
 def test_damaged_and_newer_alignments_are_named(aligned):

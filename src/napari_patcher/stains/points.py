@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 
 from napari_patcher.errors import FileError
-from napari_patcher.export.tables import Table, read_table, write_table
+from napari_patcher.export.tables import Table, read_table, write_cells
 from napari_patcher.geometry import Points
 from napari_patcher.slides.base import Slide
 
@@ -25,20 +25,18 @@ class PointTable:
 
     def moved_to(self, points: Points) -> bytes:
         """Return the table as CSV with other points. Those that are not a number are left empty."""
-        columns = [heading.replace(" ", "_") for heading in self.table.headings]
-        rows = []
-        for (_, row), point in zip(self.table.rows, points.round(3).tolist(), strict=True):
-            cells = {name.replace(" ", "_"): _kept(cell) for name, cell in row.items()}
-            x, y = (None if math.isnan(value) else value for value in point)
-            rows.append({**cells, "x": x, "y": y})
-        return write_table(columns, rows)
+        x, y = (self.table.headings.index(axis) for axis in "xy")
+        rows = [[_kept(cell) for cell in cells] for _, cells in self.table.cells]
+        for row, point in zip(rows, points.round(3).tolist(), strict=True):
+            row[x], row[y] = ("" if math.isnan(value) else value for value in point)
+        return write_cells([self.table.titles, *rows])
 
 
 def read_points(path: Path, slide: Slide) -> PointTable:
     """Read points that lie on `slide`, in its full-resolution pixels."""
     table = read_table(path, lambda headings: {"x", "y"} <= set(headings), "the columns x and y")
-    for name in table.headings:
-        if name and table.headings.count(name) > 1:
+    for name in "xy":
+        if table.headings.count(name) > 1:
             raise FileError(path, f"has two columns called {name}")
     points = [_point(path, number, row, slide) for number, row in table.rows]
     return PointTable(table, np.array(points, float).reshape(-1, 2))

@@ -1,5 +1,6 @@
-"""An alignment as JSON. Arrays are little-endian float32, row by row, in base 64."""
+"""An alignment as JSON. Arrays are rounded, and packed as the steps from value to value."""
 
+import bz2
 from collections.abc import Sequence
 from dataclasses import astuple
 from typing import Annotated, Any
@@ -15,6 +16,8 @@ from napari_patcher.stains.field import Field, Pose
 from napari_patcher.stains.pairs import Pair, Verdict
 
 FORMAT, VERSION = "napari-patcher alignment", 1
+UNIT = 1 / 64
+"""What arrays are rounded to. Offsets are counted in steps of their grid."""
 
 Point = tuple[float, float]
 Hint = tuple[Point, Point]
@@ -81,7 +84,7 @@ def read(
             raise PatcherError("This alignment was saved by a newer version of napari-patcher.")
         record = _Alignment.model_validate_json(content)
         pairs = tuple(_unpacked(pair) for pair in record.pairs)
-    except ValueError as error:
+    except (ValueError, OSError) as error:
         raise PatcherError("This alignment is damaged.") from error
     fixed = tuple(Box(*box) for box in record.fixed_alone)
     return pairs, fixed, tuple(Box(*box) for box in record.moving_alone), tuple(record.hints)
@@ -93,7 +96,7 @@ def _packed(pair: Pair) -> _Pair:
         matrix=field.pose.matrix.tolist(),
         shift=field.pose.shift.tolist(),
         offsets_grid=astuple(field.grid),
-        offsets=_bytes(field.offsets),
+        offsets=_bytes(np.moveaxis(field.offsets, 2, 0) / field.grid.step),
         verdict=pair.verdict,
         unsure=pair.unsure,
         radius=pair.radius,
@@ -107,7 +110,9 @@ def _packed(pair: Pair) -> _Pair:
 def _unpacked(record: _Pair) -> Pair:
     pose = Pose(np.array(record.matrix), np.array(record.shift))
     nodes, cells = Grid(*record.offsets_grid), Grid(*record.grid)
-    field = Field(pose, nodes, _array(record.offsets, *nodes.shape, 2))
+    field = Field(
+        pose, nodes, np.dstack(list(_array(record.offsets, 2, *nodes.shape))) * nodes.step
+    )
     layers = (record.tissue, record.shared, record.correlation)
     tissue, shared, correlation = (_array(layer, *cells.shape) for layer in layers)
     if not pose.scale or shared.min() < 0:
@@ -118,8 +123,10 @@ def _unpacked(record: _Pair) -> Pair:
 
 
 def _bytes(array: NDArray[Any]) -> bytes:
-    return array.astype("<f4").tobytes()
+    steps = np.diff(np.rint(array.ravel() / UNIT), prepend=0)
+    return bz2.compress(steps.astype("<i4").tobytes())
 
 
 def _array(content: bytes, *shape: int) -> NDArray[Any]:
-    return np.asarray_chkfinite(np.frombuffer(content, "<f4")).reshape(shape)
+    steps = np.frombuffer(bz2.decompress(content), "<i4")
+    return steps.cumsum().reshape(shape) * UNIT
