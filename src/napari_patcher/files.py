@@ -1,10 +1,13 @@
 """Writing a file so that a crash leaves either the old one or the new one."""
 
 import os
+import time
 import uuid
 from pathlib import Path
 
 from napari_patcher.errors import FileError
+
+_PAUSES_SECONDS = 0.02, 0.1, 0.4
 
 
 def write_atomically(path: Path, content: bytes) -> None:
@@ -17,8 +20,19 @@ def write_atomically(path: Path, content: bytes) -> None:
                 file.write(content)
                 file.flush()
                 os.fsync(file.fileno())
-            partial.replace(path)
+            _replace(partial, path)
         finally:
             partial.unlink(missing_ok=True)
     except OSError as error:
         raise FileError(path, f"cannot be written ({error.strerror})") from error
+
+
+def _replace(source: Path, target: Path) -> None:
+    """Windows refuses for as long as a reader or a virus scanner has either file open."""
+    for pause in _PAUSES_SECONDS:
+        try:
+            source.replace(target)
+            return
+        except PermissionError:
+            time.sleep(pause)
+    source.replace(target)

@@ -12,6 +12,7 @@ from qtpy.QtCore import QEvent, QObject, Qt, QTimer, QUrl
 from qtpy.QtGui import QDesktopServices, QKeySequence
 from qtpy.QtWidgets import QDockWidget, QMainWindow, QMessageBox, QWidget
 
+from napari_patcher.gui.colours import BACKDROP
 from napari_patcher.gui.keys import key_table
 from napari_patcher.gui.widget import WIDTH, PatcherWidget
 from napari_patcher.work.home import home
@@ -39,6 +40,7 @@ def build_window() -> PatcherWidget:
     dock.show()
     _replace_menus(window, widget, viewer)
     widget.stage.canvas.invitation = "Drop a slide or a folder of slides here"
+    viewer.canvas.background_color_override = BACKDROP
     keys = _NoNapariKeys(window)
     for target in (window, widget.stage.canvas.widget):
         target.installEventFilter(keys)

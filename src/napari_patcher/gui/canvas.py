@@ -205,7 +205,7 @@ class _Sheet(QWidget):
     def paintEvent(self, event: QPaintEvent) -> None:
         with QPainter(self) as painter:
             if not self._canvas.viewer.layers and self._canvas.invitation:
-                painter.setPen(QColor("grey"))
+                painter.setPen(QColor("#505058"))
                 painter.drawText(self.rect(), Qt.AlignmentFlag.AlignCenter, self._canvas.invitation)
             if not self._canvas.usable:
                 return

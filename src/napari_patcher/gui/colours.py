@@ -8,6 +8,8 @@ from napari_patcher.work.state import Result, State
 
 BLUE, ORANGE, BLACK, SKY = "#0060c0", "#f0a000", "#000000", "#56b4e9"
 GREEN, VERMILION, YELLOW, WHITE = "#009e73", "#e05500", "#f0e442", "#ffffff"
+BACKDROP = "#d4d4d8"
+"""Around the slide: near enough to glass not to glare against it."""
 
 STATUS_COLOURS = {Status.UNREVIEWED: BLUE, Status.APPROVED: GREEN, Status.REJECTED: VERMILION}
 STATUS_SIGNS = {Status.UNREVIEWED: "", Status.APPROVED: "✓", Status.REJECTED: "✗"}

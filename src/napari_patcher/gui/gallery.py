@@ -133,7 +133,7 @@ class Gallery(QListView):
             self.selectionModel().setCurrentIndex(
                 current, QItemSelectionModel.SelectionFlag.NoUpdate
             )
-            self.scrollTo(current)
+            self.scrollTo(current, self.ScrollHint.PositionAtCenter)
         self._following = False
 
 

@@ -1,6 +1,7 @@
 """Bringing a slide and its saved work onto the desk."""
 
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from pathlib import Path
 
 from qtpy.QtCore import QEvent, QObject, Qt, QTimer
@@ -76,6 +77,8 @@ class Opener(QObject):
         desk, slide, before = self._desk, self._desk.slide, self._desk.state
 
         def done(state: State) -> None:
+            if epithelium_class:  # so that the question is not asked again
+                state = replace(state, mask_source="user")
             if state is not before and desk.state.mask is before.mask:
                 desk.commit("First mask", state, undoable=before.mask is not None)
                 if state.mask_source == "beside":

@@ -14,13 +14,13 @@ from qtpy.QtWidgets import QGridLayout, QWidget
 
 from napari_patcher.geometry import Box, Grid, Pixels
 from napari_patcher.gui.canvas import CLICK_PIXELS, Canvas, Painter
+from napari_patcher.gui.colours import BACKDROP
 from napari_patcher.gui.drawing import draw_tag, pen, rectangle, to_image
 from napari_patcher.gui.tasks import Latest
 from napari_patcher.gui.viewport import Viewport
 
 ZOOM_A_NOTCH = 1.25
 ZOOM_RANGE = 1e-3, 16
-BACKDROP = "#e8e8e8"
 
 
 class Camera(QObject):

@@ -81,7 +81,7 @@ class ResultsTable(QTableWidget):
         self.setEditTriggers(self.EditTrigger.NoEditTriggers)
         self.setFocusPolicy(Qt.FocusPolicy.NoFocus)
         self.setShowGrid(False)
-        self.setMinimumHeight(5 * ROW_HEIGHT + 6)
+        self.setMinimumHeight(5 * ROW_HEIGHT + 14)
         self.itemChanged.connect(self._on_item_changed)
 
     def sizeHint(self) -> QSize:

@@ -15,8 +15,8 @@ COARSEST_MPP = 2.2
 COMFORTABLE_PIXELS = 16e6
 """A mask is made coarser, as far as `COARSEST_MPP`, until all its pieces have this many pixels."""
 MOST_PIXELS = 64e6
-LONGEST_SIDE = 8192
-"""Most graphics cards can show a layer of this size without shrinking it."""
+LONGEST_SIDE = 32_000
+"""OpenCV cannot resample a longer array."""
 MARGIN = 0.06
 """The glass kept around a piece for painting on, as a share of the largest piece's length."""
 

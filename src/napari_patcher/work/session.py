@@ -5,7 +5,6 @@ from dataclasses import replace
 
 from psygnal import Signal
 
-from napari_patcher.errors import PatcherError
 from napari_patcher.masks.model import Mask
 from napari_patcher.slides.base import Slide
 from napari_patcher.work.following import follow_mask
@@ -102,7 +101,7 @@ class Work:
             self._wake.clear()
             try:
                 self.save()
-            except (PatcherError, OSError) as error:
+            except Exception as error:  # whatever it is, the user must hear that nothing is saved
                 self.save_error = str(error)
                 self._closed.wait(RETRY_SECONDS)
                 self._wake.set()
