@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 if TYPE_CHECKING:
     from napari_patcher.cohort.running import CohortSummary, NothingExported, run_cohort
     from napari_patcher.cohort.single import export_patches
-    from napari_patcher.cohort.sizes import study_paths as study_sizes
+    from napari_patcher.cohort.sizes.study import study_paths as study_sizes
     from napari_patcher.errors import PatcherError
     from napari_patcher.export.cutting import cut_mask, cut_patch
     from napari_patcher.export.options import ExportOptions
@@ -79,7 +79,7 @@ _SOURCES = {
     "place_patches": "patchers.place",
     "read_recipe": "work.recipe",
     "run_cohort": "cohort.running",
-    "study_sizes": "cohort.sizes:study_paths",
+    "study_sizes": "cohort.sizes.study:study_paths",
     "write_mask": "masks.files.writing",
     "write_sample": "sample.files",
 }

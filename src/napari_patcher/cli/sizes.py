@@ -10,9 +10,10 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from napari_patcher.errors import FileError
+from napari_patcher.wording import tabulated
 
 if TYPE_CHECKING:
-    from napari_patcher.cohort.sizes_study import Cost, SizeStudy
+    from napari_patcher.cohort.sizes.findings import Cost, SizeStudy
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -26,7 +27,7 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 def run(arguments: Namespace) -> int:
     from napari_patcher.cli.bar import progress_bar
-    from napari_patcher.cohort.sizes import study_paths
+    from napari_patcher.cohort.sizes.study import study_paths
 
     # Checked first: the study may take long, and a slip must not write over a slide.
     if arguments.report and arguments.report.suffix.lower() not in (".html", ".htm"):
@@ -44,7 +45,7 @@ def run(arguments: Namespace) -> int:
     for reason in study.left_out:
         print(f"napari-patcher: left out {reason}", file=sys.stderr)
     if arguments.report:
-        from napari_patcher.cohort.report import write_report
+        from napari_patcher.cohort.sizes.report import write_report
 
         write_report(arguments.report, study)
     return 1 if study.failures else 0
@@ -77,7 +78,7 @@ def _summary(study: "SizeStudy") -> str:
         for s in study.stains
     ]
     tables = [sizes, stains] if len(study.stains) > 1 else [sizes]
-    return "\n\n".join([study.verdict.sentence, *map(_table, tables)])
+    return "\n\n".join([study.verdict.sentence, *(tabulated(rows, 2) for rows in tables)])
 
 
 def _cells(cost: "Cost | None") -> list[str]:
@@ -85,12 +86,3 @@ def _cells(cost: "Cost | None") -> list[str]:
         return []
     shares = (cost.coverage, cost.full_thickness, cost.overlap)
     return [f"{cost.patches:,}", *(f"{share:.1f}%" for share in shares)]
-
-
-def _table(rows: list[list[str]]) -> str:
-    """The first two columns hold words, and the others numbers."""
-    widths = [max(len(row[at]) for row in rows if at < len(row)) for at in range(len(rows[0]))]
-    return "\n".join(
-        "  ".join(f"{cell:{'<' if at < 2 else '>'}{widths[at]}}" for at, cell in enumerate(row))
-        for row in rows
-    )

@@ -10,7 +10,7 @@ from napari_patcher.cohort.claim import Stock, has_export, holding, take_stock
 from napari_patcher.cohort.leaders import find_leaders, shared_names
 from napari_patcher.cohort.outcome import Outcome
 from napari_patcher.cohort.pool import Results, default_workers, run_in_workers
-from napari_patcher.cohort.summary import CohortSummary, counted
+from napari_patcher.cohort.summary import CohortSummary
 from napari_patcher.cohort.survey import Failure, SlideJob, survey
 from napari_patcher.errors import FileError, PatcherError, SettingError
 from napari_patcher.export.finishing import finish_export
@@ -20,6 +20,7 @@ from napari_patcher.export.summary import Summary
 from napari_patcher.masks.files.finding import find_slides
 from napari_patcher.progress import Progress, each, part, silent
 from napari_patcher.slides.scale import checked_mpp
+from napari_patcher.wording import counted
 from napari_patcher.work.recipe import Recipe
 
 __all__ = ["CohortSummary", "NothingExported", "run_cohort"]
@@ -37,7 +38,8 @@ class NothingExported(PatcherError):
         self.failures, self.left_out = tuple(failures), tuple(left_out)
 
     def __str__(self) -> str:
-        left_out = f" Left out {counted(self.left_out, 'unreviewed slide')}." * bool(self.left_out)
+        slides = counted(len(self.left_out), "unreviewed slide")
+        left_out = f" Left out {slides}." if self.left_out else ""
         return "\n".join([*map(str, self.failures), f"Nothing was exported.{left_out}"])
 
 

@@ -1,7 +1,7 @@
 """What a run over a cohort came to, for the person who started it."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 from statistics import median
@@ -10,6 +10,7 @@ from napari_patcher.cohort.outcome import Outcome
 from napari_patcher.cohort.survey import Failure
 from napari_patcher.export.summary import Summary
 from napari_patcher.patchers.result import Missed
+from napari_patcher.wording import counted, listed, tabulated
 
 _MEASURES = ("coverage", "full_thickness", "overlap", "purity", "study_score")
 _MOST_NAMED = 5
@@ -57,9 +58,8 @@ class CohortSummary:
             columns = zip(*figures, strict=True)
             rows.append(["Median", "", *(f"{median(column):.1f}" for column in columns)])
         heads = ["Slide", "Patches", *(name.replace("_", " ").capitalize() for name in _MEASURES)]
-        widths = [max(map(len, column)) for column in zip(heads, *rows, strict=True)]
-        for name, *cells in [heads, *rows] if rows else []:
-            yield "  ".join([name.ljust(widths[0]), *map(str.rjust, cells, widths[1:])])
+        if rows:
+            yield tabulated([heads, *rows])
 
     def _missed(self) -> Iterator[str]:
         """A large cohort's worst slides stand for the rest."""
@@ -71,43 +71,35 @@ class CohortSummary:
                 x, y = stretch.box.centre
                 yield f"  {stretch.share:.1f}% around x {x:.0f}, y {y:.0f}: {stretch.reason}"
         if more := slides[_MOST_NAMED:]:
-            yield f"Less is missed on {counted(more, 'other slide')}."
+            yield f"Less is missed on {counted(len(more), 'other slide')}."
 
     def _resumed(self) -> Iterator[str]:
         if self.kept:
-            yield f"Kept from an earlier run: {counted(self.kept, 'slide')}."
+            yield f"Kept from an earlier run: {counted(len(self.kept), 'slide')}."
         reasons = defaultdict(list)
         for name, reason in self.redone.items():
             reasons[reason].append(name)
         for reason, names in reasons.items():
-            yield f"Redone ({reason}): {_listed(names)}."
+            yield f"Redone ({reason}): {listed(names)}."
         if self.removed:
-            yield f"Took out the earlier patches of {_listed(self.removed)}."
+            yield f"Took out the earlier patches of {listed(self.removed)}."
 
     def _notes(self) -> Iterator[str]:
         if unreviewed := [slide for slide in self.slides if not slide.reviewed]:
-            yield f"The patches of {counted(unreviewed, 'slide')} are unreviewed, and marked so."
+            slides = counted(len(unreviewed), "slide")
+            yield f"The patches of {slides} are unreviewed, and marked so."
         if unmatched := [f"{s.name} ({s.unmatched:,})" for s in self.slides if s.unmatched]:
-            yield f"Left out matches that are doubtful or were rejected: {_listed(unmatched)}."
+            yield f"Left out matches that are doubtful or were rejected: {listed(unmatched)}."
         if self.left_out:
-            names = _listed([path.name for path in self.left_out])
-            yield f"Left out {counted(self.left_out, 'unreviewed slide')}: {names}."
+            names = listed([path.name for path in self.left_out])
+            yield f"Left out {counted(len(self.left_out), 'unreviewed slide')}: {names}."
         if unscaled := [slide.name for slide in self.slides if slide.mpp is None]:
-            yield f"The scale is unknown, so sizes are in pixels: {_listed(unscaled)}."
+            yield f"The scale is unknown, so sizes are in pixels: {listed(unscaled)}."
         names = "nor the slides' names" if self.export.key else "but it has the slides' names"
         yield f"The export holds no absolute paths, label images or scanner tags, {names}."
         if self.failures:
-            yield f"{counted(self.failures, 'slide')} failed."
-
-
-def counted(things: Sequence[object], kind: str) -> str:
-    return f"{len(things):,} {kind}{'' if len(things) == 1 else 's'}"
+            yield f"{counted(len(self.failures), 'slide')} failed."
 
 
 def _main_stretches(slide: Outcome) -> list[Missed]:
     return [stretch for stretch in slide.missed if stretch.share >= _LEAST_MISSED_PERCENT]
-
-
-def _listed(names: Sequence[str]) -> str:
-    more = len(names) - _MOST_NAMED
-    return ", ".join(names[:_MOST_NAMED]) + (f" and {more:,} more" if more > 0 else "")

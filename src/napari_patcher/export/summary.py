@@ -9,8 +9,7 @@ from napari_patcher.export.naming import UNLABELLED
 from napari_patcher.export.options import SPLITS, ExportOptions
 from napari_patcher.export.parts import Row, SlideReport
 from napari_patcher.export.splits import UNASSIGNED
-
-_MOST_LISTED = 8
+from napari_patcher.wording import counted, listed
 
 
 @dataclass(frozen=True, slots=True)
@@ -29,8 +28,8 @@ class Summary:
         return sum(slide.patches for slide in self.slides)
 
     def describe(self) -> str:
-        patches = _counted(self.patches, "patch", "patches")
-        slides = _counted(len(self.slides), "slide", "slides")
+        patches = counted(self.patches, "patch", "patches")
+        slides = counted(len(self.slides), "slide")
         lines = [f"Exported {patches} from {slides} to {self.folder}"]
         for title, counts in (("Classes", self.classes), ("Splits", self.splits)):
             if counts:
@@ -49,32 +48,23 @@ def find_warnings(
 ) -> Iterator[str]:
     for report in reports:
         if report.damaged:
-            patches = _counted(len(report.damaged), "patch", "patches")
-            numbers = _listed([f"patch{number}" for number in report.damaged])
+            patches = counted(len(report.damaged), "patch", "patches")
+            numbers = listed([f"patch{number}" for number in report.damaged])
             yield f"{report.name}: left out {patches} on a damaged tile ({numbers})."
         elif report.damaged_tiles:
-            tiles = _counted(report.damaged_tiles, "damaged tile", "damaged tiles")
+            tiles = counted(report.damaged_tiles, "damaged tile")
             yield f"{report.name}: has {tiles}, taken for glass; no patch was cut there."
     unlabelled = [row for row in rows if not row["class"]]
     if unlabelled and (options.layout == "by-class" or len(unlabelled) < len(rows)):
         where = f", put in “{UNLABELLED}”" if options.layout == "by-class" else ""
-        patches = _counted(len(unlabelled), "patch", "patches")
-        yield f"No class for {patches}{where}: {_listed(list(count(unlabelled, 'slide')))}."
+        patches = counted(len(unlabelled), "patch", "patches")
+        yield f"No class for {patches}{where}: {listed(count(unlabelled, 'slide'))}."
     if unknown := count([row for row in rows if row["split"] == UNASSIGNED], "slide"):
-        yield f"In no split, as the case table gives no patient: {_listed(list(unknown))}."
+        yield f"In no split, as the case table gives no patient: {listed(unknown)}."
     classes = set(count(rows, "class"))
     for split, share in zip(SPLITS, options.splits or (), strict=False):
         members = [row for row in rows if row["split"] == split]
         if share and not members:
             yield f"The {split} set is empty: there are too few cases."
         elif share and (missing := sorted(classes - set(count(members, "class")))):
-            yield f"The {split} set has no patch of the class {_listed(missing)}."
-
-
-def _counted(number: int, one: str, several: str) -> str:
-    return f"{number:,} {one if number == 1 else several}"
-
-
-def _listed(names: list[str]) -> str:
-    more = len(names) - _MOST_LISTED
-    return ", ".join(names[:_MOST_LISTED]) + (f" and {more:,} more" if more > 0 else "")
+            yield f"The {split} set has no patch of the class {listed(missing)}."

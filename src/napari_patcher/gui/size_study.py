@@ -15,7 +15,7 @@ from napari_patcher.gui.style import follow_theme, theme_colours
 from napari_patcher.progress import Progress
 
 if TYPE_CHECKING:  # matplotlib takes a second to import, which is left to the background
-    from napari_patcher.cohort.sizes_study import Cost, SizeStudy
+    from napari_patcher.cohort.sizes.findings import Cost, SizeStudy
 
 PLOT_SIZE = 940, 250
 HEADINGS = "", "Sizes", "Suits", "Patches", "Coverage", "Full thickness", "Overlap"
@@ -79,7 +79,7 @@ class SizeStudyWindow(Panel):
         slide, mask = self.desk.slide, self.desk.mask
 
         def study(progress: Progress) -> "SizeStudy":
-            from napari_patcher.cohort.sizes import study_slide
+            from napari_patcher.cohort.sizes.study import study_slide
 
             return study_slide(slide, mask, progress=progress)
 
@@ -89,7 +89,7 @@ class SizeStudyWindow(Panel):
         paths, work = list(self.desk.cohort), self.desk.work
 
         def study(progress: Progress) -> "SizeStudy":
-            from napari_patcher.cohort.sizes import study_paths
+            from napari_patcher.cohort.sizes.study import study_paths
 
             if work:
                 work.save()
@@ -166,7 +166,7 @@ class SizeStudyWindow(Panel):
             return
 
         def write(progress: Progress) -> Path:
-            from napari_patcher.cohort.report import write_report
+            from napari_patcher.cohort.sizes.report import write_report
 
             write_report(path, study)
             return path
@@ -189,7 +189,7 @@ def _histogram(study: "SizeStudy", ink: str, sharpness: float) -> QImage:
     from matplotlib.backends.backend_agg import FigureCanvasAgg
     from matplotlib.figure import Figure
 
-    from napari_patcher.cohort.sizes_plots import draw_histogram
+    from napari_patcher.cohort.sizes.plots import draw_histogram
 
     inches = PLOT_SIZE[0] / 96, PLOT_SIZE[1] / 96
     figure = Figure(inches, 96 * sharpness, facecolor="none", layout="constrained")

@@ -7,7 +7,7 @@ import tifffile
 from PIL import Image
 
 from napari_patcher.cli import main
-from napari_patcher.cohort.sizes import study_paths, study_slide
+from napari_patcher.cohort.sizes.study import study_paths, study_slide
 from napari_patcher.errors import FileError
 from napari_patcher.masks.model import Mask
 from napari_patcher.masks.pieces import mask_from_labels
@@ -120,7 +120,7 @@ def test_masks_are_held_one_at_a_time(tmp_path):
 
 
 def test_a_large_cohorts_costs_come_from_an_announced_sample(tmp_path, monkeypatch):
-    monkeypatch.setattr("napari_patcher.cohort.sizes.MOST_MEASURED", 1)
+    monkeypatch.setattr("napari_patcher.cohort.sizes.study.MOST_MEASURED", 1)
     for name in "ab":
         save(tmp_path, name, band(60, length=400))
     study = study_paths([tmp_path])

@@ -7,9 +7,10 @@ from typing import Any
 
 import numpy as np
 
-from napari_patcher.cohort.sizes_fit import TOLERANCE, Sides, best_sizes, suited
+from napari_patcher.cohort.sizes.fit import TOLERANCE, Sides, best_sizes, suited
 from napari_patcher.errors import FileError
 from napari_patcher.stains.names import HE, parse_name
+from napari_patcher.wording import listed
 
 UNKNOWN_STAIN = "Unknown stain"
 ENOUGH = 0.75
@@ -163,10 +164,10 @@ class SizeStudy:
 
     def describe(self, sizes: Sequence[float]) -> str:
         """Write sizes for people, as in `40 and 120 µm (160 and 480 px)`."""
-        pixels = f"{_listed([str(self.in_px(size)) for size in sizes])} px"
+        pixels = f"{listed([str(self.in_px(size)) for size in sizes])} px"
         if not self.mpp:
             return pixels
-        return f"{_listed([f'{round(size, 1):g}' for size in sizes])} µm ({pixels})"
+        return f"{listed([f'{round(size, 1):g}' for size in sizes])} µm ({pixels})"
 
     def as_json(self) -> dict[str, Any]:
         def length(name: str, value: float) -> dict[str, Any]:
@@ -226,7 +227,3 @@ class SizeStudy:
             f"{candidate.cost.full_thickness:.0f}% of the epithelium is seen at full thickness, "
             f"against {self.free.full_thickness:.0f}% with free sizes"
         )
-
-
-def _listed(words: list[str]) -> str:
-    return " and ".join(filter(None, [", ".join(words[:-1]), *words[-1:]]))

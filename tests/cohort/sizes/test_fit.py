@@ -4,7 +4,7 @@ import numpy as np
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from napari_patcher.cohort.sizes_fit import best_sizes, enlarged, powers_of_two, suited
+from napari_patcher.cohort.sizes.fit import best_sizes, enlarged, powers_of_two, suited
 
 
 def test_a_size_suits_sides_within_a_quarter_of_it():

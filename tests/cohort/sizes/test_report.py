@@ -4,9 +4,9 @@ import numpy as np
 import pytest
 from matplotlib.figure import Figure
 
-from napari_patcher.cohort.report import write_report
-from napari_patcher.cohort.sizes import study_slide
-from napari_patcher.cohort.sizes_plots import draw_histogram
+from napari_patcher.cohort.sizes.plots import draw_histogram
+from napari_patcher.cohort.sizes.report import write_report
+from napari_patcher.cohort.sizes.study import study_slide
 from napari_patcher.masks.pieces import mask_from_labels
 from napari_patcher.sample.drawing import draw_sample
 from napari_patcher.slides.memory import ArraySlide

@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from napari_patcher.cohort.sizes_overview import overview_of
-from napari_patcher.cohort.sizes_study import SlideSizes
+from napari_patcher.cohort.sizes.findings import SlideSizes
+from napari_patcher.cohort.sizes.overview import overview_of
 from napari_patcher.errors import FileError
 from napari_patcher.export.folder import RECORD, TABLE
 from napari_patcher.export.rows import CORNERS

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from napari_patcher.cli import main
-from napari_patcher.cohort.sizes import study_paths
+from napari_patcher.cohort.sizes.study import study_paths
 from napari_patcher.errors import FileError
 from napari_patcher.export.options import ExportOptions
 from napari_patcher.export.source import SlideSource

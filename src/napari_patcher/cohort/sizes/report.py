@@ -11,9 +11,9 @@ from jinja2 import Environment, StrictUndefined
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from napari_patcher.cohort.sizes_fit import suited
-from napari_patcher.cohort.sizes_plots import draw_costs, draw_histogram
-from napari_patcher.cohort.sizes_study import ENOUGH, MOST_LOST, SizeStudy
+from napari_patcher.cohort.sizes.findings import ENOUGH, MOST_LOST, SizeStudy
+from napari_patcher.cohort.sizes.fit import suited
+from napari_patcher.cohort.sizes.plots import draw_costs, draw_histogram
 from napari_patcher.files import write_atomically
 
 _PLOT_WIDTH_INCHES = 9.5

@@ -7,8 +7,8 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.ticker import LogLocator, NullLocator, PercentFormatter, StrMethodFormatter
 
-from napari_patcher.cohort.sizes_fit import TOLERANCE
-from napari_patcher.cohort.sizes_study import SizeStudy
+from napari_patcher.cohort.sizes.findings import SizeStudy
+from napari_patcher.cohort.sizes.fit import TOLERANCE
 
 COLOURS = ("#3b8fd0", "#e69f00", "#009e73", "#cc79a7", "#d55e00", "#56b4e9")
 """People with any common colour blindness can tell these apart, on dark and on light."""

@@ -1,0 +1,167 @@
+"""Running the size study on one open slide, or on slides and exports."""
+
+import gzip
+import pickle
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+from random import Random
+from tempfile import TemporaryDirectory
+
+import numpy as np
+
+from napari_patcher.cohort.sizes.candidates import candidates_for
+from napari_patcher.cohort.sizes.costs import Patched, Recall, measure_costs, named
+from napari_patcher.cohort.sizes.exports import exports_in, read_export
+from napari_patcher.cohort.sizes.findings import SizeStudy, SlideSizes
+from napari_patcher.cohort.sizes.overview import overview_of
+from napari_patcher.cohort.survey import Failure
+from napari_patcher.errors import FileError, PatcherError
+from napari_patcher.geometry import corners_of
+from napari_patcher.masks.files.finding import find_slides
+from napari_patcher.masks.model import Mask
+from napari_patcher.patchers.place import analyse, place_patches
+from napari_patcher.progress import Cancelled, Progress, each, part, silent
+from napari_patcher.slides.base import Slide
+from napari_patcher.slides.scale import checked_mpp
+from napari_patcher.work.job import mask_for, open_scaled
+
+SAME_SCALE = 0.02
+MOST_MEASURED = 30
+"""Patching at every candidate is the slow part, so a large cohort's costs come from a sample."""
+_FAILURES_NAMED = 5
+
+
+_Found = list[tuple[SlideSizes, Recall | None]]
+
+
+def study_slide(slide: Slide, mask: Mask, *, progress: Progress = silent) -> SizeStudy:
+    """Study one open slide."""
+    sizes, patched = _patch_freely(slide, mask, part(progress, 0, 0.25))
+    return _conclude([(sizes, lambda: patched)], [], part(progress, 0.25, 1))
+
+
+def study_paths(
+    paths: Iterable[Path | str],
+    *,
+    mpp: float | None = None,
+    epithelium_class: str | None = None,
+    progress: Progress = silent,
+) -> SizeStudy:
+    """Study slides, folders of slides and export folders together.
+
+    A slide that cannot be used is listed in the study's `failures`. `mpp` overrides the scale of
+    slides, and gives one to exports that have none.
+    """
+    mpp = checked_mpp(mpp)
+    failures: list[FileError] = []
+    slide_paths, exports = _sort_out([Path(path) for path in paths], failures)
+    found: _Found = [(sizes, None) for folder in exports for sizes in read_export(folder, mpp)]
+    # The candidates are known only after the last slide, so the masks wait on disk until then.
+    with TemporaryDirectory(prefix="napari-patcher-") as waiting:
+        for path, share in each(slide_paths, part(progress, 0, 0.5), "Opening the slide"):
+            share = named(share, path.name)
+            try:
+                sizes, patched = _open_and_patch(path, mpp, epithelium_class, share)
+            except Cancelled:
+                raise
+            except Exception as error:  # one slide, however odd, must not cost the whole cohort
+                # A new error, since the old one's traceback holds on to the slide and its mask.
+                failures.append(FileError(path, Failure.of(path, error).cause))
+                continue
+            file = Path(waiting, str(len(found)))
+            file.write_bytes(gzip.compress(pickle.dumps(patched), 1))
+            found.append((sizes, partial(_recall, file)))
+            del patched
+        return _conclude(found, failures, part(progress, 0.5, 1))
+
+
+def _sort_out(paths: list[Path], failures: list[FileError]) -> tuple[list[Path], list[Path]]:
+    """Return the slides and the export folders. Exports among slides were made from them."""
+    slides: list[Path] = []
+    exports: dict[Path, Path] = {}
+    for path in paths:
+        own = find_slides([path])
+        folders = [] if own else exports_in(path)
+        if not own and not folders:
+            failures.append(FileError(path, "holds no slides and no finished export"))
+        slides += own
+        exports |= {folder.resolve(): folder for folder in folders}
+    return find_slides(slides), list(exports.values())
+
+
+def _open_and_patch(
+    path: Path, mpp: float | None, epithelium_class: str | None, progress: Progress
+) -> tuple[SlideSizes, Patched]:
+    with open_scaled(path, mpp) as slide:
+        mask = mask_for(slide, epithelium_class=epithelium_class, progress=part(progress, 0, 0.7))
+        return _patch_freely(slide, mask, part(progress, 0.7, 1))
+
+
+def _patch_freely(slide: Slide, mask: Mask, progress: Progress) -> tuple[SlideSizes, Patched]:
+    bands = analyse(mask, slide.mpp, part(progress, 0, 0.2))
+    free = place_patches(mask, mpp=slide.mpp, bands=bands, progress=part(progress, 0.2, 0.9))
+    if not free.patches:
+        raise FileError(slide.path, f"has no patches to count. {free.message}")
+    sides = np.array([patch.side_px for patch in free.patches], float)
+    overview = overview_of(corners_of(free.patches), slide, mask)
+    return SlideSizes(slide.name, slide.mpp, sides, overview), Patched(mask, bands, free)
+
+
+def _recall(file: Path) -> Patched:
+    return pickle.loads(gzip.decompress(file.read_bytes()))
+
+
+def _conclude(found: _Found, failures: list[FileError], progress: Progress) -> SizeStudy:
+    if not found:
+        raise PatcherError(
+            "\n".join(["there are no patches to count", *map(str, failures[:_FAILURES_NAMED])])
+        )
+    unscaled = []
+    if any(sizes.mpp for sizes, _ in found):
+        unscaled = [sizes.name for sizes, _ in found if not sizes.mpp]
+        found = [(sizes, recall) for sizes, recall in found if sizes.mpp]
+    slides = tuple(sizes for sizes, _ in found)
+    mpp = _usual_mpp(slides)
+    candidates = candidates_for(np.concatenate([slide.sides for slide in slides]), mpp)
+    patchable = [(sizes, recall) for sizes, recall in found if recall]
+    notes = _notes(slides, mpp, len(patchable))
+    if len(patchable) > MOST_MEASURED:
+        notes.append(f"Costs are measured on a random {MOST_MEASURED} of {len(patchable)} slides.")
+        patchable = Random(0).sample(patchable, MOST_MEASURED)
+    free = None
+    if patchable:
+        costs = measure_costs(
+            patchable, [candidate.sizes for candidate in candidates], notes, progress
+        )
+        free, candidates = costs[()], [replace(c, cost=costs.get(c.sizes)) for c in candidates]
+    return SizeStudy(
+        slides, mpp, tuple(candidates), free, tuple(notes), tuple(failures), tuple(unscaled)
+    )
+
+
+def _usual_mpp(slides: Sequence[SlideSizes]) -> float | None:
+    patches: Counter[float | None] = Counter()
+    for slide in slides:
+        patches[slide.mpp] += len(slide.sides_px)
+    return patches.most_common(1)[0][0]
+
+
+def _notes(slides: Sequence[SlideSizes], mpp: float | None, patchable: int) -> list[str]:
+    notes = []
+    scales = [slide.mpp for slide in slides if slide.mpp]
+    if not scales:
+        pooled = " The slides are pooled as if they all had the same scale." * (len(slides) > 1)
+        notes.append(f"The scale is unknown, so sizes are in pixels.{pooled}")
+    elif max(scales) > min(scales) * (1 + SAME_SCALE):
+        spread = f"{min(scales):.3g} to {max(scales):.3g} µm/px"
+        notes.append(f"Scales run from {spread}. Sizes are pooled in µm; pixels are at {mpp:.3g}.")
+    if patchable < len(slides):
+        measured = f"measured on only {patchable} of {len(slides)}" if patchable else "not measured"
+        notes.append(
+            f"An export cannot be patched again, so the cost of fixing a size is {measured}. "
+            "Give the slides to measure it."
+        )
+    return notes
