@@ -5,6 +5,7 @@ import os
 import signal
 import subprocess
 import sys
+from dataclasses import replace
 from types import SimpleNamespace
 
 import psutil
@@ -27,7 +28,9 @@ from napari_patcher.cohort import pool
 from napari_patcher.cohort.running import run_cohort
 from napari_patcher.export.options import ExportOptions
 from napari_patcher.patchers.settings import PatchSettings
+from napari_patcher.slides.opening import open_slide
 from napari_patcher.work.recipe import Recipe, write_recipe
+from napari_patcher.work.store import Store
 
 
 @pytest.fixture
@@ -52,6 +55,37 @@ def test_options_go_on_top_of_saved_settings(slides, tmp_path):
     assert found == {("static", "80", "24")}
     record = json.loads((tmp_path / "out/export.json").read_text())
     assert list(record["slides"][0]["settings"].values()) == ["static", "none", [80, 96], 20, 3, 5]
+
+
+def test_a_folder_that_cannot_be_listed_is_named_and_the_rest_finish(slides, monkeypatch, capsys):
+    locked, scandir = slides[0].with_name("locked"), os.scandir
+    locked.mkdir()
+
+    def refusing(path):
+        if str(path).endswith("locked"):
+            raise PermissionError(13, "Permission denied", path)
+        return scandir(path)
+
+    monkeypatch.setattr(os, "scandir", refusing)
+    assert main(["run", "slides", "--out", "out", "--workers", "1", "--no-images"]) == 1
+    assert f"{locked}: cannot be read" in capsys.readouterr().err
+    assert {row["slide"] for row in rows(locked.parents[1] / "out")} == {"a", "b", "c"}
+
+
+def test_a_mask_under_another_name_is_told_how_to_be_found(slides, capsys):
+    slides[0].with_name("a_mask.png").rename("truth.png")
+    assert main(["run", "slides/b.png", "truth.png", "--out", "out", "--workers", "1"]) == 1
+    assert "truth.png: " in (said := capsys.readouterr().err)
+    assert "SLIDE_mask.png" in said
+
+
+def test_cut_takes_the_scale_given_in_the_app(slides, tmp_path):
+    with open_slide(slides[0]) as slide:
+        store = Store(slide)
+        store.save(replace(store.load(), mpp=0.5), "Test")
+    (tmp_path / "t.csv").write_text("x1,y1,x2,y2,x3,y3,x4,y4\n0,0,40,0,40,40,0,40")
+    assert main(["cut", "slides/a.png", "--patches", "t.csv", "--out", "out"]) == 0
+    assert rows(tmp_path / "out")[0]["side_um"] == "20.0"
 
 
 def test_a_parameter_that_the_patcher_would_ignore_is_refused(slides, capsys):

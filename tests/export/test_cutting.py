@@ -89,7 +89,7 @@ def test_a_patchs_mask_gains_no_label_and_lies_like_its_image(size):
     assert (found[40:] == 0).all()
 
 
-@given(st.floats(-1e3, 2e5), st.floats(0, 2e5), st.integers(4, 9000), st.floats(-720, 720))
+@given(st.floats(-1e3, 2e5), st.floats(0, 2e5), st.integers(4, 8192), st.floats(-720, 720))
 def test_written_corners_give_the_very_patch_back(x, y, side, angle):
     patch = snapped(Patch(x, y, side, angle))
     assert snapped(patch_from_corners(patch.corners.round(6))) == patch
@@ -97,7 +97,7 @@ def test_written_corners_give_the_very_patch_back(x, y, side, angle):
 
 
 def test_a_patch_past_the_limit_is_refused():
-    with pytest.raises(SettingError, match="16,384"):
+    with pytest.raises(SettingError, match="8,192"):
         cut_patch(ArraySlide(NOISE), Patch(0, 0, 10**6))
 
 

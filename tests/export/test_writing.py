@@ -371,7 +371,7 @@ def test_cut_needs_only_the_corners(out, tmp_path, slides, text):
         (f"{HEADINGS}\n0,0,1e6,0,1e6,1e6,0,1e6", "row 2: a patch's side"),
         (f"{HEADINGS}\n0,0,9,0,9,nan,0,9", "row 2: y3 is “nan”"),
         (f"{HEADINGS}\n900,0,909,0,909,9,900,9", "row 2: the patch lies outside"),
-        (f"slide,{HEADINGS}\nx,{SQUARE}\ny,{SQUARE}", "it lists x, y"),
+        (f"slide,{HEADINGS}\nx,{SQUARE}\ny,{SQUARE}", "it lists x and y"),
         ("x,y\n1,2", "no row of headings"),
         (HEADINGS, "no patches"),
     ],

@@ -156,6 +156,17 @@ def test_another_shape_is_refused_with_both_sizes(tmp_path, slide):
         read_mask(save(tmp_path / "m.png", TRUTH[:300]), slide)
 
 
+@pytest.mark.parametrize("step", [1, 4])
+@pytest.mark.parametrize("values", [(0, 1, 2), (0, 255, 0), (255, 0, 255)])
+def test_an_image_of_the_scanned_area_alone_lies_on_that_area(tmp_path, step, values):
+    truth = np.pad(TRUTH, ((500, 80), (300, 120)))
+    slide = ArraySlide(TISSUE[truth], mpp=1)
+    slide.scanned = Box(348, 564, 780, 820)  # the band touches its edges
+    image = np.array(values, np.uint8)[truth[564:820:step, 348:780:step]]
+    mask = read_mask(save(tmp_path / "m.png", image), slide)
+    assert np.array_equal(whole(mask) == 1, truth == 1)
+
+
 def test_a_photograph_is_refused(tmp_path):
     pixels = draw_sample(mpp=4).pixels
     with pytest.raises(FileError, match="photograph"):

@@ -109,12 +109,25 @@ def test_only_the_epitheliums_areas_are_taken(tmp_path, encoding):
 
 def test_an_unclear_class_is_a_question(tmp_path):
     path = saved(tmp_path, [feature(SQUARE, "Tumor"), feature(OTHER)])
-    with pytest.raises(AmbiguousClass, match='"Tumor", "Unclassified"') as caught:
+    with pytest.raises(AmbiguousClass, match='"Tumor" and "Unclassified"') as caught:
         read_mask(path, glass())
     assert caught.value.choices == ("Tumor", "Unclassified")
     assert (whole(read_mask(path, glass(), epithelium_class="tumor")) == 1).sum() == 10_000
     with pytest.raises(AmbiguousClass, match='no class "Nest"'):
         read_mask(path, glass(), epithelium_class="Nest")
+
+
+@pytest.mark.parametrize("name", ["Tumor", "Immune cells", "Non-epithelium", "Tissue", "ROI 1"])
+def test_a_lone_class_that_is_plainly_something_else_is_a_question(tmp_path, name):
+    path = saved(tmp_path, [feature(SQUARE, name), feature(OTHER, "Stroma")])
+    with pytest.raises(AmbiguousClass, match=f"{name}.*--mask-class"):
+        read_mask(path, glass())
+    assert (whole(read_mask(path, glass(), epithelium_class=name)) == 1).sum() == 10_000
+
+
+@pytest.mark.parametrize("name", [None, "Layer 1", "pink band", "Epithelium with tumour"])
+def test_any_other_lone_class_is_the_epithelium(tmp_path, name):
+    assert (whole(read_mask(saved(tmp_path, feature(SQUARE, name)), glass())) == 1).sum() == 10_000
 
 
 def test_an_outline_that_crosses_itself_keeps_both_loops(tmp_path):

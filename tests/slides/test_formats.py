@@ -352,6 +352,7 @@ LEICA = """<?xml version="1.0"?><scn xmlns="http://www.leica-microsystems.com/sc
 def test_a_scanned_area_within_the_slide_gives_the_origin_and_lies_on_glass(tmp_path):
     with open_slide(saved(tmp_path, description=LEICA, metadata=None, **TILED)) as slide:
         assert slide.origin == (300, 500)
+        assert (slide.scanned.right, slide.scanned.bottom) == (600, 710)
         assert np.array_equal(slide.read(0, 300, 500, 300, 210), tissue())
         assert (slide.read(0, 0, 0, 300, 900) == GLASS).all()
 

@@ -132,7 +132,7 @@ def test_tissue_on_black_is_not_taken_for_fluorescence(tmp_path):
     pixels[200:500, 200:500] = PINK
     (tmp_path / "a.png").write_bytes(imagecodecs.png_encode(pixels))
     found = open_slide(tmp_path / "a.png").read(0, 199, 300, 2, 1)
-    assert found.tolist() == [[[255, 255, 255], list(PINK)]]
+    assert found.tolist() == [[[242, 242, 242], list(PINK)]]
 
 
 def test_threads_read_what_one_would(tmp_path):

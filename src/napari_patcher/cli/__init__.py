@@ -39,6 +39,8 @@ def main(argv: Sequence[str] | None = None) -> int:
     except OSError as error:
         place = f"{error.filename}: " if error.filename else ""
         print(f"napari-patcher: {place}{error.strerror or error}", file=sys.stderr)
+    except MemoryError:
+        print("napari-patcher: there is not enough memory", file=sys.stderr)
     except KeyboardInterrupt:
         print("napari-patcher: stopped", file=sys.stderr)
         return 130

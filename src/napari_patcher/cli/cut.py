@@ -8,8 +8,12 @@ import argparse
 import sys
 from dataclasses import replace
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from napari_patcher.cli.export_options import add_export_options, export_options
+
+if TYPE_CHECKING:
+    from napari_patcher.slides.base import Slide
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -30,6 +34,8 @@ def run(arguments: argparse.Namespace) -> int:
 
     options = export_options(arguments)
     with open_slide(arguments.slide, arguments.mpp) as slide:
+        if arguments.mpp is None:
+            slide.mpp = _scale_given_in_the_app(slide) or slide.mpp
         recut = read_patches(arguments.patches, slide)
         source = recut.source
         if arguments.native or options.size_px or options.target_mpp:
@@ -39,6 +45,20 @@ def run(arguments: argparse.Namespace) -> int:
         with progress_bar() as progress:
             summary = export_slides(arguments.out, [source], options, progress)
     print(replace(summary, warnings=()).describe())
+    if slide.mpp is None:
+        print("The scale is unknown, so side_um is empty. Give it with --mpp.")
     for warning in summary.warnings:
         print(warning, file=sys.stderr)
     return 0
+
+
+def _scale_given_in_the_app(slide: "Slide") -> float | None:
+    from napari_patcher.work.home import home
+
+    # What reads saved work is slow to import, so first see whether this slide has any.
+    if not any(home().glob(f"*/{slide.fingerprint}")):
+        return None
+    from napari_patcher.work.store import read_index
+
+    index = read_index(slide.fingerprint, slide.name)
+    return index.mpp if index else None

@@ -36,11 +36,15 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(arguments: argparse.Namespace) -> int:
     from napari_patcher.masks.files.reading import read_strokes
-    from napari_patcher.masks.files.writing import write_mask
+    from napari_patcher.masks.files.writing import checked_ending, write_mask
     from napari_patcher.masks.learning import Learner
     from napari_patcher.work.job import mask_for, open_scaled
     from napari_patcher.work.lessons import lesson_for
 
+    # These slips are caught first, as making the mask may take long.
+    checked_ending(arguments.out)
+    if arguments.strokes and not arguments.strokes.is_file():
+        raise FileError(arguments.strokes, "there is no such stroke image")
     if arguments.strokes and arguments.out.resolve() == arguments.strokes.resolve():
         raise FileError(arguments.out, "holds the strokes; choose another file for the mask")
     with open_scaled(arguments.slide, arguments.mpp) as slide, progress_bar() as progress:

@@ -18,6 +18,7 @@ import psutil
 
 from napari_patcher.cohort.outcome import Outcome
 from napari_patcher.cohort.survey import Failure, SlideJob
+from napari_patcher.cores import cores
 from napari_patcher.progress import Progress, part
 
 WORKER_BYTES = 3 * 2**29
@@ -30,12 +31,6 @@ _THREAD_LIMITS = (
 
 Results = dict[str, Outcome | Failure]
 """By the slide's name in the export."""
-
-
-def cores() -> int:
-    """Return how many cores this process may use, which a batch system may limit."""
-    affinity = getattr(os, "sched_getaffinity", None)
-    return len(affinity(0)) if affinity else os.cpu_count() or 1
 
 
 def default_workers() -> int:

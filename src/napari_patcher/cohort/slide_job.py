@@ -1,12 +1,14 @@
 """Doing one slide's job. It is the same in this process, in a worker and on a cluster."""
 
 from dataclasses import replace
+from pathlib import Path
 
 from napari_patcher.cohort.outcome import Outcome, save_outcome
 from napari_patcher.cohort.survey import Failure, SlideJob, survey
 from napari_patcher.errors import FileError
 from napari_patcher.export.source import SlideSource
 from napari_patcher.export.writing import write_slide
+from napari_patcher.masks.files.finding import is_label_image
 from napari_patcher.patchers.place import assess
 from napari_patcher.patchers.result import Missed
 from napari_patcher.progress import Cancelled, Progress, part, silent
@@ -60,8 +62,14 @@ def _select(job: SlideJob, slide: Slide, progress: Progress) -> Selection:
         cause = "it, its mask or its saved work changed during the run; run again to export it"
         raise FileError(job.path, cause)
     if not selection.mask.pieces and not job.mask:
-        raise FileError(job.path, "no tissue was found")
+        raise FileError(job.path, _why_no_tissue(job.path))
     return selection
+
+
+def _why_no_tissue(path: Path) -> str:
+    if is_label_image(path):
+        return "no tissue was found; if it is a slide's mask, name it like SLIDE_mask.png"
+    return "no tissue was found"
 
 
 def _outcome(job: SlideJob, slide: Slide, selection: Selection, progress: Progress) -> Outcome:

@@ -10,6 +10,7 @@ import numpy as np
 from napari_patcher.errors import FileError, SettingError
 from napari_patcher.export.cases import identifier
 from napari_patcher.export.cutting import check_side
+from napari_patcher.export.numbers import decimal_marks, number_in
 from napari_patcher.export.options import MOST_PATCHES
 from napari_patcher.export.rows import CORNERS, SHARES
 from napari_patcher.export.source import SlideSource
@@ -18,6 +19,7 @@ from napari_patcher.geometry import Patch, Points
 from napari_patcher.patchers.result import Facts
 from napari_patcher.slides.base import Slide
 from napari_patcher.slides.names import slide_name
+from napari_patcher.wording import listed
 from napari_patcher.work.entries import Entry, Status
 
 _SQUARE_WITHIN_PX = 1.0
@@ -58,12 +60,12 @@ def read_patches(path: Path, slide: Slide) -> Recut:
         raise FileError(
             path, f"lists more patches for one slide than the limit of {MOST_PATCHES:,}"
         )
-    entries, sizes = [], {}
+    entries, sizes, mark = [], {}, _decimal_mark(rows)
     for number, (line, row) in zip(_numbers(rows), rows, strict=True):
         try:
-            entries.append(_entry(number, row, slide))
+            entries.append(_entry(number, row, slide, mark))
             if row.get("image px") and row["image px"] != row.get("side px"):
-                check_side(size := round(_number(row, "image px")))
+                check_side(size := round(_number(row, "image px", mark)))
                 sizes[number] = size
         except SettingError as error:
             raise FileError(path, f"row {line}: {error}") from error
@@ -85,8 +87,7 @@ def _rows_of(path: Path, slide: Slide, rows: Rows) -> tuple[Rows, str]:
         return [row for row in same or rows if row[1].get("slide", "") == (found or names)[0]], ""
     if len(names) == 1:
         return rows, names[0]
-    listed = ", ".join(names[:5]) + (", …" if len(names) > 5 else "")
-    raise FileError(path, f"has no rows that are clearly for {slide.name}; it lists {listed}")
+    raise FileError(path, f"has no rows clearly for {slide.name}; it lists {listed(names)}")
 
 
 def _numbers(rows: Rows) -> list[int]:
@@ -96,12 +97,38 @@ def _numbers(rows: Rows) -> list[int]:
     return numbers if len(set(numbers)) == len(rows) else list(range(1, len(rows) + 1))
 
 
-def _entry(number: int, row: dict[str, str], slide: Slide) -> Entry:
-    patch = patch_from_corners(np.reshape([_number(row, name) for name in CORNERS], (4, 2)))
+def _decimal_mark(rows: Rows) -> str:
+    """Where every mark has three digits after it, it sets thousands apart if that gives a patch.
+
+    Decimals that are misread so make a patch a thousand times too large, or no square.
+    """
+    marks = decimal_marks(row.get(name, "") for _, row in rows for name in (*CORNERS, *SHARES))
+    for _, row in rows if len(marks) > 1 else ():
+        if found := re.search("[.,]", "".join(row[name] for name in CORNERS)):
+            other = next(mark for mark in marks if mark != found[0])
+            return other if _is_a_patch(row, other) else found[0]
+    return marks[0]
+
+
+def _is_a_patch(row: dict[str, str], mark: str) -> bool:
+    try:
+        _patch(row, mark)
+    except SettingError:
+        return False
+    return True
+
+
+def _patch(row: dict[str, str], mark: str) -> Patch:
+    return patch_from_corners(np.reshape([_number(row, name, mark) for name in CORNERS], (4, 2)))
+
+
+def _entry(number: int, row: dict[str, str], slide: Slide, mark: str) -> Entry:
+    patch = _patch(row, mark)
     if not patch.box.meets(slide.box):
         raise SettingError(f"the patch lies outside the slide ({slide.width} × {slide.height} px)")
     known = all(row.get(name) for name in SHARES)
-    epithelium, stroma, glass = (_number(row, name) for name in SHARES) if known else (0, 0, 1)
+    shares = (_number(row, name, mark) for name in SHARES)
+    epithelium, stroma, glass = shares if known else (0, 0, 1)
     flags = tuple(filter(None, row.get("flags", "").split("; ")))
     status = row.get("status", "").lower()
     return Entry(
@@ -115,12 +142,8 @@ def _entry(number: int, row: dict[str, str], slide: Slide) -> Entry:
     )
 
 
-def _number(row: dict[str, str], column: str) -> float:
-    """A comma is a decimal comma. Were it a thousands', the corners would be no square's."""
-    try:
-        value = float(row[column].replace(",", ".").replace("−", "-"))
-    except ValueError:
-        value = math.nan
+def _number(row: dict[str, str], column: str, mark: str) -> float:
+    value = number_in(row[column], mark)
     if not abs(value) < 1e9:
         raise SettingError(f"{column} is “{row[column]}”, which is not a number of pixels")
     return value

@@ -23,6 +23,7 @@ from napari_patcher.export.rows import COLUMNS
 from napari_patcher.export.shards import write_shards
 from napari_patcher.export.summary import Summary, count, find_warnings
 from napari_patcher.export.tables import inert_path, write_table
+from napari_patcher.failures import writing_into
 from napari_patcher.files import write_atomically
 from napari_patcher.progress import Progress, silent
 
@@ -40,7 +41,7 @@ def finish_export(
 
     Whatever a slide that is left out had written, as when it failed midway, is removed.
     """
-    try:
+    with writing_into(folder):
         mark_unfinished(folder)
         parts = _collect(folder, plan, options, set(left_out))
         rows = [row for part in parts for row in part.rows]
@@ -57,9 +58,6 @@ def finish_export(
         (folder / UNFINISHED).unlink()
         for staged in (IMAGES, MASKS):
             shutil.rmtree(folder / PARTS / staged, ignore_errors=True)
-    except OSError as error:
-        place = error.filename or folder
-        raise FileError(place, f"cannot be written ({error.strerror})") from error
     reports = tuple(part.report for part in parts)
     warnings = tuple(find_warnings(rows, reports, options))
     key = key_path(folder) if options.codes else None

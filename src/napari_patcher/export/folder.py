@@ -13,6 +13,7 @@ from napari_patcher.export.options import ExportOptions
 from napari_patcher.export.parts import all_parts, public_options
 from napari_patcher.export.planning import Plan
 from napari_patcher.export.tables import write_table
+from napari_patcher.failures import writing_into
 from napari_patcher.files import write_atomically
 
 TABLE, RECORD, UNFINISHED, SHARDS = "patches.csv", "export.json", "UNFINISHED.txt", "shards"
@@ -55,13 +56,11 @@ def start_export(
     `settings` (any JSON value that the caller chooses) and no slide that `plan` lacks.
     """
     claim = digest(public_options(options), settings)
-    try:
+    with writing_into(folder):
         if resume and (folder / _CLAIM).is_file():
             _check_same_export(folder, plan, claim)
         else:
             _claim(folder, options, claim)
-    except OSError as error:
-        raise FileError(folder, f"cannot be written ({error.strerror})") from error
     if options.codes:
         rows = [
             {"code": slide.name, "case_code": slide.case, "slide": str(slide.path.absolute())}

@@ -6,15 +6,16 @@ from pathlib import Path
 from typing import Literal, get_args
 
 from napari_patcher.errors import SettingError
+from napari_patcher.patchers.settings import LARGEST_SIDE_PX
 
 ImageFormat = Literal["png", "tiff", "jpeg"]
 FolderLayout = Literal["flat", "by-class", "shards"]
 
 SPLITS = ("train", "validation", "test")
-MOST_SIDE_PX = 16_384
+MOST_SIDE_PX = LARGEST_SIDE_PX
 """For a patch on the slide, and for its image."""
 MOST_PATCHES = 200_000
-"""On one slide."""
+"""On one slide. A table or a script may give far more than a patcher places."""
 
 
 @dataclass(frozen=True, slots=True)

@@ -19,7 +19,8 @@ def assign_splits(classes: Mapping[str, str], shares: Sequence[float], seed: int
     members = defaultdict(list)
     for group in sorted(classes, key=lambda group: digest(seed, group)):
         members[classes[group]].append(group)
-    dealt, splits = [0] * len(shares), {}
+    dealt = [0] * len(shares)
+    splits: dict[str, str] = {}
     for _, groups in sorted(members.items()):
         places: list[int] = []
         for _ in groups:

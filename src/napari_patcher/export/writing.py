@@ -4,12 +4,12 @@ A cohort calls `plan_export`, `start_export`, then `write_slide` for each slide 
 any process, and last `finish_export`.
 """
 
-import os
 from collections.abc import Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from pathlib import Path
 
+from napari_patcher.cores import cores
 from napari_patcher.errors import FileError, SettingError
 from napari_patcher.export.cutting import cut_mask, cut_patch, touches_damage
 from napari_patcher.export.encoding import encode, encode_png
@@ -22,6 +22,7 @@ from napari_patcher.export.planning import PlannedSlide, plan_export
 from napari_patcher.export.rows import describe, to_geojson
 from napari_patcher.export.source import SlideSource
 from napari_patcher.export.summary import Summary
+from napari_patcher.failures import writing_into
 from napari_patcher.geometry import Patch
 from napari_patcher.progress import Progress, each, part, silent
 from napari_patcher.stains.names import SlideName
@@ -30,6 +31,8 @@ __all__ = ["SlideSource", "export_slides", "finished_slide", "write_slide"]
 
 _DEFAULTS = ExportOptions()
 _MOST_THREADS = 8
+_MOST_PIXELS_AT_ONCE = 2**26
+"""Cutting and encoding take about 15 bytes a pixel, so the largest patches go one at a time."""
 _BAND_PX = 1024
 """Patches are cut in bands of this height, so that their tiles are still in the cache."""
 
@@ -85,7 +88,7 @@ def write_slide(
     rows = _rows(planned, source, options)
     geojson = geojson_file(planned.name) if options.geojson else ""
     names = [geojson, *(row[column] for row in rows for column in ("file", "mask_file"))]
-    try:
+    with writing_into(folder):
         mark_unfinished(folder)
         if earlier := load_part(folder, planned.name):
             earlier.remove(folder)
@@ -94,9 +97,6 @@ def write_slide(
         rows = [row for row in rows if row["number"] not in damaged]
         if geojson:
             files[geojson] = _write(folder / geojson, to_geojson(rows, source.slide.origin))
-    except OSError as error:
-        place = error.filename or folder
-        raise FileError(place, f"cannot be written ({error.strerror})") from error
     damage = {"damaged_patches": sorted(damaged), "damaged_tiles": len(source.slide.damage(0))}
     record = {**source.identity, "patches": len(rows), **damage}
     key = digest(source.key if inputs is None else inputs)
@@ -134,7 +134,7 @@ def _write_patches(
     )
     files: dict[str, int] = {}
     damaged: set[int] = set()
-    pool = ThreadPoolExecutor(threads or min(os.cpu_count() or 1, _MOST_THREADS))
+    pool = ThreadPoolExecutor(_thread_count(rows, threads))
     try:
         results = pool.map(lambda job: _write_patch(folder, source, job[0], job[1], options), jobs)
         for done, ((_, row), written) in enumerate(zip(jobs, results, strict=True), 1):
@@ -145,6 +145,11 @@ def _write_patches(
     finally:
         pool.shutdown(cancel_futures=True)
     return files, damaged
+
+
+def _thread_count(rows: list[Row], threads: int | None) -> int:
+    largest = max((row["image_px"] for row in rows), default=1)
+    return max(1, min(threads or min(cores(), _MOST_THREADS), _MOST_PIXELS_AT_ONCE // largest**2))
 
 
 def _write_patch(

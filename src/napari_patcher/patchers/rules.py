@@ -8,12 +8,11 @@ from numpy.typing import ArrayLike
 
 from napari_patcher.errors import SettingError
 from napari_patcher.geometry import Patch, Points, describe_length
+from napari_patcher.patchers.settings import LARGEST_SIDE_PX as LARGEST_SIDE_PX
 from napari_patcher.patchers.settings import PARAMETERS, PatchSettings
 
 LEAST_UM, LEAST_PX = 16.0, 32
 SMALLEST_SIDE_PX = 8
-LARGEST_SIDE_PX = 8192
-"""A patch of this side is 200 MB of colour. Thicker epithelium is tiled."""
 MOST_PATCHES = 20_000
 
 

@@ -33,6 +33,8 @@ PARAMETERS: dict[Algorithm, tuple[str, ...]] = {
 }
 """The fields of `PatchSettings` that each patcher reads."""
 
+LARGEST_SIDE_PX = 8192
+"""A patch of this side is 200 MB of colour. Thicker epithelium is tiled."""
 MOST_MARGIN_PERCENT = 100.0
 MOST_OVERLAP_PERCENT = 50.0
 MOST_SIZES = 32

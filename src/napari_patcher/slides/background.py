@@ -1,4 +1,4 @@
-"""What lies round the tissue: the glass's colour, and areas that only pad the image."""
+"""What lies round the tissue: a dark field, and areas that are unscanned or only pad the image."""
 
 import math
 from collections.abc import Iterable
@@ -9,24 +9,17 @@ from numpy.typing import NDArray
 
 from napari_patcher.geometry import Pixels
 
-_WHITE = (255, 255, 255)
-_GLASS_LEAST, _GLASS_TINT = 150, 40
-"""Glass is at least this bright in every channel, and its channels differ by no more than this."""
+_GLASS_LEAST = 150
+"""Glass is at least this bright in every channel."""
 _BLACK, _DARK, _LIT = 6, 56, 50
 _PADDING_LENGTH_PX, _PADDING_THICKNESS_PX, _RINGING_PX = 128, 32, 16
 
 
-def glass_colour(samples: Iterable[Pixels]) -> tuple[int, int, int]:
-    """Return the commonest bright and nearly grey colour, or white where there is no glass."""
-    colours = np.concatenate([_scanned(sample[::3, ::3]) for sample in samples])
-    least = colours.min(1)
-    bright = (least >= _GLASS_LEAST) & (colours.max(1) - least <= _GLASS_TINT)
-    if not bright.any():
-        return _WHITE
-    counts = np.convolve(np.bincount(least[bright], minlength=256), (1, 2, 3, 2, 1), "same")
-    typical = bright & (np.abs(least.astype(int) - counts.argmax()) <= 4)
-    red, green, blue = np.median(colours[typical], 0).round().astype(int).tolist()
-    return red, green, blue
+def joined(samples: Iterable[Pixels]) -> Pixels:
+    """Return samples of one size as one RGB picture, which is black where nothing was scanned."""
+    return np.concatenate(
+        [s[..., :3] * (s[..., 3:] == 255) if s.shape[2] == 4 else s for s in samples]
+    )
 
 
 def is_dark_field(samples: Iterable[Pixels]) -> bool:

@@ -42,6 +42,8 @@ class Slide(ABC):
     """The file's levels, and computed ones wherever it has none. The last is always small."""
     origin: tuple[int, int] = (0, 0)
     """Where the scanned area starts; QuPath counts its coordinates from here."""
+    scanned: Box
+    """The scanned area, which in most formats is the whole slide."""
     has_icc_profile: bool = False
     """A profile is never applied: view and export both show the values that are stored."""
     in_strips: bool = False
@@ -55,7 +57,7 @@ class Slide(ABC):
         self.width, self.height = sizes[0]
         self.levels = completed(sizes)
         self._reduced = [ChunkCache(_REDUCED_CACHE_BYTES) for _ in self.levels]
-        self._scanned = self.box
+        self.scanned = self.box
         self._damage: dict[tuple[int, Box], None] = {}
 
     @abstractmethod
@@ -74,13 +76,16 @@ class Slide(ABC):
     @cached_property
     def glass(self) -> tuple[int, int, int]:
         """The colour of bare glass on this slide."""
-        return background.glass_colour(self.samples())
+        from napari_patcher.slides.tissue import glass_colour  # which imports this module
+
+        red, green, blue = map(round, glass_colour(background.joined(self.samples())).tolist())
+        return red, green, blue
 
     def samples(self) -> Iterator[Pixels]:
         """Yield small windows from all over the slide, as stored, without reading much of it."""
         level = self.levels[-1]
         level = next(other for other in self.levels if other.stored == level.stored)
-        rows, columns = Grid(0, 0, level.width, level.height, level.step).window(self._scanned)
+        rows, columns = Grid(0, 0, level.width, level.height, level.step).window(self.scanned)
         for y, height in _spread(rows):
             for x, width in _spread(columns):
                 yield self._read_stored(level.stored, x, y, width, height)

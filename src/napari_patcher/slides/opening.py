@@ -3,7 +3,8 @@
 from contextlib import ExitStack
 from pathlib import Path
 
-from napari_patcher.errors import FileError, PatcherError
+from napari_patcher.errors import FileError
+from napari_patcher.failures import reading
 from napari_patcher.slides.background import is_dark_field
 from napari_patcher.slides.base import Slide
 from napari_patcher.slides.names import SUFFIXES, slide_name
@@ -20,19 +21,12 @@ _SCANNERS_OWN = (".ndpi", ".mrxs", ".scn", ".bif", ".dcm", ".avs")
 def open_slide(path: Path | str, mpp: float | None = None) -> Slide:
     """Open a slide for reading. `mpp`, in micrometres a pixel, overrides the file's own scale."""
     path, mpp = Path(path), checked_mpp(mpp)
-    try:
-        with ExitStack() as on_failure:
-            slide = on_failure.enter_context(_open(path))
-            if is_dark_field(slide.samples()):
-                cause = "its background is dark, as in fluorescence; only brightfield is supported"
-                raise FileError(path, cause)
-            on_failure.pop_all()
-    except PatcherError:
-        raise
-    except Exception as error:  # on a broken file, the parsers raise nearly every kind
-        if isinstance(error, OSError) and error.strerror:
-            raise FileError(path, f"cannot be read ({error.strerror})") from error
-        raise FileError(path, f"is damaged or cut short ({error})") from error
+    with reading(path), ExitStack() as on_failure:
+        slide = on_failure.enter_context(_open(path))
+        if is_dark_field(slide.samples()):
+            cause = "its background is dark, as in fluorescence; only brightfield is supported"
+            raise FileError(path, cause)
+        on_failure.pop_all()
     slide.mpp = mpp or slide.mpp
     return slide
 
@@ -40,6 +34,7 @@ def open_slide(path: Path | str, mpp: float | None = None) -> Slide:
 def _open(path: Path) -> Slide:
     """Each reader is imported only when needed, to keep commands quick to start."""
     if path.is_dir():
+        next(path.iterdir(), None)  # where a folder cannot be listed, that is the cause to give
         raise FileError(path, "is a folder, not a slide")
     with path.open("rb") as file:
         start = file.read(4)

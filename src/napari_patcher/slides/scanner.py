@@ -31,7 +31,7 @@ class ScannerSlide(Slide):
         left, top = (int(properties.get(f"openslide.bounds-{axis}", 0)) for axis in "xy")
         width = int(properties.get("openslide.bounds-width", self.width))
         height = int(properties.get("openslide.bounds-height", self.height))
-        self.origin, self._scanned = (left, top), Box(left, top, left + width, top + height)
+        self.origin, self.scanned = (left, top), Box(left, top, left + width, top + height)
         self.has_icc_profile = "openslide.icc-size" in properties
         self._cache = ChunkCache(_CACHE_BYTES)
 

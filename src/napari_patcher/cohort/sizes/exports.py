@@ -10,6 +10,7 @@ from napari_patcher.cohort.sizes.findings import SlideSizes
 from napari_patcher.cohort.sizes.overview import overview_of
 from napari_patcher.errors import FileError
 from napari_patcher.export.folder import RECORD, TABLE
+from napari_patcher.export.numbers import decimal_marks, number_in
 from napari_patcher.export.rows import CORNERS
 from napari_patcher.export.tables import read_table
 from napari_patcher.patchers.settings import TITLES
@@ -69,11 +70,11 @@ def _lists_sizes(settings: dict[str, Any]) -> bool:
 
 
 def _sizes(table: Path, name: str, rows: list[dict[str, str]], mpp: float | None) -> SlideSizes:
-    try:
-        cells = [[row[column].replace(",", ".") or 0 for column in _NEEDED[1:]] for row in rows]
-        numbers = np.array(cells, float)
-    except ValueError as error:
-        raise FileError(table, f"has a size or corner of {name} that is no number") from error
+    cells = [row[column] or "0" for row in rows for column in _NEEDED[1:]]
+    mark = decimal_marks(cells)[0]
+    numbers = np.reshape([number_in(cell, mark) for cell in cells], (len(rows), -1))
+    if np.isnan(numbers).any():
+        raise FileError(table, f"has a size or corner of {name} that is no number")
     sides_px, sides_um, corners = numbers[:, 0].copy(), numbers[:, 1], numbers[:, 2:]
     if not (np.isfinite(numbers).all() and (sides_px > 0).all() and (sides_um >= 0).all()):
         raise FileError(table, f"has an impossible size or corner for {name}")

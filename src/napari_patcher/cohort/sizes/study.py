@@ -68,8 +68,7 @@ def study_paths(
             except Cancelled:
                 raise
             except Exception as error:  # one slide, however odd, must not cost the whole cohort
-                # A new error, since the old one's traceback holds on to the slide and its mask.
-                failures.append(FileError(path, Failure.of(path, error).cause))
+                failures.append(_failure(path, error))
                 continue
             file = Path(waiting, str(len(found)))
             file.write_bytes(gzip.compress(pickle.dumps(patched), 1))
@@ -110,6 +109,13 @@ def _patch_freely(slide: Slide, mask: Mask, progress: Progress) -> tuple[SlideSi
     return SlideSizes(slide.name, slide.mpp, sides, overview), Patched(mask, bands, free)
 
 
+def _failure(path: Path, error: Exception) -> FileError:
+    """Return a new error, since the old one's traceback holds on to the slide and its mask."""
+    if isinstance(error, FileError):
+        return FileError(error.path, error.cause)
+    return FileError(path, Failure.of(path, error).cause)
+
+
 def _recall(file: Path) -> Patched:
     return pickle.loads(gzip.decompress(file.read_bytes()))
 
@@ -133,9 +139,8 @@ def _conclude(found: _Found, failures: list[FileError], progress: Progress) -> S
         patchable = Random(0).sample(patchable, MOST_MEASURED)
     free = None
     if patchable:
-        costs = measure_costs(
-            patchable, [candidate.sizes for candidate in candidates], notes, progress
-        )
+        choices = [candidate.sizes for candidate in candidates]
+        costs = measure_costs(patchable, choices, notes, progress)
         free, candidates = costs[()], [replace(c, cost=costs.get(c.sizes)) for c in candidates]
     return SizeStudy(
         slides, mpp, tuple(candidates), free, tuple(notes), tuple(failures), tuple(unscaled)

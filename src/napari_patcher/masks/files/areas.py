@@ -25,6 +25,12 @@ _EPITHELIUM = re.compile(r"(?!.*\b(?:sub|non|not|no)[\W_]*epi).*epi(?:thel|derm)
 _STROMA = re.compile(r"stroma$|dermis$|(?:lamina|substantia)[\W_]*propria$|connective[\W_]*tissue$")
 _NEITHER = re.compile(r"glass$|background$|whitespace$|.*\*$")
 """QuPath ends the names of classes that it ignores with a star."""
+_SOMETHING_ELSE = re.compile(
+    r"tumou?r|carcinoma|cancer|melanoma|metasta|necro|immune|inflamm|lymph|vessel|blood|nerve"
+    r"|muscle|adipose|art[ei]fact|debris|ignore|exclu|epi(?:thel|derm)|^(?:whole[\W_]*)?tissue$"
+    r"|\b(?:fat|folds?|ink|keratin|nests?|roi|other)\b"
+)
+"""Even as a file's only class, such a one is not taken for the epithelium unasked."""
 
 Area = tuple[str, shapely.Geometry]
 """A class's name, and a shape in slide coordinates."""
@@ -100,8 +106,10 @@ def _epithelium_among(path: Path, names: list[str], asked: str | None) -> str | 
         raise AmbiguousClass(path, names, asked)
     usable = [name for name in names if not _NEITHER.match(name.casefold())]
     others = [name for name in usable if not _STROMA.match(name.casefold())]
-    candidates = [name for name in others if _EPITHELIUM.match(name.casefold())] or others
-    if len(candidates) > 1 or not usable:
+    named = [name for name in others if _EPITHELIUM.match(name.casefold())]
+    doubtful = not named and any(_SOMETHING_ELSE.search(name.casefold()) for name in others)
+    candidates = named or others
+    if len(candidates) > 1 or doubtful or not usable:
         raise AmbiguousClass(path, names)
     return candidates[0] if candidates else None
 

@@ -10,6 +10,7 @@ from natsort import natsorted, ns
 
 from napari_patcher.errors import FileError
 from napari_patcher.export.naming import PARTS
+from napari_patcher.failures import reading
 from napari_patcher.masks.files import formats
 from napari_patcher.slides.names import SUFFIXES, slide_name
 
@@ -42,7 +43,8 @@ def find_slides(paths: Iterable[Path | str] | Path | str) -> list[Path]:
     """Return the slides among files and in folders, once each and naturally sorted.
 
     A file that is named outright is kept, even a missing one, so that opening it can say what is
-    wrong; it is dropped only if it is the mask of another slide found.
+    wrong; it is dropped only if it is the mask of another slide found. A folder that cannot be
+    listed is kept too, so that it fails by itself and not in silence.
     """
     found: dict[Path, Path] = {}
     for given in map(Path, [paths] if isinstance(paths, Path | str) else paths):
@@ -52,11 +54,9 @@ def find_slides(paths: Iterable[Path | str] | Path | str) -> list[Path]:
 
 
 def _walk(top: Path) -> Iterator[Path]:
-    def refuse(error: OSError) -> None:
-        raise FileError(error.filename, f"cannot be read ({error.strerror})")
-
     visited = set()
-    for folder, folders, names in os.walk(top, onerror=refuse, followlinks=True):
+    unreadable: list[OSError] = []
+    for folder, folders, names in os.walk(top, onerror=unreadable.append, followlinks=True):
         real = os.path.realpath(folder)
         if real in visited or PARTS in folders or _is_export(names):
             folders.clear()
@@ -67,8 +67,9 @@ def _walk(top: Path) -> Iterator[Path]:
         folders[:] = sorted(set(_visible(folders)) - stores - set(_JUNK_FOLDERS))
         slides = [path for path in files if path.suffix.lower() in SUFFIXES]
         for path in _without_side_files(slides):
-            if not (_has_ending(path) and _is_label_image(path)):
+            if not (_has_ending(path) and is_label_image(path)):
                 yield path
+    yield from (Path(error.filename) for error in unreadable)
 
 
 def _is_export(names: list[str]) -> bool:
@@ -134,8 +135,8 @@ def _belongs_to(path: Path, owners: list[Path]) -> bool:
 
     if path.suffix.lower() not in SUFFIXES or _has_ending(path):
         return True
-    return _is_label_image(path) and bool(
-        is_mask_by_header(path) or not all(map(_is_label_image, owners))
+    return is_label_image(path) and bool(
+        is_mask_by_header(path) or not all(map(is_label_image, owners))
     )
 
 
@@ -164,10 +165,10 @@ def _is_mask(path: Path) -> bool:
     """A damaged file that is plainly meant as a mask counts, so that reading it says why not."""
     if path.suffix.lower() not in formats.IMAGES:
         return _holds_areas(path)
-    return _has_ending(path) or _is_label_image(path)
+    return _has_ending(path) or is_label_image(path)
 
 
-def _is_label_image(path: Path) -> bool:
+def is_label_image(path: Path) -> bool:
     from napari_patcher.masks.files.images import is_mask_by_header, read_image
     from napari_patcher.masks.files.values import is_mask
 
@@ -193,5 +194,5 @@ def _holds_areas(path: Path) -> bool:
 
 
 def _starts_as_annotations(path: Path) -> bool:
-    with formats.failures_of(path, "a mask"), path.open("rb") as file:
+    with reading(path, "a mask"), path.open("rb") as file:
         return bool(_ANNOTATIONS.search(file.read(_SNIFFED_BYTES)))

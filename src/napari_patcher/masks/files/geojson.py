@@ -11,9 +11,10 @@ import shapely
 from numpy.typing import NDArray
 from shapely.geometry import mapping, shape
 
+from napari_patcher.failures import reading
 from napari_patcher.geometry import Grid, Points
 from napari_patcher.masks.files.areas import Area, polygons_of, read_limited
-from napari_patcher.masks.files.formats import COLOURS, NAMES, failures_of
+from napari_patcher.masks.files.formats import COLOURS, NAMES
 from napari_patcher.masks.model import Mask
 
 _DETECTIONS = ("detection", "cell", "tile", "pathdetectionobject", "pathcellobject")
@@ -21,7 +22,7 @@ _DETECTIONS = ("detection", "cell", "tile", "pathdetectionobject", "pathcellobje
 
 def read_geojson(path: Path, origin: tuple[int, int] = (0, 0)) -> list[Area]:
     """Return the annotations' areas or, if there are none, those of the detections."""
-    with failures_of(path, "GeoJSON"):
+    with reading(path, "GeoJSON"):
         features = [
             feature
             for feature in _features(json.loads(read_limited(path)))

@@ -1,7 +1,7 @@
 """Decoding label images a band of rows at a time, and encoding them."""
 
 import io
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from itertools import groupby
@@ -14,7 +14,8 @@ from numpy.typing import NDArray
 from PIL import Image, JpegImagePlugin, PngImagePlugin
 
 from napari_patcher.errors import FileError
-from napari_patcher.geometry import Grid, Pixels
+from napari_patcher.failures import reading
+from napari_patcher.geometry import Box, Grid, Pixels
 from napari_patcher.masks.files import formats
 from napari_patcher.masks.files.runs import Runs, runs_in
 from napari_patcher.masks.model import Mask
@@ -44,6 +45,8 @@ class LabelImage:
     in_colour: bool
     palette: NDArray[np.int32] | None
     """The packed colour of each index."""
+    spanned: Box
+    """What it covers of the slide."""
 
 
 @dataclass(frozen=True)
@@ -55,20 +58,18 @@ class _Source:
     palette: NDArray[np.int32] | None
 
 
-def read_image(
-    path: Path, spanning: tuple[int, int] | None = None, progress: Progress = silent
-) -> LabelImage:
-    """Decode an image, which must have the shape of the width and height `spanning`."""
+def read_image(path: Path, areas: Sequence[Box] = (), progress: Progress = silent) -> LabelImage:
+    """Decode an image, which must have the shape of one of `areas`, if any are given."""
     opened = _tiff if path.suffix.lower() in formats.TIFF else _picture
-    with formats.failures_of(path, "a label image"), opened(path) as source:
-        if spanning:
-            _check_shape(path, (source.width, source.height), spanning)
-        return LabelImage(_runs(path, source, progress), source.in_colour, source.palette)
+    with reading(path, "a label image"), opened(path) as source:
+        own = Box(0, 0, source.width, source.height)
+        spanned = _spanned(path, own, areas) if areas else own
+        return LabelImage(_runs(path, source, progress), source.in_colour, source.palette, spanned)
 
 
 def is_mask_by_header(path: Path) -> bool | None:
     """Tell a mask from a slide without decoding it, or return None where only its colours can."""
-    with formats.failures_of(path, "an image"):
+    with reading(path, "an image"):
         if path.suffix.lower() in formats.TIFF:
             with tifffile.TiffFile(path) as tiff:
                 page = tiff.pages.first
@@ -132,14 +133,21 @@ def _whole(mask: Mask) -> Grid:
     return Grid(0, 0, columns, rows, mask.step)
 
 
-def _check_shape(path: Path, size: tuple[int, int], slide: tuple[int, int]) -> None:
-    """Allow any one scale, with each side rounded either way."""
-    least = max((side - 1) / full for side, full in zip(size, slide, strict=True))
-    most = min((side + 1) / full for side, full in zip(size, slide, strict=True))
-    if least > most:
-        sizes = [f"{width:,} × {height:,} px" for width, height in (size, slide)]
-        cause = f"is {sizes[0]}, which is not the shape of the slide, {sizes[1]}"
+def _spanned(path: Path, image: Box, areas: Sequence[Box]) -> Box:
+    """Return the area of just the image's size, or else the first of its shape."""
+    fitting = [area for area in areas if _same_shape(image, area)]
+    if not fitting:
+        own, whole = (f"{box.width:,} × {box.height:,} px" for box in (image, areas[0]))
+        cause = f"is {own}, which is not the shape of the slide, {whole}"
         raise FileError(path, f"{cause}; it must span the whole slide, at any scale")
+    return min(fitting, key=lambda area: (area.width, area.height) != (image.width, image.height))
+
+
+def _same_shape(image: Box, area: Box) -> bool:
+    """Allow any one scale, with each side rounded either way."""
+    sides = (image.width, area.width), (image.height, area.height)
+    least = max((side - 1) / full for side, full in sides)
+    return least <= min((side + 1) / full for side, full in sides)
 
 
 def _check_size(path: Path, byte_count: int) -> None:

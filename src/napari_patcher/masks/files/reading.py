@@ -1,7 +1,7 @@
 """Reading a mask, or strokes, onto a slide."""
 
 import math
-from collections.abc import Callable
+from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 
@@ -10,13 +10,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from napari_patcher.errors import FileError
-from napari_patcher.geometry import Grid, Pixels
+from napari_patcher.geometry import Box, Grid, Pixels, Window
 from napari_patcher.masks.automatic import complete_stroma
 from napari_patcher.masks.files import formats
-from napari_patcher.masks.files.areas import outlines_of
+from napari_patcher.masks.files.areas import Outlines, outlines_of
 from napari_patcher.masks.files.formats import READABLE, AmbiguousClass
 from napari_patcher.masks.files.geojson import read_geojson
 from napari_patcher.masks.files.images import read_image
+from napari_patcher.masks.files.runs import Runs
 from napari_patcher.masks.files.values import labels_in, strokes_in
 from napari_patcher.masks.files.xml import read_xml
 from napari_patcher.masks.model import STROMA, UNPAINTED, Mask
@@ -28,6 +29,26 @@ from napari_patcher.slides.tissue import find_pieces
 __all__ = ["READABLE", "AmbiguousClass", "read_mask", "read_strokes"]
 
 _OVERVIEW_PIXELS = 2**20
+
+
+@dataclass(frozen=True, eq=False)
+class _Labels:
+    """A label image on the slide. Like `Outlines`, it gives glass wherever it says nothing."""
+
+    runs: Runs
+    spanned: Box
+
+    def on(self, grid: Grid) -> Pixels:
+        labels, window = np.zeros(grid.shape, np.uint8), grid.window(self.spanned)
+        if labels[window].size:
+            labels[window] = self.runs.on(grid.cropped(window), self.spanned)
+        return labels
+
+    def touched(self, shape: tuple[int, int], box: Box) -> NDArray[np.bool_]:
+        touched = np.zeros(shape, bool)
+        inner = touched[_window(self.spanned, shape, box)]
+        inner[:] = self.runs.touched((inner.shape[0], inner.shape[1]))
+        return touched
 
 
 def read_mask(
@@ -48,24 +69,25 @@ def read_mask(
         raise FileError(path, f"is not a mask file; those end in {', '.join(READABLE)}")
     progress(0, "Reading the mask")
     tissue = cache(lambda: _tissue(slide, shape))
-    labels_on: Callable[[Grid], Pixels]
+    drawn: _Labels | Outlines
     if suffix in formats.IMAGES:
-        image = read_image(path, (slide.width, slide.height), part(progress, 0, 0.4))
-        runs = labels_in(path, image, epithelium_class, lambda: ~tissue())
-        touched, has_stroma = runs.touched(shape), bool((runs.values == STROMA).any())
-        labels_on = lambda grid: runs.on(grid, slide.box)  # noqa: E731
+        # QuPath knows only the scanned area, so its label images span no more.
+        image = read_image(path, (slide.box, slide.scanned), part(progress, 0, 0.4))
+        window = _window(image.spanned, shape, slide.box)
+        runs = labels_in(path, image, epithelium_class, lambda: ~tissue()[window])
+        drawn, has_stroma = _Labels(runs, image.spanned), bool((runs.values == STROMA).any())
     else:
         areas = read_xml(path) if suffix in formats.XML else read_geojson(path, slide.origin)
-        outlines = outlines_of(path, areas, slide.box, epithelium_class)
-        touched, has_stroma = outlines.touched(shape, slide.box), len(outlines.stroma) > 0
-        labels_on = outlines.on
+        drawn = outlines_of(path, areas, slide.box, epithelium_class)
+        has_stroma = len(drawn.stroma) > 0
 
     progress(0.4, "Finding the tissue")
+    touched = drawn.touched(shape, slide.box)
     present = touched if has_stroma else touched | tissue()
     mask = mask_from_labels(present.view(np.uint8), slide.box, slide.mpp)
     doing = "Reading the mask" if has_stroma else "Finding the stroma"
     for piece, _ in each(mask.pieces, part(progress, 0.5, 1), doing):
-        piece.labels = labels_on(piece.grid) * piece.territory
+        piece.labels = drawn.on(piece.grid) * piece.territory
         if not has_stroma:
             piece.labels = complete_stroma(slide, piece)
     return mask
@@ -74,11 +96,17 @@ def read_mask(
 def read_strokes(path: Path | str, mask: Mask) -> None:
     """Paint a stroke image on `mask`: 0 unpainted, 1 epithelium, 2 stroma, 3 glass."""
     path = Path(path)
-    runs = strokes_in(path, read_image(path, (mask.width, mask.height)))
+    runs = strokes_in(path, read_image(path, [mask.box]))
     for piece in mask.pieces:
         strokes = runs.on(piece.grid, mask.box) * piece.territory
         piece.strokes = np.where(strokes == UNPAINTED, piece.strokes, strokes)
         piece.labels = piece.respecting_strokes(piece.labels)
+
+
+def _window(area: Box, shape: tuple[int, int], box: Box) -> Window:
+    """Return where `area` lies in a picture of `shape` that spans `box`."""
+    corners = np.array([[area.left, area.top], [area.right, area.bottom]]) * shape[::-1]
+    return Grid(0, 0, shape[1], shape[0], 1).window(Box.around(corners / (box.width, box.height)))
 
 
 def _overview_shape(slide: Slide) -> tuple[int, int]:

@@ -11,15 +11,19 @@ from napari_patcher.masks.files.images import png_of, tiff_of
 from napari_patcher.masks.model import Mask
 from napari_patcher.slides.base import Slide
 
-__all__ = ["WRITABLE", "write_mask"]
+__all__ = ["WRITABLE", "checked_ending", "write_mask"]
+
+
+def checked_ending(path: Path) -> str:
+    if (suffix := path.suffix.lower()) not in WRITABLE:
+        raise FileError(path, f"a mask's name must end in one of {', '.join(WRITABLE)}")
+    return suffix
 
 
 def write_mask(path: Path | str, mask: Mask, slide: Slide) -> None:
     """Write the included pieces as a label PNG or TIFF, or as QuPath's GeoJSON, by the ending."""
     path = Path(path)
-    suffix = path.suffix.lower()
-    if suffix not in WRITABLE:
-        raise FileError(path, f"a mask's name must end in one of {', '.join(WRITABLE)}")
+    suffix = checked_ending(path)
     if path.exists() and slide.path.exists() and path.samefile(slide.path):
         raise FileError(path, "is the slide itself; give the mask another name")
     if suffix in formats.GEOJSON:

@@ -9,8 +9,8 @@ from defusedxml.ElementTree import fromstring
 from shapely.affinity import scale
 
 from napari_patcher.errors import FileError
+from napari_patcher.failures import reading
 from napari_patcher.masks.files.areas import Area, polygons_of, read_limited
-from napari_patcher.masks.files.formats import failures_of
 
 _ASAP_AREAS = ("Polygon", "Spline", "Rectangle")
 _FREEHAND, _RECTANGLE, _ELLIPSE = "0", "1", "2"
@@ -18,7 +18,7 @@ _FREEHAND, _RECTANGLE, _ELLIPSE = "0", "1", "2"
 
 
 def read_xml(path: Path) -> list[Area]:
-    with failures_of(path, "XML"):
+    with reading(path, "XML"):
         root = fromstring(read_limited(path))
         if root.tag == "ASAP_Annotations":
             return list(_asap(root))
