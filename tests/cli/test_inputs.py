@@ -77,7 +77,7 @@ def test_black_padding_and_what_lies_past_the_edge_are_glass(tmp_path):
 
 
 def test_a_profile_is_recorded_and_neither_applied_nor_exported(tmp_path):
-    tifffile.imwrite("a.tif", PIXELS, iccprofile=bytes(2_000_000), artist="Jane Roe")
+    tifffile.imwrite("a.tif", PIXELS, iccprofile=bytes(2_000_000), software="Jane Roe")
     assert cut("a.tif", (20, 30, 128)) == 0
     assert np.array_equal(images(tmp_path / "out")[0], PIXELS[30:158, 20:148])
     record = json.loads((tmp_path / "out/export.json").read_bytes())
@@ -91,9 +91,8 @@ def test_a_mask_in_any_spelling_gives_the_same_patches(tmp_path):
     band = (LABELS == 1).astype(np.uint8)
     Image.fromarray(band).save("ones.png")
     Image.fromarray(band[::4, ::4] * 255).save("quarter.png")
-    tifffile.imwrite(
-        "red.tif", np.array([(255, 255, 255), (255, 0, 0)], np.uint8)[band[::16, ::16]]
-    )
+    red_on_white = np.array([(255, 255, 255), (255, 0, 0)], np.uint8)
+    tifffile.imwrite("red.tif", red_on_white[band[::16, ::16]])
     found = []
     for name in ("ones.png", "quarter.png", "red.tif"):
         assert run("a.tif", "--mask", name, "--no-images", out=f"{name}_out") == 0
