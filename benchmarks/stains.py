@@ -18,11 +18,14 @@ os.environ["OMP_NUM_THREADS"] = os.environ["OPENBLAS_NUM_THREADS"] = "1"
 import cv2
 import numpy as np
 
+from napari_patcher.masks.automatic import first_mask
+from napari_patcher.patchers.place import place_patches
 from napari_patcher.sample.drawing import draw_sample
 from napari_patcher.slides.base import Slide
 from napari_patcher.slides.memory import ArraySlide
 from napari_patcher.slides.opening import open_slide
 from napari_patcher.stains.alignment import Alignment, align_pieces, align_slides
+from napari_patcher.stains.carry import carry_mask, carry_patches
 from napari_patcher.stains.names import HE, group_slides
 from napari_patcher.stains.views import views_of
 
@@ -34,6 +37,7 @@ RUNS = {
     "turned 250°, at 0.6 of the size": (MAIN, 250, False, 0.6),
     "other pairings and directions": (OTHERS, 0, False, 1),
 }
+TURNS = [(37, True), (200, False)]
 
 
 def timed(fixed: Slide, moving: Slide) -> tuple[Alignment, float]:
@@ -76,13 +80,25 @@ def landmarks(data: Path) -> None:
         print("{}: {:.3f}%; best affine fit {:.3f}%".format(title, *np.mean(errors, axis=0)))
 
 
+def matched_patches(fixed: Slide, moving: Slide, alignment: Alignment) -> str:
+    mask = first_mask(fixed)
+    patches = place_patches(mask, mpp=fixed.mpp).patches
+    carried = carry_patches(patches, alignment, fixed, moving, carry_mask(mask, alignment, moving))
+    return f"{sum(not one.flags for one in carried)} of {len(carried)} patches unflagged"
+
+
 def verdicts(data: Path) -> None:
     """Print the verdict on each case, on the skin's sections, and on unrelated sections."""
     groups = [g for g in group_slides((data / "stains").iterdir()) if g.section]
     for group in groups:
         for path in group.paths[1:]:
-            alignment, seconds = timed(open_slide(group.paths[0]), open_slide(path))
+            fixed, moving = open_slide(group.paths[0]), open_slide(path)
+            alignment, seconds = timed(fixed, moving)
             print(f"{path.name}: {[p.describe() for p in alignment.pairs]}, {seconds:.1f} s")
+            print(f"  {matched_patches(fixed, moving, alignment)}; turned:", end=" ")
+            pixels = moving.read(0, 0, 0, moving.width, moving.height)
+            copies = (turned(pixels, np.zeros((1, 2)), *turn, 1)[0] for turn in TURNS)
+            print(*(align_slides(fixed, ArraySlide(copy)).verdict for copy in copies), sep=", ")
     skin = open_slide(data / "slides" / "skin_three_sections.tif")
     for one, other in combinations([tuple(view.centre) for view in views_of(skin)], 2):
         started = time.process_time()

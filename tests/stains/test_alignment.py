@@ -4,12 +4,14 @@ from dataclasses import astuple
 import cv2
 import numpy as np
 import pytest
+from PIL import Image
 
 from napari_patcher.errors import PatcherError, SettingError
 from napari_patcher.geometry import Grid, Patch
 from napari_patcher.progress import Cancelled
 from napari_patcher.slides.memory import ArraySlide
 from napari_patcher.slides.opening import open_slide
+from napari_patcher.slides.regions import distance_to
 from napari_patcher.stains.alignment import (
     Alignment,
     NotMatching,
@@ -17,7 +19,7 @@ from napari_patcher.stains.alignment import (
     align_pieces,
     align_slides,
 )
-from napari_patcher.stains.views import views_of
+from napari_patcher.stains.views import DENSITY, views_of
 
 
 def misses(found, wanted):
@@ -228,3 +230,21 @@ def test_a_crop_full_of_tissue_is_aligned_by_its_content_and_not_its_frame():
     here = random.uniform(120, 340, (20, 2))
     there = (here - (80.5, 60.5)) @ matrix[:, :2].T + matrix[:, 2] + 0.5
     assert misses(align_slides(*slides).to_moving(here), there).max() < 3
+
+
+def test_ink_beside_the_tissue_is_not_seen(section):
+    sample = section("H&E")
+    pixels, distance = sample.pixels.copy(), distance_to(sample.labels > 0)
+    ink = (distance > 6) & (distance < 14) & (np.arange(pixels.shape[1]) % 80 < 20)
+    pixels[ink] = (10, 60, 130)
+    view = views_of(ArraySlide(pixels, 3))[0]
+    assert view.sample(np.argwhere(ink)[None, :, ::-1] + 0.5, 1)[..., DENSITY].mean() < 0.02
+
+
+@pytest.mark.parametrize("name", ["case_2_match_1_sox10.jpg", "case_3_match_1_melan.jpg"])
+def test_distant_real_sections_are_paired_when_turned_and_mirrored(real_data, name):
+    with Image.open(real_data / "stains" / name) as image:
+        pixels = np.array(image.rotate(37, expand=True, fillcolor="white"))[::-1].copy()
+    with open_slide(real_data / "stains" / f"{name[:15]}h&e.jpg") as fixed:
+        pairs = align_slides(fixed, ArraySlide(pixels)).pairs
+    assert [(pair.verdict, pair.mirrored) for pair in pairs] == [(Verdict.POOR, True)]

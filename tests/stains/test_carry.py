@@ -10,7 +10,7 @@ from napari_patcher.masks.pieces import mask_from_labels
 from napari_patcher.patchers.facts import SURFACE_NOT_UP
 from napari_patcher.patchers.place import place_patches
 from napari_patcher.slides.memory import ArraySlide
-from napari_patcher.stains.alignment import Alignment, align_slides
+from napari_patcher.stains.alignment import Alignment, Verdict, align_slides
 from napari_patcher.stains.carry import POOR_FIT, TISSUE_MISSING, carry_mask, carry_patches
 
 
@@ -94,3 +94,38 @@ def test_poor_fits_and_patches_with_no_place_are_flagged(aligned, masks):
     poor, nowhere = carry_patches(patches, Alignment(pairs), fixed, moving, masks[1])
     assert poor.flags == (POOR_FIT,)
     assert (nowhere.patch, nowhere.flags) == (None, (TISSUE_MISSING,))
+
+
+def as_poor(alignment):
+    return Alignment(tuple(replace(pair, verdict=Verdict.POOR) for pair in alignment.pairs))
+
+
+def test_in_a_poor_pair_each_patch_is_judged_by_its_own_fit_and_band(aligned, masks):
+    fixed, moving, alignment = aligned
+    patches = place_patches(masks[0], mpp=3).patches
+
+    def flags(correlation):
+        pairs = [replace(p, correlation=p.correlation * 0 + correlation) for p in alignment.pairs]
+        carried = carry_patches(patches, as_poor(Alignment(pairs)), fixed, moving, masks[1])
+        return [one.flags for one in carried]
+
+    assert flags(0.4).count(()) >= 0.9 * len(patches)
+    assert all(POOR_FIT in own for own in flags(0.2))
+    for piece in masks[1].pieces:
+        piece.labels[piece.labels == EPITHELIUM] = STROMA
+    assert all(flags(0.4))
+
+
+def test_a_poor_pair_keeps_its_own_band_but_takes_the_strokes(aligned, masks):
+    _, moving, alignment = aligned
+    for piece in masks[0].pieces:
+        piece.labels[:, ::4][piece.labels[:, ::4] == EPITHELIUM] = STROMA
+    own = whole(first_mask(moving)) == EPITHELIUM
+
+    def kept():
+        return (whole(carry_mask(masks[0], as_poor(alignment), moving))[own] == EPITHELIUM).mean()
+
+    assert kept() == 1
+    for piece in masks[0].pieces:
+        piece.strokes[piece.labels == STROMA] = STROMA
+    assert kept() < 0.85

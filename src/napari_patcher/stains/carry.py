@@ -7,7 +7,7 @@ import numpy as np
 
 from napari_patcher.geometry import Patch, Pixels
 from napari_patcher.masks.automatic import first_mask
-from napari_patcher.masks.model import GLASS, PAINTED_GLASS, Mask, Piece
+from napari_patcher.masks.model import EPITHELIUM, GLASS, PAINTED_GLASS, UNPAINTED, Mask, Piece
 from napari_patcher.patchers.facts import BAND_CUT, NO_EPITHELIUM, SURFACE_NOT_UP
 from napari_patcher.patchers.place import describe_patch, suggest_patch
 from napari_patcher.patchers.result import Facts
@@ -16,6 +16,7 @@ from napari_patcher.progress import Progress, each, part, silent
 from napari_patcher.slides.base import Slide
 from napari_patcher.slides.regions import distance_to, nearest_in
 from napari_patcher.stains.alignment import Alignment, known_scale
+from napari_patcher.stains.field import interpolate
 from napari_patcher.stains.pairs import Fit, Pair, Verdict
 
 POOR_FIT = "poor fit"
@@ -27,6 +28,10 @@ LEAST_SHARED = 0.5
 """Tissue is missing where less than this share of a patch's tissue has any opposite it."""
 NUDGE_SIDES, NUDGE_RADII = 0.5, 0.05
 """How far a patch may be moved across the band to sit on it: the further of these."""
+SAME_BAND = 0.5
+"""Two masks show the same band if their epithelium has a Dice score above this."""
+LEAST_BAND = {Verdict.GOOD: 0.0, Verdict.POOR: 0.25}
+"""A patch is off the band unless more than this share of it is epithelium."""
 RIM = 0.04
 """Tissue that sticks out by less than this share of its piece's length takes the labels beside."""
 
@@ -53,8 +58,15 @@ def carry_mask(
     """Return the moving slide's first mask: its own tissue, divided as in the fixed slide."""
     carried = first_mask(moving, part(progress, 0, 0.6))
     source = replace(mask, pieces=[_marked(piece) for piece in mask.pieces])
+    strokes = replace(mask, pieces=[replace(piece, labels=piece.strokes) for piece in mask.pieces])
     for piece, share in each(carried.pieces, part(progress, 0.6, 1), "Carrying the mask over"):
-        _fit_to_tissue(piece, alignment.unwarp_labels(source.render, piece.grid, share))
+        labels = alignment.unwarp_labels(source.render, piece.grid, part(share, 0, 0.7))
+        if _same_band(piece.labels, labels) and _poorly_paired(piece, alignment):
+            # Between distant sections the band changes shape, so its own edges are the truer.
+            painted = alignment.unwarp_labels(strokes.render, piece.grid, part(share, 0.7, 1))
+            free = (painted == UNPAINTED) & (labels != _LEFT_OUT)
+            labels = np.where(free, piece.labels, labels)
+        _fit_to_tissue(piece, labels)
     return carried
 
 
@@ -80,6 +92,21 @@ def _marked(piece: Piece) -> Piece:
         return replace(piece, labels=(piece.labels != GLASS) * np.uint8(_LEFT_OUT), included=True)
     erased = piece.strokes == PAINTED_GLASS
     return replace(piece, labels=np.where(erased, np.uint8(_ERASED), piece.labels))
+
+
+def _poorly_paired(piece: Piece, alignment: Alignment) -> bool:
+    """Whether the pair that covers most of a moving piece is a poor one."""
+
+    def covered(pair: Pair) -> float:
+        on_it = interpolate(piece.labels != GLASS, piece.grid, pair.field(pair.anchors))
+        return float(on_it.sum() * pair.grid.step**2)
+
+    return max(alignment.pairs, key=covered).verdict is Verdict.POOR
+
+
+def _same_band(own: Pixels, carried: Pixels) -> bool:
+    first, second = own == EPITHELIUM, carried == EPITHELIUM
+    return bool(2 * (first & second).sum() > SAME_BAND * (first.sum() + second.sum()))
 
 
 def _fit_to_tissue(piece: Piece, carried: Pixels) -> None:
@@ -111,7 +138,7 @@ def _carried(patch: Patch, pair: Pair | None, scale: float | None, mask: Mask) -
         TISSUE_MISSING: missing,
         POOR_FIT: fit.verdict is not Verdict.GOOD,
         PAIRING_UNSURE: pair.unsure,
-        OFF_THE_BAND: NO_EPITHELIUM in facts.flags and not missing,
+        OFF_THE_BAND: facts.epithelium <= LEAST_BAND[pair.verdict] and not missing,
     }
     return Carried(placed, fit, tuple(flag for flag, raised in doubts.items() if raised), facts)
 

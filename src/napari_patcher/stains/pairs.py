@@ -10,9 +10,6 @@ from napari_patcher.geometry import Box, Grid, Patch, Points
 from napari_patcher.slides.regions import Floats
 from napari_patcher.stains.field import Field, centres_of, interpolate
 
-LEAST_CORRELATION = 0.15
-MOST_STRAIN = 0.3
-"""A patch fits poorly where the stains agree less, or the tissue is stretched more, than this."""
 _SAMPLES = np.dstack(np.meshgrid(*[np.linspace(-0.4, 0.4, 7)] * 2)).reshape(-1, 2)
 
 
@@ -20,6 +17,11 @@ class Verdict(StrEnum):
     GOOD = "good"
     POOR = "poor"
     NOT_MATCHING = "not matching"
+
+
+LEAST_CORRELATION = {Verdict.GOOD: 0.15, Verdict.POOR: 0.25}
+"""How well the stains must agree at a patch. In a poor pair, its surroundings vouch for nothing."""
+MOST_STRAIN = 0.3
 
 
 @dataclass(frozen=True, slots=True)
@@ -86,9 +88,8 @@ class Pair:
         layers = self.tissue, self.shared, self.correlation
         score, shared = _summed(*(interpolate(layer, self.grid, points) for layer in layers))
         strain = self.field.strain(centre, max(patch.side_px / 2, self.grid.step))
-        fits = score >= LEAST_CORRELATION and strain <= MOST_STRAIN
-        poor = self.verdict is Verdict.GOOD and not fits
-        return Fit(Verdict.POOR if poor else self.verdict, score, shared)
+        fits = score >= LEAST_CORRELATION[self.verdict] and strain <= MOST_STRAIN
+        return Fit(Verdict.GOOD if fits else Verdict.POOR, score, shared)
 
 
 def _summed(

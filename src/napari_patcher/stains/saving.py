@@ -115,7 +115,7 @@ def _unpacked(record: _Pair) -> Pair:
     )
     layers = (record.tissue, record.shared, record.correlation)
     tissue, shared, correlation = (_array(layer, *cells.shape) for layer in layers)
-    if not pose.scale or shared.min() < 0:
+    if not pose.scale or shared.min() < 0 or record.verdict is Verdict.NOT_MATCHING:
         raise ValueError("no aligner gives these values")
     return Pair(
         field, record.verdict, record.unsure, record.radius, cells, tissue, shared, correlation

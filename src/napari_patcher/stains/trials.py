@@ -5,24 +5,34 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from napari_patcher.geometry import Points
+from napari_patcher.geometry import Grid, Points
 from napari_patcher.progress import Progress, each, part
+from napari_patcher.slides.regions import Floats, blurred, shrunk
 from napari_patcher.stains.bending import bend
 from napari_patcher.stains.cells import Cells
-from napari_patcher.stains.field import Field, Pose, centres_of
+from napari_patcher.stains.field import Field, Pose, centres_of, places_on
 from napari_patcher.stains.pairs import Pair, Verdict
 from napari_patcher.stains.polishing import polish
-from napari_patcher.stains.views import View
+from napari_patcher.stains.views import DENSITY, TISSUE, View
 
-TRIAL_SCALES = ((32, 5.0, 3), (64, 4.0, 1))
+TRIAL_SCALES = ((20, 5.0, 6), (32, 5.0, 3), (64, 4.0, 1))
 """The piece's radius in pixels, the sheet's stiffness, and how many poses go on from there."""
-FINE_RADIUS, FINE_STIFFNESS = 128, 8.0
+FINE_SCALES = {
+    Verdict.GOOD: ((128, 8.0),),
+    # Distant sections differ in shape, and have no detail in common that a limp sheet could lose.
+    Verdict.POOR: ((32, 0.05), (45, 0.1), (64, 0.3), (128, 2.0)),
+}
 BENDS = 2
+LIKENESS_RADIUS, LIKENESS_SIZES = 32, (2.0, 8.0)
+"""The piece's radius in pixels, and the sizes between which its parts are compared."""
 
-# The evidence is the log-odds that two pieces are sections of one block. Its weights are those
-# of a logistic regression on related and unrelated sections, rounded.
-PER_SHARPNESS, PER_OVERLAP, PER_STRAIN, AT_NOTHING = 600, 16, -50, -8.0
-MATCHING, GOOD = 0.0, 3.5
+# The evidence is roughly the log-odds that two pieces are sections of one block. Its weights
+# started as those of a logistic regression on related and unrelated sections.
+PER_OVERLAP, PER_STRAIN, PER_CORRELATION, AT_NOTHING = 22, -55, 6, -15.3
+PER_SHARPNESS, PER_BLUNTNESS = 600, 150
+"""Distant sections don't lock either, so failing to says far less than locking does."""
+PER_LIKENESS, CHANCE_LIKENESS = 8, 0.5
+MATCHING, GOOD = 0.0, 5.0
 
 
 @dataclass(frozen=True, eq=False)
@@ -63,9 +73,11 @@ def try_poses(
 def finish(trial: Trial, unsure: bool, progress: Progress) -> Pair:
     """Align the detail of a trial that matches, and measure the fit."""
     fixed, moving, field = trial.fixed, trial.moving, trial.field
-    cells = Cells(fixed, FINE_RADIUS)
-    for _ in each(range(BENDS), part(progress, 0, 0.3), "Aligning the pieces"):
-        field = bend(field, cells, moving, FINE_STIFFNESS, trial.hints)
+    scales = FINE_SCALES[trial.verdict]
+    for (radius, stiffness), _ in each(scales, part(progress, 0, 0.3), "Aligning the pieces"):
+        cells = Cells(fixed, radius)
+        for _round in range(BENDS):
+            field = bend(field, cells, moving, stiffness, trial.hints)
     # Measured before polishing, which would find some agreement between any two pictures.
     seen = cells.compare(field, moving)
     field = polish(field, fixed, moving, part(progress, 0.3, 1))
@@ -81,5 +93,27 @@ def _judged(fixed: View, moving: View, hints: Points, field: Field, cells: Cells
     strains = field.strain(centres_of(cells.grid), fixed.radius / 4)
     sharpness = np.average(seen.sharpness, weights=weights)
     strain = np.sqrt(np.average(strains**2, weights=weights))
-    evidence = AT_NOTHING + PER_SHARPNESS * sharpness + PER_OVERLAP * overlap + PER_STRAIN * strain
+    evidence = (
+        AT_NOTHING
+        + PER_OVERLAP * overlap
+        + PER_STRAIN * strain
+        + PER_CORRELATION * np.average(seen.correlation, weights=weights)
+        + (PER_SHARPNESS if sharpness > 0 else PER_BLUNTNESS) * sharpness
+        + PER_LIKENESS * max(0, _likeness(fixed, moving, field) - CHANCE_LIKENESS)
+    )
     return Trial(fixed, moving, hints, field, float(evidence), float(overlap))
+
+
+def _likeness(fixed: View, moving: View, field: Field) -> float:
+    """Return the correlation of the large dense and loose parts, leaving the outline out."""
+    grid = Grid.over(fixed.box, fixed.radius / LIKENESS_RADIUS)
+    first = fixed.sample(places_on(grid, 4, np.asarray), grid.step)
+    second = moving.sample(places_on(grid, 4, field), grid.step * field.pose.scale)
+    inside = shrunk(np.minimum(first, second)[..., TISSUE] > 0.9, 1).astype(np.float32)
+
+    def mean(layers: Floats, size: float) -> Floats:
+        return blurred(layers[..., DENSITY] * inside, size) / (blurred(inside, size) + 1e-6)
+
+    small, large = LIKENESS_SIZES
+    one, other = ((mean(x, small) - mean(x, large)) * inside for x in (first, second))
+    return float(np.vdot(one, other) / (np.linalg.norm(one) * np.linalg.norm(other) + 1e-6))

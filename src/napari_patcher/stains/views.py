@@ -12,7 +12,16 @@ from scipy import ndimage
 from napari_patcher.geometry import Box, Grid, Pixels, Points, sample_nearest
 from napari_patcher.progress import Progress, each, silent
 from napari_patcher.slides.base import Slide
-from napari_patcher.slides.regions import Floats, Region, closed, distance_to, shrunk, touching
+from napari_patcher.slides.regions import (
+    Floats,
+    Region,
+    closed,
+    distance_to,
+    grown,
+    opened,
+    shrunk,
+    touching,
+)
 from napari_patcher.slides.tissue import density_of, find_pieces, glass_colour, tissue_in
 
 DENSITY, TISSUE, SEEN = range(3)
@@ -133,8 +142,11 @@ def _read(slide: Slide, numbers: NDArray[np.int32], number: int) -> View:
     if (frame := _frame_of(tissue)) is not None:
         seen, glass = seen & frame, glass_colour(rgb[frame][None])
     density = cv2.transform(density_of(rgb, glass), np.full((1, 3), 1 / 3))
-    near = distance_to(tissue) <= 4 * gap
-    layers = [_evened(density, tissue) * near, tissue * np.uint8(255), seen * np.uint8(255)]
+    ranks = _evened(density, tissue)
+    # Pale matter beside the tissue may be more of it, but dense matter is ink, and moves freely.
+    ink = grown(opened(~tissue & (ranks > 127), 1), gap // 2 + 1) & ~tissue
+    near = (distance_to(tissue) <= 4 * gap) & ~ink
+    layers = [ranks * near, tissue * np.uint8(255), seen * np.uint8(255)]
     return View(grid, cv2.merge(layers) * seen[..., None])
 
 
