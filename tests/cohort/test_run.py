@@ -56,7 +56,7 @@ def test_unreviewed_slides_alone_are_exported_and_measured(run, out, home):
     assert summary.export.patches == len(rows(out))
     assert [slide.measures.coverage > 95 for slide in summary.slides] == [True, True]
     assert f"{summary.slides[0].measures.study_score:.1f}" in summary.describe()
-    assert "The scale is unknown, so sizes are in pixels: a, b." in summary.describe()
+    assert "The scale is unknown, so sizes are in pixels: a and b." in summary.describe()
     assert 0 <= min(fractions) < 0.9 < max(fractions) <= 1
     assert not any(home.iterdir())
 

@@ -5,7 +5,8 @@ import csv
 import numpy as np
 import pytest
 
-from napari_patcher.export.corners import read_patches
+from napari_patcher.errors import FileError
+from napari_patcher.export.corners import MOST_ROWS, read_patches
 from napari_patcher.export.rows import CORNERS
 from napari_patcher.geometry import Patch
 from napari_patcher.slides.memory import ArraySlide
@@ -32,3 +33,11 @@ def test_thousands_and_decimals_are_told_apart(tmp_path, marks, patches, decimal
     entries = read_patches(tmp_path / "corners.csv", SLIDE).source.entries
     found = [entry.patch.corners for entry in entries]
     assert np.allclose(found, [patch.corners for patch in patches], atol=0.02)
+
+
+@pytest.mark.parametrize(("count", "limit"), [(MOST_ROWS + 1, "1,000,000"), (12, "10$")])
+def test_too_many_rows_are_refused(tmp_path, monkeypatch, count, limit):
+    monkeypatch.setattr("napari_patcher.export.corners.MOST_PATCHES", 10)
+    (tmp_path / "corners.csv").write_text(",".join(CORNERS) + "\n0,0,9,0,9,9,0,9" * count)
+    with pytest.raises(FileError, match=f"limit of {limit}"):
+        read_patches(tmp_path / "corners.csv", SLIDE)

@@ -8,7 +8,8 @@ from napari_patcher.cohort.survey import Failure, SlideJob, survey
 from napari_patcher.errors import FileError
 from napari_patcher.export.source import SlideSource
 from napari_patcher.export.writing import write_slide
-from napari_patcher.masks.files.finding import is_label_image
+from napari_patcher.masks.files.formats import PNG
+from napari_patcher.masks.files.images import is_mask_by_header
 from napari_patcher.patchers.place import assess
 from napari_patcher.patchers.result import Missed
 from napari_patcher.progress import Cancelled, Progress, part, silent
@@ -67,7 +68,7 @@ def _select(job: SlideJob, slide: Slide, progress: Progress) -> Selection:
 
 
 def _why_no_tissue(path: Path) -> str:
-    if is_label_image(path):
+    if path.suffix.lower() in PNG and is_mask_by_header(path):
         return "no tissue was found; if it is a slide's mask, name it like SLIDE_mask.png"
     return "no tissue was found"
 

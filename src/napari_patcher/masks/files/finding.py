@@ -9,16 +9,14 @@ from pathlib import Path
 from natsort import natsorted, ns
 
 from napari_patcher.errors import FileError
-from napari_patcher.export.naming import PARTS
 from napari_patcher.failures import reading
 from napari_patcher.masks.files import formats
+from napari_patcher.slides.folders import search, visible
 from napari_patcher.slides.names import SUFFIXES, slide_name
 
-_EXPORT_MARKS = {"patches.csv", "UNFINISHED.txt"}
 _ENDING = re.compile(r"[-_. ](?:masks?|labels|annotations?)$")
 _ANNOTATIONS = re.compile(rb'<(?:ASAP_)?Annotations\b|"(?:geometry|coordinates)"\s*:')
 _SNIFFED_BYTES = 2**16
-_JUNK_FOLDERS = ("__MACOSX", "$RECYCLE.BIN", "System Volume Information", "lost+found", "@eaDir")
 
 
 def find_mask(slide_path: Path | str) -> Path | None:
@@ -28,7 +26,7 @@ def find_mask(slide_path: Path | str) -> Path | None:
     """
     slide_path = Path(slide_path)
     try:
-        names = _visible(os.listdir(slide_path.parent))  # noqa: PTH208 - no Path for each file
+        names = visible(os.listdir(slide_path.parent))  # noqa: PTH208 - no Path for each file
     except OSError:
         return None
     own = _names_of(slide_path)
@@ -48,69 +46,14 @@ def find_slides(paths: Iterable[Path | str] | Path | str) -> list[Path]:
     """
     found: dict[Path, Path] = {}
     for given in map(Path, [paths] if isinstance(paths, Path | str) else paths):
-        for path in _walk(given) if given.is_dir() else [given]:
+        is_folder = os.path.isdir(given)  # noqa: PTH112 - `Path.is_dir` raises without permission
+        for path in _slides_in(given) if is_folder else [given]:
             found.setdefault(Path(os.path.realpath(path)), path)
     return natsorted(_without_masks(list(found.values())), alg=ns.PATH | ns.IGNORECASE)
 
 
-def _walk(top: Path) -> Iterator[Path]:
-    visited = set()
-    unreadable: list[OSError] = []
-    for folder, folders, names in os.walk(top, onerror=unreadable.append, followlinks=True):
-        real = os.path.realpath(folder)
-        if real in visited or PARTS in folders or _is_export(names):
-            folders.clear()
-            continue
-        visited.add(real)
-        files = [Path(folder, name) for name in sorted(_visible(names))]
-        stores = {_store_of(path) for path in files}
-        folders[:] = sorted(set(_visible(folders)) - stores - set(_JUNK_FOLDERS))
-        slides = [path for path in files if path.suffix.lower() in SUFFIXES]
-        for path in _without_side_files(slides):
-            if not (_has_ending(path) and is_label_image(path)):
-                yield path
-    yield from (Path(error.filename) for error in unreadable)
-
-
-def _is_export(names: list[str]) -> bool:
-    """A table of patches to cut may also lie among slides; an export holds no scanner's file."""
-    scans = set(SUFFIXES) - {*formats.PNG, *formats.JPEG}
-    others = (Path(name) for name in names if "_patch" not in name)
-    return bool(_EXPORT_MARKS.intersection(names)) and not any(
-        path.suffix.lower() in scans for path in others
-    )
-
-
-def _visible(names: Iterable[str]) -> list[str]:
-    return [name for name in names if not name.startswith(".")]
-
-
-def _store_of(path: Path) -> str | None:
-    """Return the name of the folder in which a slide keeps its pixels, if its format has one."""
-    return {".mrxs": path.stem, ".vsi": f"_{path.stem}_"}.get(path.suffix.lower())
-
-
-def _without_side_files(files: list[Path]) -> list[Path]:
-    """Drop the JPEGs of a Hamamatsu index, and all but one file of each DICOM series."""
-    indexes = tuple(path.stem for path in files if path.suffix.lower() in (".vms", ".vmu"))
-    files = [
-        p for p in files if not (p.suffix.lower() in formats.JPEG and p.stem.startswith(indexes))
-    ]
-    kept: dict[object, Path] = {}
-    for path in files:
-        kept.setdefault(_series_of(path) if path.suffix.lower() == ".dcm" else path, path)
-    return list(kept.values())
-
-
-def _series_of(path: Path) -> object:
-    """OpenSlide opens a whole series from any one of its files."""
-    import openslide
-
-    try:
-        with openslide.OpenSlide(path) as slide:
-            return slide.properties.get("dicom.SeriesInstanceUID", path)
-    except openslide.OpenSlideError:
-        return path
+def _slides_in(folder: Path) -> Iterator[Path]:
+    return (path for path in search(folder) if not (_has_ending(path) and _is_label_image(path)))
 
 
 def _without_masks(paths: list[Path]) -> Iterator[Path]:
@@ -135,8 +78,8 @@ def _belongs_to(path: Path, owners: list[Path]) -> bool:
 
     if path.suffix.lower() not in SUFFIXES or _has_ending(path):
         return True
-    return is_label_image(path) and bool(
-        is_mask_by_header(path) or not all(map(is_label_image, owners))
+    return _is_label_image(path) and bool(
+        is_mask_by_header(path) or not all(map(_is_label_image, owners))
     )
 
 
@@ -165,10 +108,10 @@ def _is_mask(path: Path) -> bool:
     """A damaged file that is plainly meant as a mask counts, so that reading it says why not."""
     if path.suffix.lower() not in formats.IMAGES:
         return _holds_areas(path)
-    return _has_ending(path) or is_label_image(path)
+    return _has_ending(path) or _is_label_image(path)
 
 
-def is_label_image(path: Path) -> bool:
+def _is_label_image(path: Path) -> bool:
     from napari_patcher.masks.files.images import is_mask_by_header, read_image
     from napari_patcher.masks.files.values import is_mask
 
