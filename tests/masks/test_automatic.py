@@ -19,6 +19,7 @@ from napari_patcher.slides.opening import open_slide
 
 COLOURS = np.array([[240, 238, 240], [140, 95, 165], [228, 165, 195]], np.uint8)
 KERATIN = (215, 130, 175)
+BROWN, UNMARKED = (90, 55, 35), (175, 170, 200)
 sample_of = cache(lambda stain: draw_sample(stain, mpp=2.5))
 
 
@@ -82,6 +83,35 @@ def test_loose_keratin_is_glass():
     labels = labels_of(ArraySlide(picture, 2.5))
     assert (labels[:74] == GLASS).mean() > 0.99
     assert dice(truth, labels) > 0.92
+
+
+def test_specks_are_not_epithelium_but_a_second_stretch_is():
+    truth, picture = skin()
+    picture[40:64, 200:224] = picture[338:350, 100:140] = COLOURS[EPITHELIUM]
+    picture[335:350, 300:500] = COLOURS[EPITHELIUM]
+    picture[80:140, 50:550] = COLOURS[EPITHELIUM]
+    labels = labels_of(ArraySlide(picture, 2.5))
+    assert not labels[:70].any()
+    assert not (labels[200:, :250] == EPITHELIUM).any()
+    assert (labels[338:348, 310:490] == EPITHELIUM).all()
+    assert (labels[truth == EPITHELIUM] == EPITHELIUM).mean() > 0.95
+
+
+@pytest.mark.parametrize("band", [BROWN, UNMARKED])
+def test_an_immunostains_band_ends_at_its_base_and_without_lymphocytes(band):
+    truth, _ = skin()
+    picture = np.array([COLOURS[GLASS], band, (222, 220, 230)], np.uint8)[truth]
+    picture[110:150, 250:350] = (105, 110, 175)
+    labels = labels_of(ArraySlide(picture, 2.5))
+    assert (labels[118:150, 250:350] == STROMA).mean() > 0.9
+    assert dice(truth, labels) > 0.95
+
+
+def test_a_thin_band_is_found_on_a_large_piece():
+    truth = np.zeros((1900, 1900), np.uint8)
+    truth[50:1850, 50:1850] = STROMA
+    truth[50:56, 50:1850] = EPITHELIUM  # 15 µm, on 4.5 mm
+    assert dice(truth, labels_of(ArraySlide(COLOURS[truth], 2.5))) > 0.8
 
 
 def test_plain_stroma_gets_no_epithelium():

@@ -31,6 +31,9 @@ SMALLEST_PATCH = 25
 LARGEST_SPOT = 350
 LARGEST_GAP = 60
 """A hole in the epithelium of up to this many cells is a pale cell or a crack."""
+SPECK_SHARE = 0.02
+LONGEST_SPECK = 50
+"""A speck is less than this share of a piece's epithelium, and fewer cells long than this."""
 SURELY_STROMA = 14
 """Keratin is never so thick that a disc of this radius fits in."""
 
@@ -90,6 +93,18 @@ class Band:
         # A short break along the surface is a goblet cell or a pale stretch.
         found |= closed(found, 6) & (self.depth > 0) & (self.depth < 0.7 * self.usual)
         return filled(found, LARGEST_GAP)
+
+
+def without_specks(epithelium: Region) -> Region:
+    """Return `epithelium` without the parts that are tiny beside the rest.
+
+    Those are shed cells, or crushed and inked spots on the cut edge.
+    """
+    _, numbers, stats, _ = cv2.connectedComponentsWithStats(grown(epithelium, 1).view(np.uint8))
+    areas = np.bincount(numbers[epithelium], minlength=len(stats))
+    lengths = np.hypot(stats[:, cv2.CC_STAT_WIDTH], stats[:, cv2.CC_STAT_HEIGHT])
+    speck = (areas < SPECK_SHARE * areas.sum()) & (lengths < LONGEST_SPECK)
+    return epithelium & ~speck.take(numbers)
 
 
 def stroma_beside(epithelium: Region, body: Region) -> Region:

@@ -3,15 +3,15 @@
 import numpy as np
 
 from napari_patcher.geometry import Pixels
-from napari_patcher.masks.anatomy import Band, stroma_beside
+from napari_patcher.masks.anatomy import Band, stroma_beside, without_specks
 from napari_patcher.masks.classifiers import evenly, linear_odds
 from napari_patcher.masks.edges import sharpened
-from napari_patcher.masks.features import COLOUR, PINKNESS, SOLIDITY, Survey, survey
+from napari_patcher.masks.features import COLOUR, PINKNESS, SOLIDITY, Survey, cell_step, survey
 from napari_patcher.masks.model import EPITHELIUM, STROMA, Mask, Piece
 from napari_patcher.masks.pieces import lay_out
 from napari_patcher.progress import Progress, each, part, silent
 from napari_patcher.slides.base import Slide
-from napari_patcher.slides.regions import Floats, Region, halved, parts_of
+from napari_patcher.slides.regions import Floats, Region, grown, halved, opened, parts_of, touching
 from napari_patcher.slides.tissue import find_pieces
 
 ROUNDS = 2
@@ -24,6 +24,13 @@ LEAST_CONTRAST = 0.25
 MOST_CONTRAST = 1.8
 MOST_IMMUNO_CONTRAST = 1.2
 """Beyond this lies chromogen, which would put the split above unmarked epithelium."""
+THIN_BAND = 7
+"""A band of fewer cells than this is worth a closer look."""
+CLOSER_LOOK = 4.5e6
+"""The most fine pixels in that look: enough for a piece of 4.5 mm a side, and its margin."""
+LYMPHOID = 2.0
+"""Lymphocytes are at least this many times as blue as the bluer part of the rim."""
+LEAST_BLUENESS = 0.05
 _DOING = "Finding the epithelium"
 
 
@@ -40,17 +47,16 @@ def guess_labels(slide: Slide, piece: Piece, progress: Progress = silent) -> Pix
     """Return first labels for one piece, with whatever was painted on it kept."""
     progress(0, _DOING)
     seen = survey(slide, piece.grid)
-    own = seen.surface.body & seen.sample(piece.territory, piece.grid)
-    if not own.any():
-        return piece.respecting_strokes(np.zeros_like(piece.labels))
-    evidence = stain = _stain_evidence(seen, own)
-    for done in range(ROUNDS):
-        progress(0.6 + 0.3 * done / ROUNDS, _DOING)
-        evidence = _learnt_evidence(seen, own, evidence, stain) + 0.3 * stain
+    band, evidence = _self_taught(seen, piece, part(progress, 0.3, 0.5))
+    # A large piece is looked at coarsely, to save time, and that can blur a thin band away.
+    finer = cell_step(slide, piece.grid, CLOSER_LOOK) < 0.85 * seen.grid.step
+    if finer and band.usual < THIN_BAND:
+        seen = survey(slide, piece.grid, CLOSER_LOOK)
+        band, evidence = _self_taught(seen, piece, part(progress, 0.7, 0.9))
     progress(0.9, _DOING)
-    cells = Band.fit(seen.surface, evidence).epithelium(evidence, keratinised=seen.pink)
+    cells = band.epithelium(evidence, keratinised=seen.pink)
     debris = _foreign(seen, cells)
-    fine = sharpened(seen, cells & ~debris)
+    fine = sharpened(seen, without_specks(cells & ~debris))
     stroma = stroma_beside(halved(fine) > 0.4, seen.surface.body & ~debris)
     return _labels(seen, piece, seen.spread(fine, piece.grid) > 127, stroma)
 
@@ -70,6 +76,22 @@ def _labels(seen: Survey, piece: Piece, epithelium: Region, stroma: Region) -> P
     return piece.respecting_strokes(labels)
 
 
+def _self_taught(seen: Survey, piece: Piece, progress: Progress) -> tuple[Band, Floats]:
+    """Return the band, and the evidence from stain and from the band's own looks."""
+    own = seen.surface.body & seen.sample(piece.territory, piece.grid)
+    evidence = np.zeros(own.shape, np.float32)
+    if own.any():
+        stain = _stain_evidence(seen, own)
+        lymphocytes = _lymphocytes(seen, own, stain)
+        stain[lymphocytes] = -3
+        evidence = stain
+        for done in range(ROUNDS):
+            progress(done / ROUNDS, _DOING)
+            evidence = _learnt_evidence(seen, own, evidence, stain) + 0.3 * stain
+            evidence[lymphocytes] = -4
+    return Band.fit(seen.surface, evidence), evidence
+
+
 def _stain_evidence(seen: Survey, own: Region) -> Floats:
     """Return evidence from stain alone: epithelium is solid, and dense between its nuclei."""
     depth, tone = seen.surface.depth, seen.cytoplasm
@@ -87,6 +109,23 @@ def _stain_evidence(seen: Survey, own: Region) -> Floats:
     if seen.pink:
         evidence -= 0.75 * _pinker(seen, own & (evidence > 0) & (depth > 2))
     return np.where(seen.surface.body, evidence, np.float32(0))
+
+
+def _lymphocytes(seen: Survey, own: Region, stain: Floats) -> Region:
+    """Return the clumps under the surface that hold far more haematoxylin than any epithelium.
+
+    In H&E the deep layers of a thick epithelium are as blue, so none are looked for there.
+    """
+    depth = seen.surface.depth
+    rim = own & (depth > 2) & (depth < RIM + 2)
+    if seen.pink or not (rim & (stain > 0)).any():
+        return np.zeros_like(own)
+    # Unmarked epithelium may be little of the rim, and none of the rim that is densely stained.
+    blues = [float(np.percentile(seen.blueness[cells], 85)) for cells in (rim, rim & (stain > 0))]
+    usual = max(*blues, LEAST_BLUENESS)
+    times = seen.blueness * (depth > 3) / usual
+    cores = opened(times > LYMPHOID, 3)
+    return grown(cores, 6) & touching(times > 0.7 * LYMPHOID, cores)
 
 
 def _pinker(seen: Survey, dense: Region) -> Floats:

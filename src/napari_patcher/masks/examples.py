@@ -1,6 +1,7 @@
 """A piece's labels and strokes on its survey's cells, and the examples drawn from them."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Self
 
 import numpy as np
@@ -11,7 +12,7 @@ from napari_patcher.masks.classifiers import evenly
 from napari_patcher.masks.features import Survey
 from napari_patcher.masks.lesson import Lesson
 from napari_patcher.masks.model import EPITHELIUM, GLASS, PAINTED_GLASS, STROMA, Piece
-from napari_patcher.slides.regions import Region, grown, parts_of
+from napari_patcher.slides.regions import Floats, Region, distance_to, grown, opened, parts_of
 
 LABELS = GLASS, EPITHELIUM, STROMA
 PER_STROKE = 150
@@ -47,14 +48,27 @@ class Cells:
 
     def taught(self) -> Lesson:
         """Return examples of what was painted."""
-        chosen = []
+        return self._examples([self._chosen])
+
+    def surprises(self) -> Floats:
+        """Return for each example `taught` how far the nearest unpainted cell of its label is."""
+        labels = self.labels.take(self._chosen)
+        distances = np.zeros(len(labels), np.float32)
+        for label in np.unique(labels):
+            agreeing = opened((self.labels == label) & ~self.painted, 1)
+            distances[labels == label] = distance_to(agreeing).take(self._chosen[labels == label])
+        return distances
+
+    @cached_property
+    def _chosen(self) -> NDArray[np.intp]:
+        chosen = [np.zeros(0, np.intp)]
         for label in LABELS if self.painted.any() else ():
             numbers, areas = parts_of(self.strokes(label))
             cells = np.flatnonzero(numbers)
             by_stroke = cells[np.argsort(numbers.take(cells), kind="stable")]
             for stroke in np.split(by_stroke, np.cumsum(areas)[:-1])[1:]:
                 chosen.append(evenly(stroke, min(PER_STROKE, 10 * len(stroke))))
-        return self._examples(chosen)
+        return np.concatenate(chosen)
 
     def assumed(self, count: int) -> Lesson:
         """Return about `count` examples of the labels that nobody painted."""

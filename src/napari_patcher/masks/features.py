@@ -33,6 +33,7 @@ EOSIN_TAKEN = 0.65
 
 LOOKS = 25
 """How many features tell how a cell looks. One more, the last, tells its depth."""
+DEPTH = LOOKS
 COLOUR = slice(0, 3)
 """The features that are the cell's own colour."""
 PINKNESS = 10
@@ -61,10 +62,12 @@ class Survey:
     cytoplasm: Floats
     """The logarithm of the stain between the nuclei, leaving out what marks stroma."""
     fine_cytoplasm: Floats
+    blueness: Floats
+    """How much more red than blue is absorbed, which is haematoxylin's doing."""
 
     @property
     def nbytes(self) -> int:
-        arrays = self.features, self.tissue, self.cytoplasm, self.fine_cytoplasm
+        arrays = self.features, self.tissue, self.cytoplasm, self.fine_cytoplasm, self.blueness
         return self.surface.nbytes + sum(array.nbytes for array in arrays)
 
     def at(self, cells: NDArray[np.intp]) -> Floats:
@@ -101,9 +104,9 @@ class Survey:
         return wide & (self.tissue | (doubled(self.surface.depth) > 2))
 
 
-def survey(slide: Slide, grid: Grid) -> Survey:
+def survey(slide: Slide, grid: Grid, most_pixels: float = MOST_FINE_PIXELS) -> Survey:
     """Read the part of `slide` under a piece's `grid`, and measure it."""
-    step = 2 * _fine_step(slide, grid)
+    step = cell_step(slide, grid, most_pixels)
     columns, rows = math.ceil(grid.box.width / step), math.ceil(grid.box.height / step)
     rgb = slide.read_grid(Grid(grid.x, grid.y, 2 * columns, 2 * rows, step / 2))
     glass = glass_colour(rgb)
@@ -115,13 +118,23 @@ def survey(slide: Slide, grid: Grid) -> Survey:
         tissue &= density[..., 1] > FAINTEST_FILM * np.percentile(green, 25)
     surface = Surface.of(body_of(tissue, density[..., 1], pink))
     tones = _Tones(density, tissue)
-    features = np.empty((rows, columns, LOOKS + 1), np.float16)
-    features[:] = cv2.merge([*tones.looks(surface.body), np.log1p(surface.depth)])
+    planes = [*tones.looks(surface.body), np.log1p(surface.depth)]
+    # OpenCV interleaves the planes fastest, and takes half floats when they pass for integers.
+    features = cv2.merge([plane.astype(np.float16).view(np.uint16) for plane in planes])
     cells = Grid(grid.x, grid.y, columns, rows, step)
-    return Survey(cells, tissue, surface, features, pink, *tones.cytoplasm(pink))
+    return Survey(
+        cells,
+        tissue,
+        surface,
+        features.view(np.float16),
+        pink,
+        *tones.cytoplasm(pink),
+        tones.blueness(),
+    )
 
 
-def _fine_step(slide: Slide, grid: Grid) -> float:
+def cell_step(slide: Slide, grid: Grid, most_pixels: float) -> float:
+    """Return how many slide pixels a cell spans, if at most `most_pixels` fine ones are read."""
     box = grid.box
     if slide.mpp:
         step = FINE_MPP / slide.mpp
@@ -130,7 +143,7 @@ def _fine_step(slide: Slide, grid: Grid) -> float:
         # A piece that is small beside its picture is taken to be small in truth.
         step = min(whole / UNSCALED_LENGTH, length / UNSCALED_FRAGMENT)
         step = max(step, min(1, whole / UNSCALED_THUMBNAIL))
-    return max(step, 0.5, math.sqrt(box.width * box.height / MOST_FINE_PIXELS))
+    return 2 * max(step, 0.5, math.sqrt(box.width * box.height / most_pixels))
 
 
 class _Tones:
@@ -163,6 +176,10 @@ class _Tones:
         eosin = EOSIN_TAKEN * float(np.percentile(red / green, 10))
         floor = 0.25 * float(np.median(red))  # keeps the noise of the palest tissue small
         return _basophilia(coarse, eosin, floor), _basophilia(fine, eosin, floor)
+
+    def blueness(self) -> Floats:
+        red, _, blue = cv2.split(halved(self._tone))
+        return self._average(red * red - blue * blue, 2.5)
 
     def looks(self, body: Region) -> Iterator[Floats]:
         """Yield `LOOKS` planes. None depends on how the piece is turned."""

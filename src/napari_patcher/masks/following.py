@@ -5,12 +5,13 @@ from typing import Self
 
 import cv2
 import numpy as np
+from numpy.typing import NDArray
 
 from napari_patcher.geometry import Pixels
 from napari_patcher.masks.anatomy import LARGEST_GAP, SMALLEST_PATCH
 from napari_patcher.masks.classifiers import Network, evenly
-from napari_patcher.masks.examples import LABELS, Cells
-from napari_patcher.masks.features import COLOUR
+from napari_patcher.masks.examples import LABELS, PER_STROKE, Cells
+from napari_patcher.masks.features import COLOUR, DEPTH
 from napari_patcher.masks.lesson import Lesson
 from napari_patcher.masks.model import EPITHELIUM, GLASS, STROMA, Piece
 from napari_patcher.slides.regions import (
@@ -28,7 +29,18 @@ from napari_patcher.slides.regions import (
 
 # Unlikeness is the root mean square difference of two cells' features, in standard deviations.
 SAME = 0.45
-"""A present label is distrusted where a stroke of another label is no more unlike than this."""
+"""A stroke lays claim to the cells that are no more unlike it than about this."""
+DEPTH_WEIGHT = 3
+"""Glands and lymphocytes can differ from the band in little but depth, so that counts for more."""
+SURPRISES = 4, 25
+"""A stroke so many cells from its own label only shifts a boundary, or shows a mistaken tissue."""
+NARROWEST_REACH = 0.65
+WIDEST_REACH = {GLASS: 1.1, EPITHELIUM: 1.25, STROMA: 1.9}
+"""From the one to the other, its claim widens by these factors. Stroma comes in the most kinds."""
+STANDING = 0.2
+"""The claim of a present label, while no stroke shows what that label looks like."""
+YIELDING = 0.35
+"""The weight with which a cell that another label plainly claims is taught under that label."""
 SIMILAR = 0.65
 """Far from the strokes, a cell that is more unlike them than this needs ever better evidence."""
 NEARBY = 16
@@ -43,7 +55,9 @@ RIND = 4
 TRAINING_STEPS = 300
 LIKENESSES = 200
 LARGE_ISLAND = 400
-"""New epithelium of this many cells needn't hang together with the surface."""
+"""New epithelium of this many cells needn't hang together with the old."""
+LARGEST_SCRAP = 0.2
+"""What a change mostly surrounds goes with it, up to this share of the change's area."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -53,22 +67,30 @@ class Pupil:
     network: Network
     deviations: Floats
     likenesses: dict[int, Floats]
-    """For each painted label, some of its examples, divided by `deviations`."""
+    """For each painted label, some of its examples, as `_likeness` gives them."""
 
     @classmethod
-    def train(cls, taught: Lesson, assumed: Lesson) -> Self:
+    def train(cls, taught: Lesson, surprises: Floats, assumed: Lesson) -> Self:
+        """Learn from the strokes' examples, each with its surprise, and the present labels."""
         both = Lesson.joined([taught, assumed])
         tissue = both.features[both.labels != GLASS]
         deviations = (tissue if len(tissue) > 50 else both.features).std(0) + np.float32(2e-3)
-        likenesses, trust = {}, np.ones(len(assumed))
+        deviations[DEPTH] /= DEPTH_WEIGHT
+        likenesses, claims = {}, np.zeros((len(LABELS), len(assumed)))
         for label in np.unique(taught.labels).tolist():
-            rows = evenly(np.flatnonzero(taught.labels == label), LIKENESSES)
-            likenesses[label] = taught.features[rows] / deviations
+            likenesses[label] = _likeness(taught, surprises, label, deviations)
             unlike = _unlikeness(assumed.features / deviations, likenesses[label])
-            trust *= 1 - 0.9 * (assumed.labels != label) * np.exp(-((unlike / SAME) ** 2))
+            claims[label] = np.exp(-((unlike / SAME) ** 2))
+        own, standing = (assumed.labels, np.arange(len(assumed))), _standing(taught, assumed)
+        trust = (claims[own] + standing) / (claims.sum(0) + standing)
+        claims[own] = 0
+        every = Lesson.joined([both, Lesson(assumed.features, claims.argmax(0).astype(np.uint8))])
         share = min(1, len(taught) / FULL_LESSON) ** 0.5
-        weights = np.r_[np.full(len(taught), share / len(taught)), trust / max(1, len(assumed))]
-        network = Network.fit(both.features, both.labels, weights, TRAINING_STEPS)
+        weights = np.r_[
+            np.full(len(taught), share / len(taught)),
+            np.r_[trust, YIELDING * (1 - trust) ** 2] / max(1, len(assumed)),
+        ]
+        network = Network.fit(every.features, every.labels, weights, TRAINING_STEPS)
         return cls(network, deviations, likenesses)
 
     def relabel(self, cells: Cells) -> Pixels:
@@ -142,12 +164,36 @@ class Pupil:
         return np.maximum(pull, strokes)
 
 
+def _standing(taught: Lesson, assumed: Lesson) -> NDArray[np.float64]:
+    """Return how well each present label holds where no stroke of its own looks like it."""
+    # The more strokes a label has, the less likely is a kind of it that they have all missed.
+    strokes = np.bincount(taught.labels, minlength=len(LABELS)) / PER_STROKE
+    standing = STANDING / (1 + strokes[assumed.labels])
+    # The first to be doubted is the deepest epithelium, and the last is that at the surface.
+    epithelium = assumed.labels == EPITHELIUM
+    if epithelium.any():
+        depth = assumed.features[epithelium, DEPTH]
+        standing[epithelium] *= np.exp(1.5 * (np.median(depth) - depth))
+    return standing
+
+
+def _likeness(taught: Lesson, surprises: Floats, label: int, deviations: Floats) -> Floats:
+    """Return some examples of `label`, in a form where one product gives the unlikeness."""
+    rows = evenly(np.flatnonzero(taught.labels == label), LIKENESSES)
+    features = taught.features[rows]
+    if label == EPITHELIUM:  # What looks the same and lies nearer the surface is epithelium too.
+        features[1::2, DEPTH] *= np.resize((0.8, 0.6, 0.4), len(rows) // 2)
+    features /= deviations
+    reach = np.interp(surprises[rows], SURPRISES, (NARROWEST_REACH, WIDEST_REACH[label]))
+    terms = np.column_stack([-2 * features, np.ones(len(rows)), (features**2).sum(1)])
+    return (terms / (features.shape[1] * reach[:, None] ** 2)).astype(np.float32)
+
+
 def _unlikeness(features: Floats, likeness: Floats) -> Floats:
-    """Return how unlike each row of `features` is to the most similar row of `likeness`."""
-    halves = 0.5 * (likeness**2).sum(1, keepdims=True)
-    chunks = np.array_split(features, 1 + len(features) // 4096)
-    closest = np.concatenate([(halves - likeness @ chunk.T).min(0) for chunk in chunks])
-    return np.sqrt(np.maximum((features**2).sum(1) + 2 * closest, 0) / features.shape[1])
+    """Return how unlike each row of `features` is to the most similar example in `likeness`."""
+    terms = np.column_stack([features, (features**2).sum(1), np.ones(len(features), np.float32)])
+    chunks = np.array_split(terms, 1 + len(terms) // 4096)
+    return np.sqrt(np.concatenate([(likeness @ chunk.T).min(0) for chunk in chunks]).clip(0))
 
 
 def _without_specks(labels: Pixels, cells: Cells) -> Pixels:
@@ -160,7 +206,7 @@ def _without_specks(labels: Pixels, cells: Cells) -> Pixels:
         bulk = areas.take(numbers)
         kept = touching(gained, grown(cells.strokes(label), 1) | (bulk >= SMALLEST_PATCH))
         if label == EPITHELIUM:
-            roots = (cells.labels == label) | (cells.seen.surface.depth < 3) | (bulk > LARGE_ISLAND)
+            roots = (cells.labels == label) | (bulk > LARGE_ISLAND) | cells.painted
             kept &= touching(labels == label, roots)
         labels = np.where(gained & ~kept, cells.labels, labels)
     return labels
@@ -170,12 +216,18 @@ def _without_crumbs(labels: Pixels, cells: Cells) -> Pixels:
     """Let the scraps of epithelium or stroma that a change has cut off go with it."""
     for label, other in ((EPITHELIUM, STROMA), (STROMA, EPITHELIUM)):
         gained = (labels == label) & (cells.labels != label)
-        if gained.any():
-            numbers, areas = parts_of(labels == other)
-            crumbs = touching(
-                (areas <= LARGEST_GAP).take(numbers) & (numbers > 0), grown(gained, 1)
-            )
-            labels = np.where(crumbs & ~touching(crumbs, cells.painted), np.uint8(label), labels)
+        if not gained.any():
+            continue
+        rest = labels == other
+        numbers, areas = parts_of(rest)
+        rim, cut, painted = (
+            np.bincount(numbers[region & rest], minlength=len(areas))
+            for region in (grown(~rest, 1), grown(gained, 1), cells.painted)
+        )
+        # A band that a change has bared has half of its rim on the glass, and stays.
+        surrounded = (cut > 0.55 * rim) & (areas < LARGEST_SCRAP * gained.sum())
+        scrap = ((areas <= LARGEST_GAP) | surrounded) & (cut > 0) & (painted == 0)
+        labels = np.where(scrap.take(numbers) & cells.own, np.uint8(label), labels)
     return labels
 
 

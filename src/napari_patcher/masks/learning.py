@@ -3,6 +3,7 @@
 from collections.abc import Collection
 from threading import Lock
 
+import numpy as np
 from cachetools import LRUCache
 
 from napari_patcher.geometry import Box, Grid, Pixels
@@ -20,6 +21,7 @@ __all__ = ["Learner", "Lesson"]
 CACHE_BYTES = 400e6
 ASSUMED_EXAMPLES = 9000
 """How many examples of the present labels, from all pieces, stand against the strokes."""
+SAVED_SURPRISE = 10
 MOST_PLACES = 30
 
 
@@ -51,10 +53,15 @@ class Learner:
         """Return new labels for the included pieces, or `only` those, by their numbers."""
         progress(0, "Learning from the strokes")
         wanted = [piece for piece in mask.included if only is None or piece.number in only]
-        taught = Lesson.joined([self.lesson(mask), *([lesson] if lesson else [])])
+        painted = [self._cells(piece) for piece in mask.included if piece.strokes.any()]
+        saved = lesson or Lesson.joined([])
+        taught = Lesson.joined([*(cells.taught() for cells in painted), saved])
         if not taught or not wanted:
             return {piece.number: piece.respecting_strokes(piece.labels) for piece in wanted}
-        pupil = Pupil.train(taught, self._assumed(mask, part(progress, 0, 0.4)))
+        # A saved lesson was painted on another slide, so it is taken to have surprised a little.
+        of_saved = np.full(len(saved), SAVED_SURPRISE, np.float32)
+        surprises = np.concatenate([*(cells.surprises() for cells in painted), of_saved])
+        pupil = Pupil.train(taught, surprises, self._assumed(mask, part(progress, 0, 0.4)))
         learnt = {}
         for piece, _ in each(wanted, part(progress, 0.5, 1), "Following the strokes"):
             cells = self._cells(piece)
