@@ -8,6 +8,7 @@ from hypothesis import strategies as st
 from PIL import Image
 
 from napari_patcher.geometry import Grid
+from napari_patcher.masks.anatomy import without_specks
 from napari_patcher.masks.automatic import complete_stroma, first_mask, guess_labels
 from napari_patcher.masks.learning import Learner
 from napari_patcher.masks.model import EPITHELIUM, GLASS, PAINTED_GLASS, STROMA
@@ -85,16 +86,13 @@ def test_loose_keratin_is_glass():
     assert dice(truth, labels) > 0.92
 
 
-def test_specks_are_not_epithelium_but_a_second_stretch_is():
-    truth, picture = skin()
-    picture[40:64, 200:224] = picture[338:350, 100:140] = COLOURS[EPITHELIUM]
-    picture[335:350, 300:500] = COLOURS[EPITHELIUM]
-    picture[80:140, 50:550] = COLOURS[EPITHELIUM]
-    labels = labels_of(ArraySlide(picture, 2.5))
-    assert not labels[:70].any()
-    assert not (labels[200:, :250] == EPITHELIUM).any()
-    assert (labels[338:348, 310:490] == EPITHELIUM).all()
-    assert (labels[truth == EPITHELIUM] == EPITHELIUM).mean() > 0.95
+def test_specks_are_dropped_but_a_long_thin_stretch_is_not():
+    band = np.zeros((400, 600), bool)
+    band[80:180, 50:550] = band[340:344, 300:500] = True
+    specks = np.zeros_like(band)
+    specks[30:54, 200:224] = specks[338:350, 100:140] = True
+    assert np.array_equal(without_specks(band | specks), band)
+    assert np.array_equal(without_specks(specks), specks)
 
 
 @pytest.mark.parametrize("band", [BROWN, UNMARKED])
@@ -111,7 +109,9 @@ def test_a_thin_band_is_found_on_a_large_piece():
     truth = np.zeros((1900, 1900), np.uint8)
     truth[50:1850, 50:1850] = STROMA
     truth[50:56, 50:1850] = EPITHELIUM  # 15 µm, on 4.5 mm
-    assert dice(truth, labels_of(ArraySlide(COLOURS[truth], 2.5))) > 0.8
+    grain = np.random.default_rng(0).integers(0, 40, (*truth.shape, 1), np.uint8)
+    picture = COLOURS[truth] - grain * (truth > 0)[..., None]
+    assert dice(truth, labels_of(ArraySlide(picture, 2.5))) > 0.85
 
 
 def test_plain_stroma_gets_no_epithelium():

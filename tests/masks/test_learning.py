@@ -84,6 +84,41 @@ def test_a_missing_band_is_found_from_one_stroke(case):
     assert case.share(labels, STROMA, STROMA) > 0.99
 
 
+def textured(kinds):
+    """A slide whose tissue varies from place to place, as glands do."""
+    noise = cv2.GaussianBlur(np.random.default_rng(0).normal(0, 130, kinds.shape), (0, 0), 3)
+    picture = np.array(COLOURS)[kinds] + (noise * (kinds > 0))[..., None]
+    return ArraySlide(picture.clip(0, 255).astype("u1"), 2.5)
+
+
+def after_a_stroke(kinds, labels, window):
+    slide = textured(kinds)
+    mask = mask_from_labels(labels, slide.box, 2.5)
+    (piece,) = mask.pieces
+    strokes = np.zeros_like(kinds)
+    strokes[window] = STROMA
+    piece.strokes = sample_nearest(strokes, mask.box, piece.grid)
+    return mask.with_labels(Learner(slide).learn(mask)).render(Grid.over(mask.box, 1))
+
+
+def test_a_stroke_across_a_gland_removes_it_though_it_has_the_bands_colour():
+    kinds = np.zeros((500, 700), np.uint8)
+    kinds[50:450, 50:650] = STROMA
+    kinds[50:70, 50:650] = kinds[150:400, 120:580] = EPITHELIUM
+    labels = after_a_stroke(kinds, kinds, np.s_[170:380, 348:352])
+    assert (labels[150:400, 120:580] == STROMA).mean() > 0.98
+    assert (labels[50:70, 50:650] == EPITHELIUM).mean() > 0.95
+
+
+def test_a_stroke_that_shifts_the_base_stays_near_its_place():
+    kinds = np.zeros((300, 900), np.uint8)
+    kinds[50:250, 50:850] = STROMA
+    kinds[50:110, 50:850] = EPITHELIUM
+    labels = after_a_stroke(kinds, kinds, np.s_[102:105, 100:160])
+    assert (labels[105:110, 105:155] == STROMA).all()
+    assert (labels[50:110, 250:850] == EPITHELIUM).mean() > 0.95
+
+
 def test_a_large_fill_does_not_drown_a_small_stroke(case):
     case.paint(np.s_[170:280, 40:420], STROMA)
     case.paint(np.s_[110:150, 798:802], STROMA)

@@ -32,8 +32,8 @@ LARGEST_SPOT = 350
 LARGEST_GAP = 60
 """A hole in the epithelium of up to this many cells is a pale cell or a crack."""
 SPECK_SHARE = 0.02
-LONGEST_SPECK = 50
-"""A speck is less than this share of a piece's epithelium, and fewer cells long than this."""
+LONGEST_SPECK = 100
+"""A speck is less than this share of a piece's epithelium, and fewer fine pixels long than this."""
 SURELY_STROMA = 14
 """Keratin is never so thick that a disc of this radius fits in."""
 
@@ -96,11 +96,11 @@ class Band:
 
 
 def without_specks(epithelium: Region) -> Region:
-    """Return `epithelium` without the parts that are tiny beside the rest.
+    """Return `epithelium`, on the fine grid, without the parts that are tiny beside the rest.
 
     Those are shed cells, or crushed and inked spots on the cut edge.
     """
-    _, numbers, stats, _ = cv2.connectedComponentsWithStats(grown(epithelium, 1).view(np.uint8))
+    _, numbers, stats, _ = cv2.connectedComponentsWithStats(grown(epithelium, 2).view(np.uint8))
     areas = np.bincount(numbers[epithelium], minlength=len(stats))
     lengths = np.hypot(stats[:, cv2.CC_STAT_WIDTH], stats[:, cv2.CC_STAT_HEIGHT])
     speck = (areas < SPECK_SHARE * areas.sum()) & (lengths < LONGEST_SPECK)

@@ -56,7 +56,7 @@ def guess_labels(slide: Slide, piece: Piece, progress: Progress = silent) -> Pix
     progress(0.9, _DOING)
     cells = band.epithelium(evidence, keratinised=seen.pink)
     debris = _foreign(seen, cells)
-    fine = sharpened(seen, without_specks(cells & ~debris))
+    fine = without_specks(sharpened(seen, cells & ~debris))
     stroma = stroma_beside(halved(fine) > 0.4, seen.surface.body & ~debris)
     return _labels(seen, piece, seen.spread(fine, piece.grid) > 127, stroma)
 

@@ -56,7 +56,7 @@ TRAINING_STEPS = 300
 LIKENESSES = 200
 LARGE_ISLAND = 400
 """New epithelium of this many cells needn't hang together with the old."""
-LARGEST_SCRAP = 0.2
+LARGEST_SCRAP = 0.3
 """What a change mostly surrounds goes with it, up to this share of the change's area."""
 
 
@@ -214,18 +214,21 @@ def _without_specks(labels: Pixels, cells: Cells) -> Pixels:
 
 def _without_crumbs(labels: Pixels, cells: Cells) -> Pixels:
     """Let the scraps of epithelium or stroma that a change has cut off go with it."""
+    by_glass = grown(labels == GLASS, 1)
     for label, other in ((EPITHELIUM, STROMA), (STROMA, EPITHELIUM)):
         gained = (labels == label) & (cells.labels != label)
         if not gained.any():
             continue
         rest = labels == other
         numbers, areas = parts_of(rest)
-        rim, cut, painted = (
+        rim, cut, bare, painted = (
             np.bincount(numbers[region & rest], minlength=len(areas))
-            for region in (grown(~rest, 1), grown(gained, 1), cells.painted)
+            for region in (grown(~rest, 1), grown(gained, 1), by_glass, cells.painted)
         )
-        # A band that a change has bared has half of its rim on the glass, and stays.
-        surrounded = (cut > 0.55 * rim) & (areas < LARGEST_SCRAP * gained.sum())
+        # A band that a change has laid bare stays: half of its rim is on the glass. A gland's
+        # shell has half of its rim on the old stroma, and goes.
+        most = np.where((bare == 0) & (other == EPITHELIUM), 0.35, 0.55)
+        surrounded = (cut > most * rim) & (areas < LARGEST_SCRAP * gained.sum())
         scrap = ((areas <= LARGEST_GAP) | surrounded) & (cut > 0) & (painted == 0)
         labels = np.where(scrap.take(numbers) & cells.own, np.uint8(label), labels)
     return labels
