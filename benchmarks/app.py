@@ -77,7 +77,7 @@ def job(user: User, slide: Path) -> None:
         f"export {len(desk.entries)} patches",
         lambda: (user.step("Export"), user.press("Export this")),
     )
-    print(len(desk.mask.pieces), "pieces.", user.widget.message.text(), user.widget.problem.text())
+    print(len(desk.mask.pieces), "pieces.", user.message, user.problem)
     print(f"peak memory {peak_megabytes():.0f} MB")
 
 

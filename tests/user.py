@@ -37,6 +37,14 @@ class User:
             time.sleep(0.005)
             calm = calm + 1 if self.desk.idle and self.stage.patches.settled and until() else 0
 
+    @property
+    def message(self):
+        return self.widget.footer.message.text().replace("\N{ZERO WIDTH SPACE}", "")
+
+    @property
+    def problem(self):
+        return self.widget.footer.problem.text().replace("\N{ZERO WIDTH SPACE}", "")
+
     def open(self, path):
         self.widget.opener.open([path])
         self.wait()

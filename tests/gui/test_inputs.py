@@ -34,9 +34,9 @@ def test_other_ways_of_saving_look_the_same(user, tmp_path):
 def test_a_blank_slide_says_so(user, tmp_path):
     tifffile.imwrite(tmp_path / "blank.tif", np.full((600, 800, 3), 240, np.uint8), **SCALE)
     user.open(tmp_path / "blank.tif")
-    assert "No tissue" in user.widget.problem.text()
+    assert "No tissue" in user.problem
     user.step("Patch")
-    assert "no epithelium" in user.widget.problem.text()
+    assert "no epithelium" in user.problem
 
 
 def test_patches_on_a_damaged_tile_are_reported_and_the_rest_exported(user, answers, tmp_path):
@@ -56,7 +56,7 @@ def test_patches_on_a_damaged_tile_are_reported_and_the_rest_exported(user, answ
     user.press("Export this slide")
     with (export.folder / "patches.csv").open(encoding="utf-8-sig") as table:
         assert 0 < len(list(csv.DictReader(table))) < len(user.desk.entries)
-    assert "damaged tile" in user.widget.message.text()
+    assert "damaged tile" in user.message
 
 
 def test_each_scanner_file_opens_or_is_named_with_the_cause(user, real_data):
@@ -66,5 +66,5 @@ def test_each_scanner_file_opens_or_is_named_with_the_cause(user, real_data):
         if user.desk.work and user.desk.slide.path == path:
             opened.add(path.name)
         else:
-            assert user.widget.problem.text().startswith(f"{path}: ")
+            assert user.problem.startswith(f"{path}: ")
     assert {"camelyon.dcm", *(path.name for path in real_data.glob("formats/*.svs"))} <= opened

@@ -9,6 +9,7 @@ from napari.layers import Labels, Shapes
 from PIL import Image
 from qtpy.QtCore import QMimeData, QPoint, QPointF, Qt, QUrl
 from qtpy.QtGui import QDragEnterEvent, QDropEvent
+from qtpy.QtTest import QTest
 from qtpy.QtWidgets import QApplication, QLabel
 from user import LEFT, NO_KEY, RIGHT, User
 
@@ -138,14 +139,14 @@ def test_a_dropped_slide_opens_and_a_broken_one_is_named(user, band, tmp_path):
     assert user.desk.slide.name == "band"
     (tmp_path / "broken.svs").write_bytes(b"II*\0" + bytes(40))
     drop(tmp_path / "broken.svs")
-    assert "broken.svs" in user.widget.problem.text()
+    assert "broken.svs" in user.problem
     assert user.desk.slide.name == "band"
 
 
 def test_an_unknown_scale_is_asked_for_and_remembered(user, band):
     user.open(band)
     assert user.widget.step.name == "Open"
-    user.widget.open_step.scale.setValue(0.5)
+    QTest.keyClicks(user.widget.open_step.scale, "0,5")
     user.press("Set scale")
     assert tuple(user.viewer.layers[0].scale) == (0.5, 0.5)
     user.desk.put(None)
@@ -167,7 +168,7 @@ def test_damaged_work_is_only_set_aside_on_request(user, band, answers):
     index.write_text("{")
     answers.yes = False
     user.open(band)
-    assert "damaged" in user.widget.problem.text()
+    assert "damaged" in user.problem
     assert (user.desk.work, index.read_text()) == (None, "{")
     answers.yes = True
     user.open(band)

@@ -111,11 +111,11 @@ def test_unsure_places_are_stepped_through(user, case):
     user.open(case[0])
     whole = user.canvas.viewport
     user.key("U")
-    places = int(re.match(r"1 of (\d+):", user.widget.message.text())[1])
+    places = int(re.match(r"1 of (\d+):", user.message)[1])
     assert user.canvas.viewport.zoom > whole.zoom
     assert (np.asarray(user.viewer.layers["Mask"].data[0]) == HIGHLIGHT).any()
     user.key("U", SHIFT)
-    assert user.widget.message.text().startswith(f"{places} of")
+    assert user.message.startswith(f"{places} of")
 
 
 def test_thresholds_are_previewed_and_only_kept_when_accepted(masking):
@@ -182,3 +182,13 @@ def test_patches_follow_the_mask_and_decisions_elsewhere_stay(reviewing, answers
     assert not any(entry.outdated for entry in desk.entries)
     assert {entry.status for entry in desk.entries if entry.patch in before} == {Status.APPROVED}
     assert {e.status for e in desk.entries if e.patch not in before} == {Status.UNREVIEWED}
+
+
+def test_restoring_the_mask_makes_its_patches_good_again(reviewing):
+    user, desk = reviewing, reviewing.desk
+    user.step("Mask")
+    user.drag((240, 150), (330, 150))
+    desk.work.save()
+    assert any(entry.outdated for entry in desk.entries)
+    user.pick("More", "First mask")
+    assert not any(entry.outdated for entry in desk.entries)

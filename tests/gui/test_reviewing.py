@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 from PIL import Image
-from qtpy.QtCore import QPoint, QPointF, Qt
+from qtpy.QtCore import QEvent, QPoint, QPointF, Qt
 from qtpy.QtGui import QDesktopServices, QWheelEvent
 from qtpy.QtTest import QTest
 from qtpy.QtWidgets import QApplication
@@ -43,7 +43,7 @@ def test_comparing_shows_linked_panes_a_table_and_a_figure(user, case, answers, 
 
     user.press("Overlaid")
     user.key("M")
-    assert "misses" in user.widget.message.text()
+    assert "misses" in user.message
     assert (np.asarray(user.viewer.layers["Mask"].data[1]) == HIGHLIGHT).any()
 
     QTest.mouseClick(table.cellWidget(2, len(COLUMNS) + 1), LEFT)
@@ -57,7 +57,7 @@ def test_two_settings_of_one_patcher_can_be_compared(user, band):
     user.press("Keep the last result")
     step.forms["full-thickness"].sizes.value = "-3"
     user.press("Place patches")
-    assert "sizes" in user.widget.problem.text()
+    assert "sizes" in user.problem
     step.forms["full-thickness"].sizes.value = "90"
     user.press("Place patches")
     assert len(user.stage.panes.panes) == 2
@@ -188,3 +188,30 @@ def test_the_size_study_gives_a_verdict_that_can_be_applied(
     assert {entry.patch.side_px for entry in user.desk.entries} == {
         round(window.study.verdict.sizes[0])
     }
+
+
+def test_undo_goes_back_to_the_patch_and_a_drag_stays_with_its_own(reviewing):
+    user, desk = reviewing, reviewing.desk
+    user.key("A")
+    user.key("Z", CTRL)
+    assert desk.current is desk.entries[0]
+    squares = [entry.patch for entry in desk.entries]
+    user.mouse(QEvent.Type.MouseButtonPress, centre(desk.current))
+    user.mouse(QEvent.Type.MouseMove, centre(desk.current) + 9)
+    user.key("A")
+    user.mouse(QEvent.Type.MouseButtonRelease, centre(desk.entries[0]) + 9)
+    assert [entry.patch for entry in desk.entries] == squares
+
+
+def test_sizes_are_never_taken_in_another_unit_and_an_added_patch_keeps_to_them(user, band):
+    user.open(band)
+    form = user.step("Patch").forms["full-thickness"]
+    form.sizes.value = "90"
+    user.press("Place patches")
+    user.step("Review")
+    user.key("N")
+    user.click((900, 120))
+    assert user.desk.current.patch.side_px == 90
+    user.step("Open").scale.setText("0.5")
+    user.press("Set scale")
+    assert form.settings().sizes == ()

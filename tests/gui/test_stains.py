@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 from qtpy.QtTest import QTest
-from user import LEFT, NO_KEY
+from user import LEFT, NO_KEY, SHIFT
 
 from napari_patcher.cli import main
 from napari_patcher.sample.drawing import draw_sample
@@ -51,6 +51,10 @@ def test_one_review_gives_matched_patches_in_three_stains(user, case, answers, t
     assert step.partner.by_source[desk.entries[4].patch].status is Status.APPROVED
     desk.select([desk.entries[7].number])
     user.key("R")
+    user.step("Review")
+    user.key("Down", SHIFT)
+    user.key("A")
+    user.wait(lambda: desk.entries[7].patch in step.partner.by_source)
 
     desk.put(None)
     user.open(case[0])
@@ -66,6 +70,12 @@ def test_one_review_gives_matched_patches_in_three_stains(user, case, answers, t
 
     user.open(case[1])
     assert desk.state.mask_source == "carried"
+    user.step("Patch")
+    user.press("Place patches")
+    answers.yes = False
+    user.step("Review")
+    assert "in place of those matches" in answers.asked[-1]
+    assert user.widget.step.name == "Patch"
 
 
 def test_a_slide_is_matched_by_hand_and_mended_with_point_pairs(user, case, answers, tmp_path):
@@ -77,7 +87,9 @@ def test_a_slide_is_matched_by_hand_and_mended_with_point_pairs(user, case, answ
     ours, theirs = (draw_sample(stain, mpp=1.5).landmarks for stain in ("H&E", "Sox-10"))
     for row in (0, len(ours) // 3, -1):
         for pane, points in zip(user.stage.panes.panes, (ours, theirs), strict=True):
-            QTest.mouseClick(pane, LEFT, NO_KEY, pane.viewport.to_screen(*points[row]).toPoint())
+            QTest.mouseClick(
+                pane, LEFT, NO_KEY, SHIFT, pane.viewport.to_screen(*points[row]).toPoint()
+            )
     user.press("Align")
     alignment = matching.alignment_of(step.partner.aligned)
     assert len(alignment.hints) == 3

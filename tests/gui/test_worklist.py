@@ -25,7 +25,7 @@ def test_a_folder_is_worked_through_and_exported_as_one(user, answers, tmp_path)
     user.press("Approve all")
     approved = len(desk.entries)
     user.key("PageDown")
-    assert "case_2_h&e.tif" in user.widget.problem.text()
+    assert "case_2_h&e.tif" in user.problem
     user.key("PageDown")
     assert desk.slide.name == "case_3_h&e"
     user.step("Patch")

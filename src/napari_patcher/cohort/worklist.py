@@ -10,7 +10,7 @@ from napari_patcher.slides.identity import file_fingerprint
 from napari_patcher.slides.names import slide_name
 from napari_patcher.slides.opening import open_slide
 from napari_patcher.work.exported import is_exported
-from napari_patcher.work.store import read_index
+from napari_patcher.work.store import leader_name, read_index
 
 POOR_COVERAGE = 85.0
 Stage = Literal["new", "masked", "matched", "in review", "reviewed", "exported", "unreadable"]
@@ -22,6 +22,8 @@ class Standing:
     patches: int = 0
     approved: int = 0
     warning: str = ""
+    finished: bool = False
+    """True once every patch is decided."""
 
 
 def standing(path: Path) -> Standing:
@@ -33,7 +35,7 @@ def standing(path: Path) -> Standing:
         return Standing("unreadable", warning=error.cause)
     except OSError as error:
         return Standing("unreadable", warning=error.strerror or "")
-    if index and index.mask_source == "carried" and not index.review_has_begun:
+    if index and not index.review_has_begun and leader_name(fingerprint, index.leader):
         return Standing("matched")
     if index is None or index.chosen is None:
         return Standing("masked" if index and index.mask_source != "automatic" else "new")
@@ -44,7 +46,13 @@ def standing(path: Path) -> Standing:
     if result.approved and is_exported(fingerprint, index):
         stage = "exported"
     warning = f"only {result.coverage:.0f} % covered" if result.coverage < POOR_COVERAGE else ""
-    return Standing(stage, result.patches, result.approved, warning)
+    return Standing(
+        stage,
+        result.patches,
+        result.approved,
+        warning,
+        bool(result.decisions and not result.undecided),
+    )
 
 
 def thumbnail(path: Path, side: int) -> Pixels:

@@ -44,9 +44,10 @@ def build_window() -> PatcherWidget:
     keys = _NoNapariKeys(window)
     for target in (window, widget.stage.canvas.widget):
         target.installEventFilter(keys)
+    viewer.theme = widget.desk.preferences.theme or viewer.theme
     viewer.show()
     _show_napari(window, False)
-    window.setCorner(Qt.Corner.BottomRightCorner, Qt.DockWidgetArea.RightDockWidgetArea)
+    window.setCorner(Qt.Corner.BottomLeftCorner, Qt.DockWidgetArea.BottomDockWidgetArea)
     window.showMaximized()
     window.resizeDocks([dock], [WIDTH], Qt.Orientation.Horizontal)
     # Whatever was shown here would otherwise become the layout of the user's plain napari.
@@ -102,7 +103,7 @@ def _replace_menus(window: QMainWindow, widget: PatcherWidget, viewer: Any) -> N
         ],
         "&View": [
             ("Whole slide\tHome", canvas.look_at_slide, ""),
-            ("Light or dark", lambda: _switch_theme(viewer), ""),
+            ("Light or dark", lambda: _switch_theme(viewer, widget), ""),
             ("Layer list", lambda: _show_napari(window, window.statusBar().isHidden()), ""),
         ],
         "&Help": [("Keys", lambda: _show_keys(window), "F1")],
@@ -118,8 +119,9 @@ def _show_saved_work() -> None:
     QDesktopServices.openUrl(QUrl.fromLocalFile(str(home())))
 
 
-def _switch_theme(viewer: Any) -> None:
+def _switch_theme(viewer: Any, widget: PatcherWidget) -> None:
     viewer.theme = "dark" if viewer.theme == "light" else "light"
+    widget.desk.remember(theme=viewer.theme)
 
 
 def _show_keys(parent: QWidget) -> None:

@@ -10,7 +10,7 @@ from qtpy.QtWidgets import QMenu
 from napari_patcher.files import write_atomically
 from napari_patcher.geometry import Grid, Pixels
 from napari_patcher.gui.colours import Look, look_of
-from napari_patcher.gui.controls import Panel, count
+from napari_patcher.gui.controls import Panel
 from napari_patcher.gui.desk import Desk
 from napari_patcher.gui.drawing import draw_result
 from napari_patcher.gui.mask_picture import mask_picture, missed_by, tinted
@@ -20,6 +20,7 @@ from napari_patcher.gui.results_table import ResultsTable
 from napari_patcher.gui.stage import Stage
 from napari_patcher.gui.tour import Tour
 from napari_patcher.gui.viewport import Viewport
+from napari_patcher.wording import counted
 from napari_patcher.work import review
 from napari_patcher.work.state import Result
 
@@ -100,7 +101,7 @@ class Comparison(Panel):
 
         return [
             Scene(
-                f"{state.title(result)}: {count(len(result.entries), 'patch', 'patches')}, "
+                f"{state.title(result)}: {counted(len(result.entries), 'patch', 'patches')}, "
                 f"{result.measures.coverage:.1f} % covered",
                 partial(picture, result),
                 partial(paint, result, look_of(state, result)),
@@ -177,6 +178,6 @@ class Comparison(Panel):
 
     def _remove(self, result: Result) -> None:
         desk, title = self.desk, self.desk.state.title(result)
-        question = f"{title} holds {count(result.decisions, 'decision')} of yours."
+        question = f"{title} holds {counted(result.decisions, 'decision')} of yours."
         if not result.decisions or desk.ask(question, "Remove it"):
             desk.commit(f"Remove {title}", review.remove_result(desk.state, result.key))

@@ -20,6 +20,7 @@ from qtpy.QtWidgets import (
     QWidget,
 )
 
+from napari_patcher.errors import SettingError
 from napari_patcher.gui.desk import Desk
 
 Action = Callable[[], object]
@@ -227,5 +228,9 @@ def plain_tip(*lines: str) -> str:
     return f"<qt>{'<br>'.join(html.escape(line) for line in lines if line)}</qt>"
 
 
-def count(number: int, one: str, many: str = "") -> str:
-    return f"{number:,} {one if number == 1 else many or one + 's'}"
+def parse_number(text: str, name: str) -> float | None:
+    """Read a typed number, with a decimal point or comma. There is none in an empty field."""
+    try:
+        return float(text.replace(",", ".")) if text.strip() else None
+    except ValueError:
+        raise SettingError(f"{name} must be a plain number, such as 0.5; not “{text}”.") from None

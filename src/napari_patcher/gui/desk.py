@@ -14,6 +14,7 @@ from napari_patcher.work.entries import Entry
 from napari_patcher.work.preferences import Preferences
 from napari_patcher.work.session import Work
 from napari_patcher.work.state import State
+from napari_patcher.work.store import leader_name
 
 SAVE_CHECK_MS = 1000
 
@@ -27,6 +28,8 @@ class Desk(QObject):
     """The mask is about to be changed or closed; a stroke under way must be committed first."""
     rescaled = Signal()
     selected = Signal()
+    pointed_at = Signal()
+    """The selected patch should be brought into view."""
     refreshed = Signal()
     """Anything at all changed; panels enable their buttons and rewrite their labels."""
     said = Signal(str, bool)
@@ -45,6 +48,8 @@ class Desk(QObject):
         """The numbers of the selected patches; the last is the current one."""
         self.cohort: list[Path] = []
         self.step = ""
+        self.leader = ""
+        """The name of the slide whose patches the open one takes, if there is one."""
         self.preferences = Preferences.load()
         self.tasks = Tasks(self)
         self.tasks.failed.connect(self.complain)
@@ -100,6 +105,7 @@ class Desk(QObject):
             before.changed.disconnect(self._on_change)
             self.tasks.cancel(everything=False)
         self.work, self.selection = work, ()
+        self.leader = leader_name(work.slide.fingerprint, work.state.leader) if work else ""
         if work:
             work.changed.connect(self._on_change)
         self.opened.emit()
@@ -123,14 +129,18 @@ class Desk(QObject):
     def undo(self) -> None:
         self.about_to_change.emit()
         if self.work and (step := self.work.history.undoable):
-            self.work.undo()
+            self._show_change(self.work.undo)
             self.say(f"Undone: {step}")
 
     def redo(self) -> None:
         self.about_to_change.emit()
         if self.work and (step := self.work.history.redoable):
-            self.work.redo()
+            self._show_change(self.work.redo)
             self.say(f"Redone: {step}")
+
+    def cancel(self, *, everything: bool = True) -> None:
+        if stopped := self.tasks.cancel(everything=everything):
+            self.say(f"Stopped before it was done: {stopped[0]}.")
 
     def select(self, numbers: Sequence[int]) -> None:
         if tuple(numbers) != self.selection:
@@ -178,6 +188,15 @@ class Desk(QObject):
                 action()
 
         return call
+
+    def _show_change(self, step: Callable[[], object]) -> None:
+        """Go back to the patch that an undo or a redo changes, so that the next key is about it."""
+        key, before = self.state.chosen_key, {entry.number: entry for entry in self.entries}
+        step()
+        changed = [e.number for e in self.entries if before.get(e.number) is not e]
+        if len(changed) == 1 and key == self.state.chosen_key:
+            self.select(changed)
+            self.pointed_at.emit()
 
     def _on_change(self, before: State, now: State) -> None:
         if now.chosen is not before.chosen:

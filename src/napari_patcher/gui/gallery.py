@@ -12,7 +12,6 @@ from qtpy.QtCore import (
     QRect,
     QSize,
     Qt,
-    Signal,
 )
 from qtpy.QtGui import QColor, QKeyEvent, QPainter, QResizeEvent
 from qtpy.QtWidgets import QListView, QStyle, QStyledItemDelegate, QStyleOptionViewItem
@@ -40,9 +39,6 @@ class Picture:
 
 
 class Gallery(QListView):
-    picked = Signal()
-    """The user selected a patch here."""
-
     def __init__(
         self, desk: Desk, thumbnails: Thumbnails, matches: Callable[[Entry], list[Picture]]
     ) -> None:
@@ -114,7 +110,7 @@ class Gallery(QListView):
         self._following = True
         self.desk.select([self.entries[row].number for row in rows])
         self._following = False
-        self.picked.emit()
+        self.desk.pointed_at.emit()
 
     def _follow_selection(self) -> None:
         if self._following:

@@ -19,8 +19,10 @@ from napari_patcher.masks.files.writing import write_mask
 from napari_patcher.masks.learning import Learner
 from napari_patcher.masks.model import Mask, Piece
 from napari_patcher.progress import Cancelled, Progress, each
+from napari_patcher.work.following import rechecked
 from napari_patcher.work.format import SavedMask
-from napari_patcher.work.lessons import keep_lesson, lesson_for
+from napari_patcher.work.lessons import has_lesson, keep_lesson, lesson_for
+from napari_patcher.work.state import Result, State
 
 UNSURE = 128
 
@@ -31,6 +33,7 @@ class MaskActions:
         self._learner: Learner | None = None
         self.preparing = Latest(desk)
         desk.opened.connect(self._forget)
+        desk.changed.connect(self._on_changed)
         desk.rescaled.connect(self._forget)
 
     @property
@@ -119,16 +122,30 @@ class MaskActions:
 
     def load(self, path: Path, epithelium_class: str | None = None) -> None:
         desk, slide = self._desk, self._desk.slide
-        painted = desk.has_mask and any(piece.strokes.any() for piece in desk.mask.pieces)
+        at_stake = desk.state.mask_source == "user" or desk.state.review_has_begun
         question = "The file's mask will replace yours, with what you painted. Undo brings it back."
-        if painted and not epithelium_class and not desk.ask(question, "Replace the mask"):
+        if at_stake and not epithelium_class and not desk.ask(question, "Replace the mask"):
             return
         desk.tasks.run(
             f"Reading {path.name}",
             lambda p: read_mask(path, slide, epithelium_class=epithelium_class, progress=p),
-            partial(desk.set_mask, f"Load {path.name}"),
+            partial(self._replace, f"Load {path.name}"),
             failed=lambda error: ask_class(desk, error, partial(self.load, path)),
         )
+
+    def _replace(self, title: str, mask: Mask) -> None:
+        """Take another mask whole. Patches under which it is as it once was are good again."""
+        desk = self._desk
+        desk.set_mask(title, mask)
+        desk.say("The mask was replaced.")
+        state = desk.state
+
+        def done(results: tuple[Result, ...]) -> None:
+            if desk.state is state:
+                desk.commit(title, replace(state, results=results), undoable=False)
+
+        if state.results:
+            desk.tasks.run(title, lambda _: tuple(rechecked(r, mask) for r in state.results), done)
 
     def save(self, path: Path) -> None:
         desk, slide, mask = self._desk, self._desk.slide, self._desk.mask
@@ -148,11 +165,19 @@ class MaskActions:
 
         def restore(saved: SavedMask) -> None:
             title = "Restore an earlier mask"
-            desk.tasks.run(title, lambda _: store.load_mask(saved), partial(desk.set_mask, title))
+            desk.tasks.run(title, lambda _: store.load_mask(saved), partial(self._replace, title))
 
         for saved in reversed(index.earlier_masks if index else []):
             when = f"{saved.saved_at.astimezone():%d %b, %H:%M:%S}"
             yield f"{when}    {saved.made_by}", partial(restore, saved)
+
+    def _on_changed(self, before: State, now: State) -> None:
+        """Strokes that are undone must not go on teaching other slides."""
+        desk, mask = self._desk, now.mask
+        undone = desk.work and desk.work.history.redoable
+        if undone and mask and mask is not before.mask and has_lesson(desk.slide):
+            slide, learner = desk.slide, self.learner
+            self.preparing.ask(lambda: keep_lesson(slide, learner.lesson(mask)))
 
     def _forget(self) -> None:
         self._learner = None

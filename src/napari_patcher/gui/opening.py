@@ -69,7 +69,7 @@ class Opener(QObject):
                 raise
             return slide
 
-        desk.tasks.cancel(everything=False)
+        desk.cancel(everything=False)
         desk.tasks.run(f"Opening {path.name}", read, self._take)
 
     def find_mask(self, epithelium_class: str | None = None) -> None:

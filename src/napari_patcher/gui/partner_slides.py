@@ -5,7 +5,7 @@ from contextlib import suppress
 from functools import partial
 from pathlib import Path
 
-from qtpy.QtCore import QObject, Signal
+from qtpy.QtCore import QObject, QTimer, Signal
 
 from napari_patcher.errors import FileError, PatcherError
 from napari_patcher.gui.desk import Desk
@@ -20,9 +20,11 @@ from napari_patcher.stains.alignment import Hint
 from napari_patcher.stains.names import group_slides, parse_name
 from napari_patcher.work import matching
 from napari_patcher.work.entries import Entry, Status
-from napari_patcher.work.job import open_scaled
+from napari_patcher.work.job import open_scaled, review_has_begun
 from napari_patcher.work.partners import Partner
 from napari_patcher.work.state import State
+
+CATCH_UP_MS = 500
 
 
 class PartnerSlides(QObject):
@@ -35,6 +37,10 @@ class PartnerSlides(QObject):
         """By fingerprint. A partner whose file is not found has none."""
         self.namesakes: list[Path] = []
         """The slides that, by their names, are this section's other stains."""
+        self.self_reviewed: set[str] = set()
+        """The partners with a review of their own, which is exported in place of the matches."""
+        self._catch_up = QTimer(self, singleShot=True, interval=CATCH_UP_MS, timeout=self.update)
+        desk.changed.connect(self._on_changed)
         self.finder = Latest(self)
         self.finder.ready.connect(self._on_found)
         desk.opened.connect(self._on_opened)
@@ -53,9 +59,8 @@ class PartnerSlides(QObject):
         slide = self._desk.slide
 
         def align(path: Path, progress: Progress) -> tuple[Partner, Slide]:
-            other = next((s for s in self.slides.values() if s.path == path), None) or open_scaled(
-                path
-            )
+            opened = {other.path: other for other in self.slides.values()}
+            other = opened.get(path) or open_scaled(path)
             if other.fingerprint == slide.fingerprint:
                 raise FileError(path, "is the open slide itself")
             return matching.new_partner(slide, other, hints, progress), other
@@ -105,12 +110,10 @@ class PartnerSlides(QObject):
             for source, share in each(sources, progress, title):
                 partner, other = source(part(share, 0, 0.6))
                 carrying = part(share, 0.6, 1)
-                found.append(
-                    (
-                        matching.brought_up_to_date(partner, slide, mask, patches, other, carrying),
-                        other,
-                    )
+                partner = matching.brought_up_to_date(
+                    partner, slide, mask, patches, other, carrying
                 )
+                found.append((partner, other))
             return found
 
         def done(found: list[tuple[Partner, Slide]]) -> None:
@@ -119,8 +122,9 @@ class PartnerSlides(QObject):
                 self.slides[partner.fingerprint] = other
                 state = _merged(state, partner, new=undoable)
             desk.commit(title, state, undoable=undoable)
-            desk.saved_elsewhere.emit()
-            self.changed.emit()
+            if undoable:
+                desk.saved_elsewhere.emit()
+            self._announce()
 
         desk.tasks.run(title, step, done)
 
@@ -128,15 +132,29 @@ class PartnerSlides(QObject):
         desk = self._desk
         for slide in self.slides.values():
             desk.tasks.after_all(slide.close)
-        self.slides, self.namesakes = {}, []
+        self.slides, self.namesakes, self.self_reviewed = {}, [], set()
         self.finder.forget()
         if desk.work:
             self.finder.ask(partial(_find, desk.slide.path, list(desk.cohort), desk.state.partners))
 
     def _on_found(self, found: tuple[list[Path], dict[str, Slide]]) -> None:
         self.namesakes, self.slides = found[0], found[1] | self.slides
+        self._announce()
+
+    def _announce(self) -> None:
+        with self._desk.reporting():
+            self.self_reviewed = {
+                key for key, slide in self.slides.items() if review_has_begun(slide)
+            }
         self.changed.emit()
         self._desk.refreshed.emit()
+
+    def _on_changed(self, before: State, now: State) -> None:
+        """A patch that was adjusted or added under review gets its matches at once."""
+        if now.partners and now.chosen is not before.chosen and self._desk.step == "Review":
+            known = now.partners[0].by_source
+            if any(entry.patch not in known for entry in self._desk.entries):
+                self._catch_up.start()
 
 
 def _merged(state: State, partner: Partner, *, new: bool) -> State:

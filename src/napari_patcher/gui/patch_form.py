@@ -1,18 +1,13 @@
 """A magicgui form for one patcher's parameters."""
 
 import re
-from typing import Any
+from dataclasses import replace
 
-from magicgui.widgets import ComboBox, Container, FloatSpinBox, LineEdit
+from magicgui.widgets import ComboBox, Container, LineEdit
 
 from napari_patcher.errors import SettingError
-from napari_patcher.patchers.settings import (
-    MOST_MARGIN_PERCENT,
-    MOST_OVERLAP_PERCENT,
-    PARAMETERS,
-    Algorithm,
-    PatchSettings,
-)
+from napari_patcher.gui.controls import parse_number
+from napari_patcher.patchers.settings import PARAMETERS, Algorithm, PatchSettings
 
 TILTS = [
     ("the patcher's own", "default"),
@@ -20,84 +15,59 @@ TILTS = [
     ("by regression", "regression"),
     ("none", "none"),
 ]
-AUTOMATIC = -1
+FIELDS = {
+    "sizes": ("Sizes ({unit})", "The sides allowed, such as 64, 128, 256"),
+    "least_size": ("Least ({unit})", "No patch is smaller than this"),
+    "margin_percent": (
+        "Margin (%)",
+        "Glass and stroma to show on each side, as a share of the band's thickness",
+    ),
+    "overlap_percent": ("Overlap (%)", "How much patches may overlap"),
+}
 
 
 class PatchForm(Container):
-    def __init__(self, algorithm: Algorithm) -> None:
-        widgets = _widgets()
-        super().__init__(widgets=[widgets[name] for name in PARAMETERS[algorithm]])
+    def __init__(self, algorithm: Algorithm, unit: str) -> None:
+        tip = "How each patch is turned surface up"
+        fields = {"tilt": ComboBox(name="tilt", label="Tilt", choices=TILTS, tooltip=tip)}
+        for name, (label, tip) in FIELDS.items():
+            fields[name] = LineEdit(name=name, label=label.format(unit=unit), tooltip=tip)
+            fields[name].native.setPlaceholderText("automatic")
+        super().__init__(widgets=[fields[name] for name in PARAMETERS[algorithm]])
         self.native.setObjectName("form")
-        self.margins = 0, 0, 0, 0
         self.native.layout().setSpacing(3)
-        self._algorithm = algorithm
-        self._fields = widgets
-        self.show_settings(PatchSettings(algorithm))
+        self.margins = 0, 0, 0, 0
+        self._defaults, self._fields, self._unit = PatchSettings(algorithm), fields, unit
+        self.show_settings(self._defaults)
 
     def settings(self) -> PatchSettings:
         values = self.asdict()
-        if "sizes" in values:
-            values["sizes"] = _parse_sizes(values["sizes"])
-        if values.get("least_size") == 0:
-            values["least_size"] = None
-        if values.get("margin_percent") == AUTOMATIC:
-            values["margin_percent"] = None
-        return PatchSettings(self._algorithm, **values)
+        tilt, sizes = values.pop("tilt"), _parse_sizes(values.pop("sizes", ""))
+        numbers = {name: parse_number(text, self[name].label) for name, text in values.items()}
+        given = {name: number for name, number in numbers.items() if number is not None}
+        return replace(self._defaults, tilt=tilt, sizes=sizes, **given)  # type: ignore[arg-type]
 
     def show_settings(self, settings: PatchSettings) -> None:
-        margin = settings.margin_percent
-        values = {
-            "tilt": settings.tilt,
-            "sizes": ", ".join(f"{size:g}" for size in settings.sizes),
-            "least_size": settings.least_size or 0,
-            "margin_percent": AUTOMATIC if margin is None else round(margin),
-            "overlap_percent": round(settings.overlap_percent),
-        }
-        for name, value in values.items():
-            self._fields[name].value = value
+        self._fields["tilt"].value = settings.tilt
+        for name in FIELDS:
+            value = getattr(settings, name)
+            numbers = value if name == "sizes" else [] if value is None else [value]
+            self._fields[name].value = ", ".join(f"{number:g}" for number in numbers)
 
-    def show_unit(self, mpp: float | None) -> None:
-        unit = "µm" if mpp else "px"
-        self._fields["sizes"].label = f"Sizes ({unit})"
-        self._fields["least_size"].native.setSuffix(f" {unit}")
-
-
-def _widgets() -> dict[str, Any]:
-    percent = {"margin_percent": MOST_MARGIN_PERCENT, "overlap_percent": MOST_OVERLAP_PERCENT}
-    widgets = {
-        "tilt": ComboBox(
-            label="Tilt", choices=TILTS, tooltip="How each patch is turned surface up"
-        ),
-        "sizes": LineEdit(label="Sizes (µm)", tooltip="The sides allowed, such as 64, 128, 256"),
-        "least_size": FloatSpinBox(
-            label="Least size", max=100_000, step=1, tooltip="No patch is smaller than this"
-        ),
-        "margin_percent": FloatSpinBox(
-            label="Margin",
-            min=AUTOMATIC,
-            tooltip="Glass and stroma to show on each side, as a share of the band's thickness",
-        ),
-        "overlap_percent": FloatSpinBox(
-            label="Most overlap", tooltip="How much patches may overlap"
-        ),
-    }
-    for name, widget in widgets.items():
-        widget.name = name
-    for name, most in percent.items():
-        widgets[name].max, widgets[name].step = most, 1
-        widgets[name].native.setSuffix(" %")
-        widgets[name].native.setDecimals(0)
-    for name in ("least_size", "margin_percent"):
-        widgets[name].native.setSpecialValueText("automatic")
-    widgets["sizes"].native.setPlaceholderText("automatic")
-    return widgets
+    def show_unit(self, unit: str) -> None:
+        """Lengths typed in one unit mean nothing in the other, so they are cleared."""
+        if unit != self._unit:
+            self._unit = unit
+            for name in ("sizes", "least_size"):
+                self._fields[name].value = ""
+                self._fields[name].label = FIELDS[name][0].format(unit=unit)
 
 
 def _parse_sizes(text: str) -> tuple[float, ...]:
     words = [word for word in re.split(r"[,;\s]+", text) if word]
-    ambiguous = re.search(r"\d,(\d|0\d\d)(?!\d)", text)
+    decimal_or_thousands = re.search(r"\d,(\d|0\d\d)(?!\d)", text)
     try:
-        if not ambiguous:
+        if not decimal_or_thousands:
             return tuple(map(float, words))
     except ValueError:
         pass

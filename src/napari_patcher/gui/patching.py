@@ -2,12 +2,12 @@
 
 from collections.abc import Callable, Sequence
 
-from napari_patcher.gui.controls import count
 from napari_patcher.gui.desk import Desk
 from napari_patcher.patchers.place import analyse, place_patches
 from napari_patcher.patchers.result import Layout
 from napari_patcher.patchers.settings import TITLES, PatchSettings
 from napari_patcher.progress import Progress, each, part
+from napari_patcher.wording import counted
 from napari_patcher.work import following, review
 from napari_patcher.work.state import Result
 
@@ -54,7 +54,7 @@ def update_patches(desk: Desk) -> None:
     outdated = [result for result in results if result.outdated]
     decided = sum(entry.touched for result in outdated for entry in following.to_redo(result))
     question = (
-        f"You have worked on {count(decided, 'patch', 'patches')} where the mask changed. Those "
+        f"You have worked on {counted(decided, 'patch', 'patches')} where the mask changed. Those "
         "that get a new square will have to be reviewed again. All other decisions are kept."
     )
     if decided and not desk.ask(question, "Update the patches"):
@@ -82,7 +82,7 @@ def choose_for_review(desk: Desk, result: Result) -> bool:
     if before and before.key != result.key and before.decisions:
         question = (
             "Only the patches under review are exported. "
-            f"Your {count(before.decisions, 'decision')} on {state.title(before)} will be kept, "
+            f"Your {counted(before.decisions, 'decision')} on {state.title(before)} will be kept, "
             "for whenever you choose it again."
         )
         if not desk.ask(question, f"Review {state.title(result)}"):
@@ -98,4 +98,4 @@ def outdated_notice(desk: Desk) -> str:
     stale = sum(entry.outdated for entry in chosen.entries)
     if not stale:
         return "The mask has changed since the patches were placed."
-    return f"The mask has changed under {count(stale, 'patch', 'patches')}, drawn dotted."
+    return f"The mask has changed under {counted(stale, 'patch', 'patches')}, drawn dotted."

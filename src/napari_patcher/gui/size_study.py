@@ -8,11 +8,12 @@ from qtpy.QtCore import Qt, QUrl
 from qtpy.QtGui import QDesktopServices, QImage, QPixmap
 from qtpy.QtWidgets import QHeaderView, QLabel, QTableWidget, QTableWidgetItem
 
-from napari_patcher.gui.controls import Panel, count
+from napari_patcher.gui.controls import Panel
 from napari_patcher.gui.desk import Desk
 from napari_patcher.gui.stage import Stage
 from napari_patcher.gui.style import follow_theme, theme_colours
 from napari_patcher.progress import Progress
+from napari_patcher.wording import counted
 
 if TYPE_CHECKING:  # matplotlib takes a second to import, which is left to the background
     from napari_patcher.cohort.sizes.findings import Cost, SizeStudy
@@ -60,7 +61,7 @@ class SizeStudyWindow(Panel):
             main=True,
         )
         everything = self.button(
-            lambda: f"Study all {count(len(desk.cohort), 'slide')}",
+            lambda: f"Study all {counted(len(desk.cohort), 'slide')}",
             "Study every slide in the list, by stain",
             self._study_cohort,
             when=lambda: desk.idle,

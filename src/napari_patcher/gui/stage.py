@@ -23,6 +23,10 @@ class Stage:
         self.patches = PatchLayers(self.canvas, self.layers, desk)
         self.panes = Panes(self.canvas)
         self._docks: list[QDockWidget] = []
+        # Our docks under the slide must leave napari's own, beside it, their full height.
+        window, sides = self.canvas.window, Qt.DockWidgetArea
+        window.setCorner(Qt.Corner.BottomLeftCorner, sides.LeftDockWidgetArea)
+        window.setCorner(Qt.Corner.BottomRightCorner, sides.RightDockWidgetArea)
         desk.opened.connect(lambda: self.panes.show_scenes([]))
 
     def dock(self, widget: QWidget, title: str, area: Qt.DockWidgetArea) -> QDockWidget:

@@ -78,10 +78,14 @@ class Tasks(QObject):
         self.busy_changed.emit()
         self._executor.submit(begin).add_done_callback(lambda f: self._finished.emit(task, f))
 
-    def cancel(self, *, everything: bool = True) -> None:
-        """Stop what is running or waiting; or only what belongs to the open slide."""
-        for task in self._tasks:
-            task.cancelled |= everything or not task.outlives_slide
+    def cancel(self, *, everything: bool = True) -> list[str]:
+        """Stop what is running or waiting, or only what belongs to the open slide; and name it."""
+        stopped = [
+            t for t in self._tasks if not t.cancelled and (everything or not t.outlives_slide)
+        ]
+        for task in stopped:
+            task.cancelled = True
+        return [task.title for task in stopped]
 
     def after_all(self, call: Callable[[], object]) -> None:
         """Call this on the worker once the tasks so far have ended, with no progress shown."""

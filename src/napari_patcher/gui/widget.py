@@ -4,11 +4,12 @@ from functools import partial
 from typing import TYPE_CHECKING
 
 from qtpy.QtCore import QEvent, QObject, Qt
-from qtpy.QtWidgets import QProgressBar, QScrollArea
+from qtpy.QtWidgets import QScrollArea
 
 from napari_patcher.errors import PatcherError
 from napari_patcher.gui.controls import Panel, plain_tip
 from napari_patcher.gui.desk import Desk
+from napari_patcher.gui.footer import Footer
 from napari_patcher.gui.layers import warm_up_napari
 from napari_patcher.gui.opening import Opener
 from napari_patcher.gui.partner_slides import PartnerSlides
@@ -65,6 +66,8 @@ class PatcherWidget(Panel):
 
     def go_to(self, name: str) -> None:
         before, step = self.step, self.steps[name]
+        if step is not before and not step.welcomes():
+            step, name = before, before.name
         before.active = False
         before.leave()
         self.stage.canvas.use(Tool())
@@ -121,17 +124,17 @@ class PatcherWidget(Panel):
             "Undo",
             "",
             desk.undo,
-            when=lambda: desk.work and desk.work.history.undoable,
+            when=lambda: desk.work and desk.work.history.undoable and not self.step.holds(),
             key="Ctrl+Z",
         )
         redo = self.button(
             "Redo",
             "",
             desk.redo,
-            when=lambda: desk.work and desk.work.history.redoable,
+            when=lambda: desk.work and desk.work.history.redoable and not self.step.holds(),
             key="Ctrl+Shift+Z",
         )
-        self.key("Ctrl+Y", desk.redo)
+        self.key("Ctrl+Y", redo.click)
         self.row(name, undo, redo, stretch=0)
 
         def tips() -> None:
@@ -154,10 +157,8 @@ class PatcherWidget(Panel):
         )
         self.row(*self.tabs.buttons()).layout().setSpacing(1)
         self._pages: dict[Step, QScrollArea] = {}
-        for button, step in zip(self.tabs.buttons(), self.steps.values(), strict=True):
-            self.on_refresh(
-                partial(lambda button, step: button.setEnabled(step.available()), button, step)
-            )
+        self.on_refresh(self._enable_tabs)
+        for step in self.steps.values():
             page = self._pages[step] = QScrollArea(widgetResizable=True)
             page.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
             page.setFocusPolicy(Qt.FocusPolicy.NoFocus)
@@ -166,42 +167,30 @@ class PatcherWidget(Panel):
             self.column.addWidget(page, 1)
 
     def _add_footer(self) -> None:
-        desk = self.desk
-        self.message, self.problem = self.note(""), self.note("", kind="problem")
-        self.problem.setTextInteractionFlags(Qt.TextInteractionFlag.TextSelectableByMouse)
-        desk.said.connect(self._show_message)
-        self._show_message("", False)
-        doing, bar = self.note(""), QProgressBar(maximum=1000, textVisible=False)
-        working = self.row(
-            bar, self.button("Cancel", "Stop this step", desk.tasks.cancel), stretch=0
-        )
-        desk.tasks.progressed.connect(
-            lambda done, text: (bar.setValue(int(1000 * done)), doing.setText(f"{text}…"))
-        )
+        self.footer = Footer(self.desk)
+        self.column.addWidget(self.footer)
         self.next = self.button(
             lambda: f"Next: {self._following().name}  ›",
             "Go on to the next step",
             lambda: self.go_to(self._following().name),
-            when=lambda: self._following().available(),
+            when=lambda: self._reachable(self._following()),
         )
         self.column.addWidget(self.next)
+        self.on_refresh(
+            lambda: self.next.setVisible(self.desk.idle and self._following() is not self.step)
+        )
 
-        def show_one() -> None:
-            doing.setVisible(desk.tasks.busy)
-            working.setVisible(desk.tasks.busy)
-            self.next.setVisible(desk.idle and self._following() is not self.step)
+    def _reachable(self, step: Step) -> bool:
+        return step.available() and (step is self.step or not self.step.holds())
 
-        self.on_refresh(show_one)
+    def _enable_tabs(self) -> None:
+        for button, step in zip(self.tabs.buttons(), self.steps.values(), strict=True):
+            button.setEnabled(self._reachable(step))
 
     def _following(self) -> Step:
         steps = list(self.steps.values())
         later = steps[steps.index(self.step) + 1 :]
         return next((step for step in later if step.applies()), self.step)
-
-    def _show_message(self, text: str, is_problem: bool) -> None:
-        for label, shown in ((self.message, not is_problem), (self.problem, is_problem)):
-            label.setText(text * shown)
-            label.setVisible(bool(text) and shown)
 
     def _stay_possible(self) -> None:
         """After an undo, go back to a step that still has what it needs."""

@@ -8,7 +8,7 @@ from qtpy.QtWidgets import QListWidget, QListWidgetItem
 
 from napari_patcher.cohort.worklist import Standing, standing, thumbnail
 from napari_patcher.errors import FileError
-from napari_patcher.gui.controls import Panel, count, plain_tip
+from napari_patcher.gui.controls import Panel, plain_tip
 from napari_patcher.gui.desk import Desk
 from napari_patcher.gui.drawing import to_image
 from napari_patcher.gui.opening import Opener
@@ -16,6 +16,8 @@ from napari_patcher.gui.stage import Stage
 from napari_patcher.gui.tasks import Latest
 from napari_patcher.slides.names import slide_name
 from napari_patcher.stains.names import parse_name
+from napari_patcher.wording import counted
+from napari_patcher.work.state import State
 
 ICON = 52
 WIDTH = 232
@@ -57,6 +59,7 @@ class Worklist(Panel):
             ),
         )
         self.on_refresh(self._prepare_next)
+        self.on_refresh(self._highlight_open_slide)
         self.setFixedWidth(WIDTH)
         self.dock = stage.dock(self, "Slides", Qt.DockWidgetArea.LeftDockWidgetArea)
         self._settle = QTimer(self, singleShot=True, interval=SETTLE_MS, timeout=self._load)
@@ -96,22 +99,31 @@ class Worklist(Panel):
 
     def _open(self, row: int) -> None:
         self._asked = self.desk.cohort[row]
-        self.slides.setCurrentRow(row)
         self._opener.open([self._asked])
 
     def _on_opened(self) -> None:
-        if self.desk.work:
-            self._asked = self.desk.slide.path
-            self.slides.setCurrentRow(self._row())
+        desk = self.desk
+        if desk.work and desk.slide.path in desk.cohort:
+            self._asked = desk.slide.path
+            self._reload()  # the slide that was left may have changed how its stains stand
+        elif desk.work and desk.cohort:
+            desk.list_cohort([])
+
+    def _highlight_open_slide(self) -> None:
+        desk = self.desk
+        if desk.idle and desk.work and desk.slide.path in desk.cohort:
+            self.slides.setCurrentRow(desk.cohort.index(desk.slide.path))
 
     def _prepare_next(self) -> None:
         row, desk = self._neighbour(1), self.desk
         if row is not None and desk.has_mask and desk.idle:
             self._opener.ahead.begin(desk.cohort[row])
 
-    def _on_changed(self) -> None:
-        if self.desk.slide.path in self.desk.cohort:
-            self._stale[self.desk.slide.path] = None
+    def _on_changed(self, before: State, now: State) -> None:
+        desk = self.desk
+        if desk.slide.path in desk.cohort:
+            everyone = len(before.partners) != len(now.partners)
+            self._stale |= dict.fromkeys(desk.cohort if everyone else [desk.slide.path])
             self._settle.start()
 
     def _reload(self) -> None:
@@ -120,7 +132,7 @@ class Worklist(Panel):
 
     def _load(self) -> None:
         """Fetch standings, which are quick, and then pictures, one at a time."""
-        if self._stale:
+        if self._stale and not self.loader.busy:
             paths, self._stale = list(self._stale), {}
             self.loader.ask(lambda: {path: standing(path) for path in paths})
         elif self._without_picture and not self.loader.busy:
@@ -146,8 +158,8 @@ class Worklist(Panel):
             self._load()
 
     def _tally(self) -> str:
-        done = sum(found.stage in ("reviewed", "exported") for found in self.standings.values())
-        return f"{count(len(self.desk.cohort), 'slide')}, {done:,} reviewed"
+        done = sum(found.finished for found in self.standings.values())
+        return f"{counted(len(self.desk.cohort), 'slide')}, {done:,} reviewed"
 
 
 def _picture(path: Path) -> QImage | Standing:
@@ -170,10 +182,10 @@ def _icon(picture: QImage) -> QIcon:
 def _caption(path: Path, found: Standing | None) -> str:
     name = parse_name(slide_name(path))
     title = slide_name(path)
-    if name.stain:
-        case = f"Case {name.case}" if name.case.isdigit() else name.case
-        title = f"{case}{f'.{name.section}' * bool(name.section)}, {name.stain}"
-    lines = [title, found.stage if found else ""]
+    if name.stain and name.case.isdigit():
+        title = f"Case {name.case}{f'.{name.section}' * bool(name.section)}, {name.stain}"
+    stain = f"{name.stain}, " if name.stain and not name.case.isdigit() else ""
+    lines = [title, stain + found.stage if found else ""]
     if found and found.patches:
         lines.append(f"{found.approved:,} of {found.patches:,} approved")
     if found and found.warning:

@@ -1,20 +1,35 @@
 """Remembering which slides were exported as they now stand, for the list of slides."""
 
 import json
+from collections.abc import Iterable
+from contextlib import suppress
 from pathlib import Path
 
+from napari_patcher.errors import FileError
 from napari_patcher.export.folder import RECORD
 from napari_patcher.files import write_atomically
+from napari_patcher.slides.identity import file_fingerprint
 from napari_patcher.work.format import Index
 from napari_patcher.work.store import read_index, work_folder
 
 
-def note_exported(folder: Path) -> None:
-    """Note, for each slide in the finished export in `folder`, which decisions went into it."""
+def decisions_now(paths: Iterable[Path]) -> dict[str, bytes]:
+    """Identify each slide's decisions, by its fingerprint, before an export begins."""
+    found = {}
+    for path in paths:
+        with suppress(FileError, OSError):  # the export will say what is wrong with it
+            fingerprint = file_fingerprint(path)
+            if index := read_index(fingerprint, path.name):
+                found[fingerprint] = _decisions(index)
+    return found
+
+
+def note_exported(folder: Path, decisions: dict[str, bytes]) -> None:
+    """Note the `decisions` of each slide that is in the finished export in `folder`."""
     for slide in json.loads((folder / RECORD).read_bytes())["slides"]:
         fingerprint = slide["fingerprint"]
-        if slide["patches"] and (index := read_index(fingerprint, slide["name"])):
-            write_atomically(work_folder(fingerprint) / "exported.txt", _decisions(index))
+        if slide["patches"] and fingerprint in decisions:
+            write_atomically(work_folder(fingerprint) / "exported.txt", decisions[fingerprint])
 
 
 def is_exported(fingerprint: str, index: Index) -> bool:
@@ -23,4 +38,5 @@ def is_exported(fingerprint: str, index: Index) -> bool:
 
 
 def _decisions(index: Index) -> bytes:
-    return (index.results[index.chosen].part if index.chosen else "").encode()
+    chosen = [index.results[index.chosen].part] if index.chosen else []
+    return " ".join([*chosen, *(partner.matches for partner in index.partners)]).encode()

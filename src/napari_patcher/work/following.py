@@ -8,7 +8,7 @@ import numpy as np
 
 from napari_patcher.geometry import Box, Grid, Pixels, corners_of
 from napari_patcher.masks.model import Mask
-from napari_patcher.patchers.place import place_patches
+from napari_patcher.patchers.place import describe_patch, place_patches
 from napari_patcher.patchers.result import Layout
 from napari_patcher.progress import Progress, silent
 from napari_patcher.work.entries import Entry
@@ -71,6 +71,24 @@ def _changed_area(corners: np.ndarray, grid: Grid, differs: Pixels) -> float:
         inside, np.rint(grid.cropped(window).from_slide(corners)).astype(np.int32), 1
     )
     return np.count_nonzero(inside & differs[window]) * grid.step**2
+
+
+def with_present_facts(result: Result, mask: Mask) -> Result:
+    """Return `result` with what its patches show in the mask as it is now."""
+    if not result.outdated:
+        return result
+    entries = tuple(replace(e, facts=describe_patch(mask, e.patch)) for e in result.entries)
+    return replace(result, entries=entries)
+
+
+def rechecked(result: Result, mask: Mask) -> Result:
+    """Unmark the patches under which the mask is again just as it was when they were placed."""
+    present = with_present_facts(result, mask).entries
+    entries = tuple(
+        replace(entry, outdated=False) if entry.facts == now.facts else entry
+        for entry, now in zip(result.entries, present, strict=True)
+    )
+    return replace(result, entries=entries)
 
 
 def to_redo(result: Result) -> list[Entry]:

@@ -71,6 +71,7 @@ class Index(Header):
     results: dict[int, SavedResult]
     chosen: int | None
     partners: list[SavedPartner]
+    leader: str | None = Field(pattern=r"^\w+$")
 
     @property
     def review_has_begun(self) -> bool:

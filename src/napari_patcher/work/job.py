@@ -13,6 +13,7 @@ from napari_patcher.progress import Progress, part, silent
 from napari_patcher.slides.base import Slide
 from napari_patcher.slides.opening import open_slide
 from napari_patcher.work.entries import Entry
+from napari_patcher.work.following import with_present_facts
 from napari_patcher.work.state import Result, State
 from napari_patcher.work.store import Store
 
@@ -65,7 +66,7 @@ def with_mask(
         mask = read_mask(beside, slide, epithelium_class=epithelium_class, progress=progress)
         if state.mask and state.mask.same_as(mask):
             return state
-        return State(mask, "beside", mpp=state.mpp, partners=state.partners)
+        return replace(state, mask=mask, mask_source="beside", results=(), chosen_key=None)
     if state.mask:
         return state
     return replace(state, mask=first_mask(slide, progress), mask_source="automatic")
@@ -100,7 +101,9 @@ def select_patches(
     if review_has_begun(slide):
         state = Store(slide).load()
         if state.mask and state.chosen:
-            return Selection(state.mask, state.chosen, reviewed=True)
+            return Selection(
+                state.mask, with_present_facts(state.chosen, state.mask), reviewed=True
+            )
     settings = settings or PatchSettings()
     mask = mask_for(
         slide, mask_path, epithelium_class=epithelium_class, progress=part(progress, 0, 0.7)

@@ -17,7 +17,13 @@ MOST_SLIDES = 6
 
 def keep_lesson(slide: Slide, lesson: Lesson) -> None:
     if len(lesson):
-        write_atomically(_folder(slide) / f"{slide.fingerprint}.json", lesson.to_bytes())
+        write_atomically(_path(slide), lesson.to_bytes())
+    else:
+        _path(slide).unlink(missing_ok=True)
+
+
+def has_lesson(slide: Slide) -> bool:
+    return _path(slide).exists()
 
 
 def other_lessons(slide: Slide) -> list[Path]:
@@ -36,6 +42,10 @@ def lesson_for(slide: Slide) -> Lesson:
             f"Nothing has been learnt yet on other slides stained like {slide.name}."
         )
     return Lesson.joined(lessons)
+
+
+def _path(slide: Slide) -> Path:
+    return _folder(slide) / f"{slide.fingerprint}.json"
 
 
 def _folder(slide: Slide) -> Path:

@@ -68,15 +68,22 @@ def decide_matches(
 
 
 def keeping_decisions(partner: Partner, earlier: Partner) -> Partner:
-    """Give matches their earlier status where both squares are the same; a rejection always stays.
+    """Give a partner's matches the decisions that were made on `earlier`.
 
-    Decided matches of squares that are not under review just now are kept too.
+    An approval needs both squares to be the same. A rejection stays with its place, even if the
+    square there was adjusted or placed again.
     """
     matches = {m.source: m for m in earlier.matches if m.status is not Status.UNREVIEWED}
+    rejected = [source for source, match in matches.items() if match.status is Status.REJECTED]
     for match in partner.matches:
-        old = matches.get(match.source)
-        stays = old and (old.patch == match.patch or old.status is Status.REJECTED)
-        matches[match.source] = replace(match, status=old.status) if old and stays else match
+        source, old = match.source, earlier.by_source.get(match.source)
+        if old is None:
+            stays_out = any(square.contains(source.x, source.y) for square in rejected)
+            status = Status.REJECTED if stays_out else Status.UNREVIEWED
+        else:
+            stays = old.patch == match.patch or old.status is Status.REJECTED
+            status = old.status if stays else Status.UNREVIEWED
+        matches[source] = replace(match, status=status)
     return replace(partner, matches=tuple(matches.values()))
 
 
@@ -92,21 +99,13 @@ def brought_up_to_date(
     store = Store(other)
     store.lock()
     try:
-        saved = theirs = store.load()
-        ours = f"{zlib.crc32(partner.aligned.content)} {_checksum(mask)}"
-        if not (theirs.mask and partner.basis.startswith(f"{ours} ")):
-            theirs = _with_carried_mask(theirs, partner, mask, other, part(progress, 0, 0.8))
-        if theirs is not saved:
-            store.save(theirs, f"Carried over from {slide.name}")
+        saved = store.load()
+        partner, theirs = _carried_over(partner, slide, mask, patches, other, saved, progress)
+        if theirs is not saved or saved.leader != slide.fingerprint:
+            store.save(replace(theirs, leader=slide.fingerprint), f"Carried over from {slide.name}")
     finally:
         store.unlock()
-    assert theirs.mask is not None
-    basis = f"{ours} {_checksum(theirs.mask)}"
-    known = partner.by_source if basis == partner.basis else {}
-    if basis == partner.basis and all(patch in known for patch in patches):
-        return partner
-    matches = _matches(known, patches, partner, slide, other, theirs.mask, part(progress, 0.8, 1))
-    return replace(partner, basis=basis, matches=matches)
+    return partner
 
 
 def matched_selection(
@@ -116,15 +115,13 @@ def matched_selection(
 
     Saved alignments, masks and decisions are used, and nothing is saved.
     """
-    partner = saved_partner(slide, other) or new_partner(slide, other, (), part(progress, 0, 0.5))
-    theirs = Store(other).load()
-    if not (theirs.mask and partner.matches):
-        theirs = _with_carried_mask(
-            theirs, partner, selection.mask, other, part(progress, 0.5, 0.9)
-        )
+    saved = saved_partner(slide, other) or new_partner(slide, other, (), part(progress, 0, 0.5))
+    patches = [entry.patch for entry in selection.entries]
+    partner, theirs = _carried_over(
+        saved, slide, selection.mask, patches, other, Store(other).load(), part(progress, 0.5, 1)
+    )
     assert theirs.mask is not None
-    patches, known = [entry.patch for entry in selection.entries], partner.by_source
-    matches = _matches(known, patches, partner, slide, other, theirs.mask, part(progress, 0.9, 1))
+    matches = list(map(keeping_decisions(partner, saved).by_source.__getitem__, patches))
     entries = tuple(
         replace(entry, patch=match.patch, facts=_with_flags(match), outdated=False)
         for entry, match in zip(with_match_ids(slide, selection.entries), matches, strict=True)
@@ -139,6 +136,34 @@ def with_match_ids(slide: Slide, entries: Sequence[Entry]) -> tuple[Entry, ...]:
     return tuple(replace(e, match_id=f"m{slide.fingerprint[:10]}-{e.number}") for e in entries)
 
 
+def _carried_over(
+    partner: Partner,
+    slide: Slide,
+    mask: Mask,
+    patches: Sequence[Patch],
+    other: Slide,
+    theirs: State,
+    progress: Progress,
+) -> tuple[Partner, State]:
+    """Return the partner with a match for each patch, and its state. What still holds is kept."""
+    ours = f"{zlib.crc32(partner.aligned.content)} {_checksum(mask)}"
+    if not (theirs.mask and partner.basis.startswith(f"{ours} ")):
+        theirs = _with_carried_mask(theirs, partner, mask, other, part(progress, 0, 0.8))
+    assert theirs.mask is not None
+    basis = f"{ours} {_checksum(theirs.mask)}"
+    known = partner.by_source if basis == partner.basis else {}
+    new = [patch for patch in patches if patch not in known]
+    if basis == partner.basis and not new:
+        return partner, theirs
+    alignment, carrying = alignment_of(partner.aligned), part(progress, 0.8, 1)
+    carried = carry_patches(new, alignment, slide, other, theirs.mask, carrying)
+    placed = known | {
+        source: Match(source, place.patch, place.facts, place.fit.score, place.flags)
+        for source, place in zip(new, carried, strict=True)
+    }
+    return replace(partner, basis=basis, matches=tuple(placed.values())), theirs
+
+
 def _with_carried_mask(
     theirs: State, partner: Partner, mask: Mask, other: Slide, progress: Progress
 ) -> State:
@@ -149,24 +174,6 @@ def _with_carried_mask(
         return with_mask(other, theirs, None, progress)
     carried = carry_mask(mask, alignment, other, progress)
     return replace(follow_mask(theirs, carried), mask_source="carried")
-
-
-def _matches(
-    known: dict[Patch, Match],
-    patches: Sequence[Patch],
-    partner: Partner,
-    slide: Slide,
-    other: Slide,
-    their_mask: Mask,
-    progress: Progress,
-) -> tuple[Match, ...]:
-    new = [patch for patch in patches if patch not in known]
-    carried = carry_patches(new, alignment_of(partner.aligned), slide, other, their_mask, progress)
-    placed = {
-        source: Match(source, place.patch, place.facts, place.fit.score, place.flags)
-        for source, place in zip(new, carried, strict=True)
-    }
-    return tuple(known.get(patch) or placed[patch] for patch in patches)
 
 
 def _with_flags(match: Match) -> Facts:

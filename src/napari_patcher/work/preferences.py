@@ -16,6 +16,9 @@ class Preferences(BaseModel, frozen=True):
     """Where a file was last chosen."""
     classes: tuple[str, ...] = ("benign", "low-grade", "high-grade")
     recipe: Recipe = Recipe()
+    unit: str = "µm"
+    """Of the lengths in `recipe`."""
+    theme: str = ""
 
     @classmethod
     def load(cls) -> Self:

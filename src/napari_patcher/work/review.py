@@ -105,6 +105,15 @@ def add_patch(state: State, patch: Patch) -> tuple[State, int]:
     return state.with_result(grown), result.next_number
 
 
+def at_allowed_size(state: State, patch: Patch) -> Patch:
+    """In a result of fixed sizes, return the patch at the smallest of them that is as large."""
+    result = _chosen(state)
+    sides = sorted({entry.patch.side_px for entry in result.entries if not entry.by_hand})
+    if not sides or not (result.settings.sizes or result.settings.algorithm in ("edge", "static")):
+        return patch
+    return replace(patch, side_px=next((s for s in sides if s >= patch.side_px), sides[-1]))
+
+
 def on_piece(entry: Entry, piece: Piece) -> bool:
     pixel = piece.grid.pixel_at(entry.patch.x, entry.patch.y)
     return bool(pixel and piece.territory[pixel])

@@ -59,6 +59,8 @@ class State:
     mpp: float | None = None
     """The scale that the user gave, which goes before the file's."""
     partners: tuple[Partner, ...] = ()
+    leader: str | None = None
+    """The fingerprint of the slide that last matched this one. It may have let go since."""
 
     @property
     def chosen(self) -> Result | None:

@@ -62,6 +62,15 @@ def read_index(fingerprint: str, name: str) -> Index | None:
         raise _damaged(path, name) from error
 
 
+def leader_name(fingerprint: str, leader: str | None) -> str:
+    """Return the name of the slide whose patches this one takes, if `leader` still matches it."""
+    with suppress(FileError):
+        index = read_index(leader, "another stain") if leader else None
+        if index and any(partner.fingerprint == fingerprint for partner in index.partners):
+            return index.slide_name
+    return ""
+
+
 class Store:
     """The folder of one slide's work, found by the slide's content and not by its name."""
 
@@ -96,7 +105,8 @@ class Store:
                 mask = self.load_mask(index.mask) if index.mask else None
                 results = tuple(self._load_result(saved) for saved in index.results.values())
                 partners = tuple(map(self._load_partner, index.partners))
-                return State(mask, index.mask_source, results, index.chosen, index.mpp, partners)
+                rest = index.chosen, index.mpp, partners, index.leader
+                return State(mask, index.mask_source, results, *rest)
             except DamagedWork:
                 # A window may have saved meanwhile, and removed a part that it no longer needs.
                 failed, index = index, self.index()
@@ -135,6 +145,7 @@ class Store:
             earlier_masks=earlier,
             results={result.key: self._save_result(result) for result in state.results},
             chosen=state.chosen_key,
+            leader=state.leader,
             partners=[self._save_partner(partner) for partner in state.partners],
         )
         write_atomically(self.folder / INDEX, index.model_dump_json(indent=1).encode())

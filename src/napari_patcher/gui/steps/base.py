@@ -26,6 +26,14 @@ class Step(Panel):
         """Whether the Next button leads here."""
         return True
 
+    def welcomes(self) -> bool:
+        """Whether to enter now; a step may first ask the user."""
+        return True
+
+    def holds(self) -> bool:
+        """Whether something is half done, so that the user must accept or cancel it first."""
+        return False
+
     def enter(self) -> None:
         """Set the stage for this step."""
 

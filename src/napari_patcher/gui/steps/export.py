@@ -1,6 +1,7 @@
 """The last step: write the approved patches, of this slide or of the whole list."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path
 
 from qtpy.QtCore import QUrl
@@ -8,8 +9,8 @@ from qtpy.QtGui import QDesktopServices
 from qtpy.QtWidgets import QMenu
 
 from napari_patcher.cohort.running import CohortSummary, run_cohort
+from napari_patcher.errors import SettingError
 from napari_patcher.export.folder import next_free_folder
-from napari_patcher.gui.controls import count
 from napari_patcher.gui.desk import Desk
 from napari_patcher.gui.export_form import ExportForm
 from napari_patcher.gui.partner_slides import PartnerSlides
@@ -17,8 +18,9 @@ from napari_patcher.gui.stage import Stage
 from napari_patcher.gui.steps.base import Step
 from napari_patcher.gui.steps.patch import PatchStep
 from napari_patcher.progress import Progress
+from napari_patcher.wording import counted, listed
 from napari_patcher.work.entries import Status
-from napari_patcher.work.exported import note_exported
+from napari_patcher.work.exported import decisions_now, note_exported
 from napari_patcher.work.recipe import Recipe, read_recipe, write_recipe
 
 SETTINGS_FILES = "Settings (*.json)"
@@ -31,7 +33,7 @@ class ExportStep(Step):
         self, desk: Desk, stage: Stage, patching: PatchStep, partners: PartnerSlides
     ) -> None:
         super().__init__(desk, stage)
-        self._patching = patching
+        self._patching, self._partners = patching, partners
         self.folder: Path | None = None
         """Where the last export went."""
         self.note(self._what, kind="title")
@@ -46,7 +48,7 @@ class ExportStep(Step):
             main=True,
         )
         self.all_slides = self.button(
-            lambda: f"Export all {count(len(desk.cohort), 'slide')}…",
+            lambda: f"Export all {counted(len(desk.cohort), 'slide')}…",
             "Write the approved patches of every slide in the list, as one training set",
             lambda: self._export(desk.cohort, desk.cohort[0].parent.name),
             when=lambda: desk.idle,
@@ -69,6 +71,7 @@ class ExportStep(Step):
     def enter(self) -> None:
         self.stage.mask.style(editing=False, opacity=0)
         self.stage.canvas.look_at_slide()
+        self._partners.update()
         self.stage.patches.show([self.desk.state.chosen_key], by_status=True)
 
     def _approved(self) -> int:
@@ -77,9 +80,10 @@ class ExportStep(Step):
     def _what(self) -> str:
         if not self._approved():
             return "No patch of this slide is approved yet."
-        stains = " and ".join(partner.stain for partner in self.desk.state.partners)
+        own = self._partners.self_reviewed
+        stains = listed(p.stain for p in self.desk.state.partners if p.fingerprint not in own)
         matches = f", with their matches in {stains}" if stains else ""
-        return f"{count(self._approved(), 'approved patch', 'approved patches')}{matches}"
+        return f"{counted(self._approved(), 'approved patch', 'approved patches')}{matches}"
 
     def _what_not(self) -> str:
         state, entries = self.desk.state, self.desk.entries
@@ -89,9 +93,14 @@ class ExportStep(Step):
             for result in state.results
             if result is not state.chosen and result.approved
         ]
+        for partner in state.partners:
+            if partner.fingerprint in self._partners.self_reviewed:
+                lines.append(f"{partner.stain} gives its own review in place of the matches.")
+            elif partner.fingerprint not in self._partners.slides:
+                lines.append(f"The {partner.stain} slide was not found, and is left out.")
         if undecided := sum(entry.status is Status.UNREVIEWED for entry in entries):
             lines.append(
-                f"{count(undecided, 'undecided patch is', 'undecided patches are')} left out."
+                f"{counted(undecided, 'undecided patch is', 'undecided patches are')} left out."
             )
         if stale := sum(entry.outdated and entry.status is Status.APPROVED for entry in entries):
             lines.append(f"The mask has changed under {stale:,} of the approved patches.")
@@ -102,30 +111,41 @@ class ExportStep(Step):
         return Recipe(patching=patching, export=self.form.options())
 
     def _export(self, paths: Sequence[Path], name: str) -> None:
-        desk, recipe, work = self.desk, self._recipe(), self.desk.work
+        desk, recipe, work, paths = self.desk, self._recipe(), self.desk.work, list(paths)
+        if recipe.export.target_mpp and not desk.slide.mpp:
+            raise SettingError("A fixed scale needs this slide's own. Give it in the Open step.")
         parent = self.ask_folder("Choose where the new folder of patches goes")
         if parent is None or work is None:
             return
-        desk.remember(recipe=recipe)
-        folder, paths = next_free_folder(parent / f"{name}_patches"), list(paths)
+        desk.remember(recipe=recipe, unit=self._patching.unit)
+        folder = next_free_folder(
+            parent / ("patches" if recipe.export.codes else f"{name}_patches")
+        )
 
         def write(progress: Progress) -> CohortSummary:
             work.save()
-            summary = run_cohort(
-                paths,
-                folder,
-                recipe,
-                unreviewed="never",
-                resume=False,
-                workers=1,
-                progress=progress,
-            )
-            note_exported(folder)
+            decisions = decisions_now(paths)
+            try:
+                summary = run_cohort(
+                    paths,
+                    folder,
+                    recipe,
+                    unreviewed="never",
+                    resume=False,
+                    workers=1,
+                    progress=progress,
+                )
+            finally:
+                with suppress(OSError):  # it goes only if nothing was written
+                    folder.rmdir()
+            note_exported(folder, decisions)
             return summary
 
         def done(summary: CohortSummary) -> None:
             self.folder = folder
-            desk.said.emit(summary.describe(measures=False), bool(summary.failures))
+            text = summary.describe(measures=False, problems=False).splitlines()
+            lines = [text[0], *summary.problems, *text[1:]]
+            desk.said.emit("\n".join(lines), bool(summary.failures))
             desk.saved_elsewhere.emit()
 
         desk.tasks.run("Exporting", write, done, outlives_slide=True)
@@ -148,4 +168,4 @@ class ExportStep(Step):
             recipe = read_recipe(path)
             self._patching.show_settings(recipe.patching)
             self.form.show_options(recipe.export)
-            self.desk.remember(recipe=recipe)
+            self.desk.remember(recipe=recipe, unit=self._patching.unit)

@@ -7,7 +7,6 @@ from qtpy.QtGui import QColor, QIcon, QPixmap
 from qtpy.QtWidgets import QLabel, QMenu, QSlider
 
 from napari_patcher.geometry import Box
-from napari_patcher.gui.controls import count
 from napari_patcher.gui.desk import Desk
 from napari_patcher.gui.mask_actions import MaskActions
 from napari_patcher.gui.mask_picture import COLOURS, Highlight
@@ -53,6 +52,9 @@ class MaskStep(Step):
 
     def available(self) -> bool:
         return self.desk.has_mask
+
+    def holds(self) -> bool:
+        return not self.thresholds.isHidden()
 
     def enter(self) -> None:
         self._choose_tool()
@@ -178,7 +180,7 @@ class MaskStep(Step):
         self.item(menu, "Colour thresholds…", partial(self._show_thresholds, True))
         self.item(
             menu,
-            f"Use what was learnt on {count(others, 'other slide')} of this stain",
+            "Use what was learnt on other slides of this stain",
             partial(actions.learn, from_others=True),
             enabled=others,
         )
@@ -238,7 +240,7 @@ class MaskStep(Step):
             for widget in self._own:
                 widget.setVisible(not shown)
             self.thresholds.setVisible(shown)
-            self.refresh()
+            self.desk.refreshed.emit()
             self.thresholds.begin() if shown else self.thresholds.end()
             self.stage.canvas.use(Tool()) if shown else self._choose_tool()
 

@@ -5,11 +5,12 @@ from dataclasses import replace
 import numpy as np
 from qtpy.QtCore import QPointF, Qt
 from qtpy.QtGui import QPainter
-from qtpy.QtWidgets import QDoubleSpinBox, QListWidget, QListWidgetItem
+from qtpy.QtWidgets import QLabel, QLineEdit, QListWidget, QListWidgetItem
 
+from napari_patcher.errors import SettingError
 from napari_patcher.geometry import Box, Grid, Pixels, Points
 from napari_patcher.gui.colours import BLUE, VERMILION
-from napari_patcher.gui.controls import count
+from napari_patcher.gui.controls import parse_number
 from napari_patcher.gui.desk import Desk
 from napari_patcher.gui.drawing import draw_tag, pen, rectangle
 from napari_patcher.gui.opening import SLIDE_FILES, Opener
@@ -21,8 +22,11 @@ from napari_patcher.gui.viewport import Viewport
 from napari_patcher.masks import reshaping
 from napari_patcher.masks.automatic import first_mask, guess_labels
 from napari_patcher.masks.model import Mask, Piece
+from napari_patcher.wording import counted
 from napari_patcher.work import review
 from napari_patcher.work.following import follow_mask
+
+SCALES = 0.01, 100
 
 
 class OpenStep(Step):
@@ -30,7 +34,7 @@ class OpenStep(Step):
 
     def __init__(self, desk: Desk, stage: Stage, opener: Opener) -> None:
         super().__init__(desk, stage)
-        self._opener = opener
+        self._opener, self._shown_scale = opener, ""
         self.row(
             self.button("Open slide…", "Choose a slide file", self.choose_slide, main=True),
             self.button("Open folder…", "List every slide in a folder", self.choose_folder),
@@ -73,12 +77,11 @@ class OpenStep(Step):
             ),
             kind="notice",
         )
-        self.scale = QDoubleSpinBox(decimals=4, maximum=50, singleStep=0.05, suffix=" µm/px")
-        self.scale.setSpecialValueText("unknown")
+        self.scale = QLineEdit(placeholderText="unknown")
         self.scale.setToolTip("How many micrometres one pixel of the slide spans")
-        self.scale.lineEdit().returnPressed.connect(desk.guarded(self._set_scale))
+        self.scale.editingFinished.connect(desk.guarded(self._set_scale))
         apply = self.button("Set scale", "Use this scale from now on", self._set_scale)
-        row = self.row(self.scale, apply)
+        row = self.row(self.scale, QLabel("µm/px"), apply, stretch=0)
         self.on_refresh(lambda: row.setVisible(desk.work is not None))
         desk.opened.connect(self._show_scale)
         desk.rescaled.connect(self._show_scale)
@@ -92,14 +95,21 @@ class OpenStep(Step):
         )
 
     def _show_scale(self) -> None:
-        self.scale.setValue(self.desk.slide.mpp or 0 if self.desk.work else 0)
+        mpp = self.desk.slide.mpp if self.desk.work else None
+        self._shown_scale = f"{mpp:.4g}" if mpp else ""
+        self.scale.setText(self._shown_scale)
 
     def _set_scale(self) -> None:
-        desk, slide = self.desk, self.desk.slide
-        self.scale.interpretText()
-        if not self.scale.value() or self.scale.value() == round(slide.mpp or 0, 4):
+        typed = self.scale.text()
+        if typed == self._shown_scale or not self.desk.work:
             return
-        desk.commit("Set the scale", review.set_scale(desk.state, slide.mpp, self.scale.value()))
+        self._show_scale()
+        desk, slide, mpp = self.desk, self.desk.slide, parse_number(typed, "The scale")
+        if mpp is None:
+            return
+        if not SCALES[0] <= mpp <= SCALES[1]:
+            raise SettingError(f"The scale must be from {SCALES[0]} to {SCALES[1]} µm/px: {typed}")
+        desk.commit("Set the scale", review.set_scale(desk.state, slide.mpp, mpp))
         self.stage.canvas.widget.setFocus()
         before = desk.state
         if before.mask_source != "automatic" or before.results:
@@ -119,7 +129,7 @@ class OpenStep(Step):
     def _add_pieces(self) -> None:
         desk, canvas = self.desk, self.stage.canvas
         self.note(
-            lambda: count(len(desk.mask.pieces), "piece") + " of tissue" if desk.has_mask else "",
+            lambda: counted(len(desk.mask.pieces), "piece") + " of tissue" if desk.has_mask else "",
             kind="heading",
         )
         self.pieces = QListWidget(toolTip="Click a piece to see it; untick it to leave it out")
@@ -154,8 +164,8 @@ class OpenStep(Step):
         self.stage.canvas.use(tool or Tool())
         for each, button in self._tools.items():
             button.setChecked(each is tool)
-        if tool:
-            self.desk.say(self._tools[tool].toolTip() + ".")
+        if tool or self.active:
+            self.desk.say(f"{self._tools[tool].toolTip()}." if tool else "")
 
     def _list_pieces(self) -> None:
         desk = self.desk
@@ -188,7 +198,7 @@ class OpenStep(Step):
             lost = sum(r.decisions for r in desk.state.results) - sum(
                 r.decisions for r in state.results
             )
-            question = f"This removes {count(lost, 'patch', 'patches')} that you worked on."
+            question = f"This removes {counted(lost, 'patch', 'patches')} that you worked on."
             if lost and not desk.ask(question, "Leave it out"):
                 return
         mask = reshaping.set_included(desk.mask, piece, not piece.included)

@@ -5,7 +5,6 @@ from dataclasses import replace
 from qtpy.QtCore import Qt
 
 from napari_patcher.gui.comparison import Comparison
-from napari_patcher.gui.controls import count
 from napari_patcher.gui.desk import Desk
 from napari_patcher.gui.patch_form import PatchForm
 from napari_patcher.gui.patching import outdated_notice, run_patchers, update_patches
@@ -13,7 +12,10 @@ from napari_patcher.gui.size_study import SizeStudyWindow
 from napari_patcher.gui.stage import Stage
 from napari_patcher.gui.steps.base import Step
 from napari_patcher.patchers.settings import SUMMARIES, TITLES, Algorithm, PatchSettings
+from napari_patcher.wording import counted
 from napari_patcher.work.state import Result
+
+MOST_LOOKED_FOR = 1000
 
 
 class PatchStep(Step):
@@ -26,6 +28,10 @@ class PatchStep(Step):
             self.comparison, "Results", Qt.DockWidgetArea.BottomDockWidgetArea
         )
         self.size_study = SizeStudyWindow(desk, stage, self._apply_sizes)
+        self.note(
+            lambda: desk.leader and f"This slide gets its patches from {desk.leader}.",
+            kind="notice",
+        )
         self.patchers = self.choices(
             [(title, SUMMARIES[algorithm], "") for algorithm, title in TITLES.items()],
             self.refresh,
@@ -34,7 +40,9 @@ class PatchStep(Step):
         for first in range(0, len(TITLES), 2):
             self.row(*self.patchers.buttons()[first : first + 2])
         self.note(lambda: SUMMARIES[self.algorithm])
-        self.forms = {algorithm: PatchForm(algorithm) for algorithm in TITLES}
+        self.forms = {
+            algorithm: PatchForm(algorithm, desk.preferences.unit) for algorithm in TITLES
+        }
         for form in self.forms.values():
             self.column.addWidget(form.native)
         self.on_refresh(self._show_form)
@@ -67,18 +75,29 @@ class PatchStep(Step):
             )
         )
         self.column.addStretch()
+        desk.opened.connect(self._show_unit)
+        desk.rescaled.connect(self._show_unit)
         self.show_settings(desk.preferences.recipe.patching)
 
     @property
     def algorithm(self) -> Algorithm:
         return list(TITLES)[self.patchers.checkedId()]
 
+    @property
+    def unit(self) -> str:
+        return "µm" if self.desk.slide.mpp else "px"
+
     def available(self) -> bool:
         return self.desk.has_mask
 
     def enter(self) -> None:
         self.comparison.enter()
-        if not self.desk.state.results:
+        desk, canvas = self.desk, self.stage.canvas
+        view = canvas.viewport.box
+        if not any(entry.patch.box.meets(view) for entry in desk.entries[:MOST_LOOKED_FOR]):
+            canvas.look_at_slide()
+        undone = desk.work and desk.work.history.redoable  # running would clear what Redo holds
+        if not desk.state.results and not undone and not desk.leader:
             self.place()
 
     def leave(self) -> None:
@@ -91,7 +110,7 @@ class PatchStep(Step):
 
     def place(self) -> None:
         desk, settings = self.desk, self.forms[self.algorithm].settings()
-        desk.remember(recipe=replace(desk.preferences.recipe, patching=settings))
+        desk.remember(recipe=replace(desk.preferences.recipe, patching=settings), unit=self.unit)
         run_patchers(desk, [settings], self._show_one, keep_others=self.keep.isChecked())
 
     def compare(self) -> None:
@@ -106,16 +125,21 @@ class PatchStep(Step):
     def _show_form(self) -> None:
         for algorithm, form in self.forms.items():
             form.native.setVisible(algorithm == self.algorithm)
-            form.show_unit(self.desk.slide.mpp if self.desk.work else None)
+
+    def _show_unit(self) -> None:
+        for form in self.forms.values() if self.desk.work else ():
+            form.show_unit(self.unit)
 
     def _show_one(self, results: list[Result]) -> None:
         (result,), state = results, self.desk.state
         alike = [r for r in state.results if r.settings.algorithm == result.settings.algorithm]
         self.comparison.show_results(alike if self.keep.isChecked() else results)
         if state.chosen and state.chosen.key != result.key:
-            kept = f"{count(state.chosen.decisions, 'decision')} on {state.title(state.chosen)}"
+            kept = f"{counted(state.chosen.decisions, 'decision')} on {state.title(state.chosen)}"
             self.desk.say(f"Your {kept} stay. To use the new patches, press their Review button.")
 
     def _apply_sizes(self, sizes: tuple[float, ...]) -> None:
         self.show_settings(replace(self.forms["full-thickness"].settings(), sizes=sizes))
+        if not self.active:
+            self.desk.step_asked.emit(self.name)
         self.place()

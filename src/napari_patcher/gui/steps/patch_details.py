@@ -33,7 +33,7 @@ class PatchDetails(Panel):
             self.classes.SizeAdjustPolicy.AdjustToMinimumContentsLengthWithIcon
         )
         self.classes.activated.connect(self._on_class)
-        self.text = QLineEdit(placeholderText="Note", toolTip="A note on the selected patches")
+        self.text = QLineEdit(placeholderText="Note", toolTip="A note on the selected patch")
         self.text.setMaxLength(1000)
         self.text.textEdited.connect(self._on_note)
         self.text.returnPressed.connect(gallery.setFocus)
@@ -71,8 +71,8 @@ class PatchDetails(Panel):
         self.classes.setCurrentIndex(names.index(label) + 1 if label else 0)
         if self.text.text() != (note := entry.note if entry else ""):
             self.text.setText(note)
-        for widget in (self.classes, self.text):
-            widget.setEnabled(entry is not None)
+        self.classes.setEnabled(entry is not None)
+        self.text.setEnabled(len(self.desk.selection) == 1)
 
     def _on_class(self, index: int) -> None:
         if index < self.classes.count() - 1:

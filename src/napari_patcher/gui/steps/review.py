@@ -10,7 +10,6 @@ from qtpy.QtWidgets import QComboBox, QInputDialog, QMenu
 
 from napari_patcher.errors import PatcherError
 from napari_patcher.geometry import Patch
-from napari_patcher.gui.controls import count
 from napari_patcher.gui.desk import Desk
 from napari_patcher.gui.gallery import Gallery
 from napari_patcher.gui.partner_slides import PartnerSlides
@@ -20,6 +19,7 @@ from napari_patcher.gui.steps.base import Step
 from napari_patcher.gui.steps.patch_details import PatchDetails
 from napari_patcher.gui.thumbnails import Thumbnails
 from napari_patcher.gui.tools import reviewing
+from napari_patcher.wording import counted
 from napari_patcher.work import review
 from napari_patcher.work.entries import Entry, Status
 from napari_patcher.work.state import State
@@ -47,7 +47,8 @@ class ReviewStep(Step):
         self.thumbnails = Thumbnails(self)
         self.gallery = Gallery(desk, self.thumbnails, partners.pictures)
         partners.changed.connect(self.gallery.viewport().update)
-        self.gallery.picked.connect(self._bring_into_view)
+        desk.pointed_at.connect(self._bring_into_view)
+        self._partners = partners
         self.gallery.doubleClicked.connect(self._on_double_click)
         self.companion = stage.dock(self.gallery, "Gallery", Qt.DockWidgetArea.BottomDockWidgetArea)
         self.note(self._tally)
@@ -63,6 +64,7 @@ class ReviewStep(Step):
         self.held_key("H", lambda held: stage.mask.fade(0.8 * held))
         desk.changed.connect(self._show_patches)
         desk.opened.connect(self.thumbnails.clear)
+        desk.opened.connect(lambda: self.tools.button(0).setChecked(True))
 
     def available(self) -> bool:
         return bool(self.desk.entries)
@@ -74,6 +76,19 @@ class ReviewStep(Step):
         if not self.desk.selection:
             undecided = (e for e in self.gallery.entries if e.status is Status.UNREVIEWED)
             self.desk.select([next(undecided, self.gallery.entries[0]).number])
+        current = self.desk.current
+        if current and not current.patch.box.meets(self.stage.canvas.viewport.box):
+            self._bring_into_view()
+        self._partners.update()
+
+    def welcomes(self) -> bool:
+        desk = self.desk
+        question = (
+            f"This slide gets its patches from {desk.leader}. Once you decide on a patch here, "
+            "this review is exported in place of those matches."
+        )
+        follows = desk.leader and not desk.state.review_has_begun
+        return not follows or desk.ask(question, "Review it on its own")
 
     def _add_decisions(self) -> None:
         desk = self.desk
@@ -175,7 +190,7 @@ class ReviewStep(Step):
         """Decide on the undecided patches that meet a rule; the user's own decisions stand."""
         desk = self.desk
         numbers = [e.number for e in desk.entries if e.status is Status.UNREVIEWED and rule(e)]
-        patches = count(len(numbers), "patch", "patches")
+        patches = counted(len(numbers), "patch", "patches")
         desk.commit(
             f"{reviewing.VERBS[status]} {patches}", review.decide(desk.state, numbers, status)
         )
@@ -218,7 +233,7 @@ class ReviewStep(Step):
 
     def _bring_into_view(self) -> None:
         current, canvas = self.desk.current, self.stage.canvas
-        if current is None or len(self.desk.selection) > 1:
+        if current is None or not self.gallery.isVisible() or len(self.desk.selection) > 1:
             return
         patch, viewport = current.patch, canvas.viewport
         if self.stage.panes.isVisible():
@@ -234,8 +249,11 @@ class ReviewStep(Step):
         self.stage.canvas.use(self._tools[self.tools.checkedId()])
 
     def _let_go(self) -> None:
-        self.stage.canvas.tool.abandon()
-        self.desk.select([])
+        if self.details.text.hasFocus():
+            self.gallery.setFocus()
+        else:
+            self.stage.canvas.tool.abandon()
+            self.desk.select([])
 
     def _on_double_click(self) -> None:
         if self.active:

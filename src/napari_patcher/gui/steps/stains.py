@@ -5,7 +5,6 @@ from functools import partial
 from qtpy.QtCore import Qt
 from qtpy.QtWidgets import QComboBox, QMenu
 
-from napari_patcher.gui.controls import count
 from napari_patcher.gui.desk import Desk
 from napari_patcher.gui.opening import SLIDE_FILES
 from napari_patcher.gui.partner_slides import PartnerSlides
@@ -15,9 +14,9 @@ from napari_patcher.gui.steps.base import Step
 from napari_patcher.gui.steps.review import ReviewStep
 from napari_patcher.slides.names import slide_name
 from napari_patcher.stains.names import parse_name
+from napari_patcher.wording import counted
 from napari_patcher.work import matching
 from napari_patcher.work.entries import Status
-from napari_patcher.work.job import review_has_begun
 from napari_patcher.work.partners import Partner
 
 VIEWS = {
@@ -41,7 +40,6 @@ class StainsStep(Step):
             reviewing.companion,
         )
         self.mending: Mending | None = None
-        self._own_review: set[str] = set()
         self.note(self._introduction)
         match = self.button(
             "Match the stains",
@@ -85,6 +83,9 @@ class StainsStep(Step):
 
     def applies(self) -> bool:
         return bool(self.partners.namesakes or self.desk.state.partners)
+
+    def holds(self) -> bool:
+        return self.mending is not None
 
     def enter(self) -> None:
         self.stage.mask.style(editing=False, opacity=0)
@@ -175,11 +176,11 @@ class StainsStep(Step):
         if len(pairs) > MOST_PAIRS_LISTED:
             lines.append(f"The other {len(pairs) - MOST_PAIRS_LISTED} fit better.")
         if alignment.fixed_alone:
-            lines.append(f"Without a partner: {count(len(alignment.fixed_alone), 'piece')}.")
+            lines.append(f"Without a partner: {counted(len(alignment.fixed_alone), 'piece')}.")
         matches = [partner.by_source.get(entry.patch) for entry in self.desk.entries]
         holding = sum(bool(match and match.holds) for match in matches)
         return "\n".join(
-            [*lines, f"{holding:,} of {count(len(matches), 'patch', 'patches')} matched."]
+            [*lines, f"{holding:,} of {counted(len(matches), 'patch', 'patches')} matched."]
         )
 
     def _warning(self) -> str:
@@ -189,7 +190,7 @@ class StainsStep(Step):
             return f"The slide is no longer at {partner.path}. Add it again by hand."
         if not matching.alignment_of(partner.aligned).pairs:
             return "These sections do not match. If they should, mend the fit."
-        if partner.fingerprint in self._own_review:
+        if partner.fingerprint in self.partners.self_reviewed:
             return (
                 "That slide has a review of its own, which is exported in place of these matches."
             )
@@ -206,7 +207,7 @@ class StainsStep(Step):
     def _mending_help(self) -> str:
         if self.mending is None:
             return ""
-        pairs = count(len(self.mending.hints), "pair")
+        pairs = counted(len(self.mending.hints), "pair")
         return (
             "Click a place on the left, then the same on the right. "
             f"Three or four, far apart, are enough. {pairs} so far."
@@ -233,7 +234,7 @@ class StainsStep(Step):
                 for points, point in zip(self.mending.points, hint, strict=True):
                     points.append(point)
             self.stage.panes.show_scenes(self.mending.scenes())
-            self.refresh()
+            self.desk.refreshed.emit()
 
     def _show_points(self) -> None:
         self.stage.panes.update()
@@ -251,6 +252,7 @@ class StainsStep(Step):
     def _stop_mending(self) -> None:
         self.mending = None
         self._show()
+        self.desk.refreshed.emit()
 
     def _decide(self, status: Status) -> None:
         desk, partner, numbers = self.desk, self.partner, set(self.desk.selection)
@@ -279,7 +281,7 @@ class StainsStep(Step):
         row, index = next((place for place in doubtful if place > here), doubtful[0])
         self.stain.setCurrentIndex(index)
         desk.select([self._gallery.entries[row].number])
-        self._gallery.picked.emit()
+        desk.pointed_at.emit()
 
     def _show(self) -> None:
         if not self.active or self.mending or not self.desk.work:
@@ -289,8 +291,6 @@ class StainsStep(Step):
             self.stain.clear()
             self.stain.addItems([partner.stain for partner in partners])
         present = [(p, slides[p.fingerprint]) for p in partners if p.fingerprint in slides]
-        with self.desk.reporting():
-            self._own_review = {p.fingerprint for p, slide in present if review_has_begun(slide)}
         mix, _ = list(VIEWS.values())[self.views.checkedId()]
         self.stage.panes.show_scenes(fit_scenes(self.desk, present, mix) if present else [])
         self.refresh()

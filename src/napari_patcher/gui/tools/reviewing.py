@@ -76,7 +76,9 @@ class Add(PatchTool):
 
     def click(self, pointer: Pointer) -> None:
         patch = suggest_patch(self.desk.mask, pointer.x, pointer.y, self.desk.slide.mpp)
-        state, number = review.add_patch(self.desk.state, patch)
+        state, number = review.add_patch(
+            self.desk.state, review.at_allowed_size(self.desk.state, patch)
+        )
         self.desk.commit("Add a patch", state)
         self.desk.select([number])
 
@@ -94,6 +96,8 @@ class Select(PatchTool):
         self._start = np.zeros(2)
         self._dragged: Patch | None = None
         self._cursor = Qt.CursorShape.ArrowCursor
+        desk.selected.connect(self._drop)
+        desk.about_to_change.connect(self._drop)
 
     def cursor(self) -> QCursor:
         return QCursor(self._cursor)
@@ -140,6 +144,10 @@ class Select(PatchTool):
 
     def abandon(self) -> None:
         self._band.abandon()
+        self._drop()
+
+    def _drop(self) -> None:
+        """A drag belongs to the patch that it began on."""
         self._change = self._dragged = None
 
     def paint(self, painter: QPainter, viewport: Viewport) -> None:

@@ -1,0 +1,45 @@
+"""The foot of the panel: the last message, and the progress of a long step."""
+
+import re
+
+from qtpy.QtCore import Qt
+from qtpy.QtWidgets import QProgressBar
+
+from napari_patcher.gui.controls import Panel, plain_tip
+from napari_patcher.gui.desk import Desk
+
+MOST_LETTERS = 340
+"""A longer message would push the step's buttons out of view; its tooltip has all of it."""
+
+
+class Footer(Panel):
+    def __init__(self, desk: Desk) -> None:
+        super().__init__(desk)
+        self.column.setContentsMargins(0, 0, 0, 0)
+        self.message, self.problem = self.note(""), self.note("", kind="problem")
+        self.problem.setTextInteractionFlags(Qt.TextInteractionFlag.TextSelectableByMouse)
+        self._doing, self._bar = self.note(""), QProgressBar(maximum=1000, textVisible=False)
+        self._working = self.row(
+            self._bar, self.button("Cancel", "Stop this step", desk.cancel), stretch=0
+        )
+        self.on_refresh(self._show_whether_busy)
+        desk.said.connect(self._show_message)
+        desk.tasks.progressed.connect(self._show_progress)
+        self._show_message("", False)
+
+    def _show_whether_busy(self) -> None:
+        for widget in (self._doing, self._working):
+            widget.setVisible(self.desk.tasks.busy)
+
+    def _show_progress(self, fraction: float, doing: str) -> None:
+        self._bar.setValue(int(fraction * self._bar.maximum()))
+        self._doing.setText(f"{doing}…")
+
+    def _show_message(self, text: str, is_problem: bool) -> None:
+        shown = text[:MOST_LETTERS] + "… (point here for the rest)" * (len(text) > MOST_LETTERS)
+        # A label breaks lines only at spaces, and a file's path may have none.
+        shown = re.sub(r"[/\\_]", "\\g<0>\N{ZERO WIDTH SPACE}", shown)
+        for label, wanted in ((self.message, not is_problem), (self.problem, is_problem)):
+            label.setText(shown * wanted)
+            label.setToolTip(plain_tip(*text.splitlines()))
+            label.setVisible(bool(text) and wanted)
