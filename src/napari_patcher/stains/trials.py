@@ -15,7 +15,7 @@ from napari_patcher.stains.pairs import Pair, Verdict
 from napari_patcher.stains.polishing import polish
 from napari_patcher.stains.views import DENSITY, TISSUE, View
 
-TRIAL_SCALES = ((20, 5.0, 6), (32, 5.0, 3), (64, 4.0, 1))
+TRIAL_SCALES = ((20, 5.0, 4), (32, 5.0, 2), (64, 4.0, 1))
 """The piece's radius in pixels, the sheet's stiffness, and how many poses go on from there."""
 FINE_SCALES = {
     Verdict.GOOD: ((128, 8.0),),
