@@ -25,9 +25,10 @@ from napari_patcher.masks.automatic import first_mask
 from napari_patcher.masks.learning import Learner
 from napari_patcher.masks.model import EPITHELIUM, GLASS, PAINTED_GLASS, STROMA, Mask
 from napari_patcher.masks.thresholds import apply_thresholds, suggest_thresholds
+from napari_patcher.slides.background import glass_colour
 from napari_patcher.slides.memory import ArraySlide
 from napari_patcher.slides.opening import open_slide
-from napari_patcher.slides.tissue import density_of, glass_colour
+from napari_patcher.slides.tissue import density_of
 
 CORRECTIONS = 5
 Painter = Callable[[Pixels, int], Pixels]

@@ -6,8 +6,9 @@ import numpy as np
 import pytest
 
 from napari_patcher.errors import FileError
-from napari_patcher.export.corners import MOST_ROWS, read_patches
+from napari_patcher.export.corners import read_patches
 from napari_patcher.export.rows import CORNERS
+from napari_patcher.export.tables import MOST_ROWS
 from napari_patcher.geometry import Patch
 from napari_patcher.slides.memory import ArraySlide
 

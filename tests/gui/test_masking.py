@@ -11,7 +11,7 @@ from qtpy.QtWidgets import QInputDialog
 from user import CTRL, RIGHT, SHIFT
 
 from napari_patcher.geometry import Box, Grid
-from napari_patcher.gui.mask_picture import HIGHLIGHT
+from napari_patcher.gui.view.mask_picture import HIGHLIGHT
 from napari_patcher.masks.model import EPITHELIUM, GLASS, STROMA
 from napari_patcher.work.entries import Status
 
@@ -107,8 +107,12 @@ def test_learning_spreads_a_stroke_and_never_overwrites_it(user, band):
     assert np.array_equal(labels(user), painted)
 
 
-def test_unsure_places_are_stepped_through(user, case):
-    user.open(case[0])
+def test_unsure_places_are_stepped_through(user, band):
+    wrong = band_labels()
+    wrong[100:140, 200:260] = wrong[100:140, 900:960] = STROMA
+    Image.fromarray(wrong).save(band.with_name("band_mask.png"))
+    user.open(band)
+    user.step("Mask")
     whole = user.canvas.viewport
     user.key("U")
     places = int(re.match(r"1 of (\d+):", user.message)[1])

@@ -8,9 +8,9 @@ from qtpy.QtWidgets import QApplication
 from user import CTRL, LEFT, NO_BUTTON, NO_KEY, SHIFT
 
 from napari_patcher.geometry import corners_of, from_napari
-from napari_patcher.gui.mask_picture import HIGHLIGHT
-from napari_patcher.gui.results_table import BEST, COLUMNS
+from napari_patcher.gui.steps.patch.table import BEST, COLUMNS
 from napari_patcher.gui.tools.reviewing import KNOB_PIXELS
+from napari_patcher.gui.view.mask_picture import HIGHLIGHT
 from napari_patcher.work.entries import Status
 
 APPROVED, REJECTED, UNREVIEWED = Status.APPROVED, Status.REJECTED, Status.UNREVIEWED

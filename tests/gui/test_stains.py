@@ -87,9 +87,7 @@ def test_a_slide_is_matched_by_hand_and_mended_with_point_pairs(user, case, answ
     ours, theirs = (draw_sample(stain, mpp=1.5).landmarks for stain in ("H&E", "Sox-10"))
     for row in (0, len(ours) // 3, -1):
         for pane, points in zip(user.stage.panes.panes, (ours, theirs), strict=True):
-            QTest.mouseClick(
-                pane, LEFT, NO_KEY, SHIFT, pane.viewport.to_screen(*points[row]).toPoint()
-            )
+            QTest.mouseClick(pane, LEFT, NO_KEY, pane.viewport.to_screen(*points[row]).toPoint())
     user.press("Align")
     alignment = matching.alignment_of(step.partner.aligned)
     assert len(alignment.hints) == 3

@@ -215,3 +215,12 @@ def test_doubt_leads_to_a_mistake_until_it_is_painted(case):
     assert case.learner.unsure_places(case.mask)[0].centre == pytest.approx((215, 80), abs=20)
     piece.strokes[mistake] = STROMA
     assert not case.learner.doubt(piece)[mistake].any()
+
+
+@pytest.mark.parametrize("rows", [slice(44, 54), slice(44, 80)])
+def test_a_stroke_on_the_glass_or_over_the_edge_spreads_over_no_glass(rows):
+    case = Case()
+    case.paint(np.s_[rows, 200:260], EPITHELIUM)
+    glass = cv2.erode((case.kinds == GLASS).view(np.uint8), np.ones((5, 5))).view(bool)
+    glass[rows, 200:260] = False
+    assert not case.learn()[glass].any()

@@ -3,9 +3,10 @@ import numpy as np
 import pytest
 
 from napari_patcher.sample.drawing import STAINS, draw_sample
+from napari_patcher.slides.background import USUAL_GLASS, glass_colour
 from napari_patcher.slides.memory import ArraySlide
 from napari_patcher.slides.opening import open_slide
-from napari_patcher.slides.tissue import USUAL_GLASS, find_pieces, glass_colour, tissue_in
+from napari_patcher.slides.tissue import find_pieces, tissue_in
 
 GLASS, PINK, PALE_BLUE = (238, 236, 238), (222, 160, 195), (224, 224, 234)
 

@@ -11,7 +11,13 @@ from napari_patcher.patchers.facts import SURFACE_NOT_UP
 from napari_patcher.patchers.place import place_patches
 from napari_patcher.slides.memory import ArraySlide
 from napari_patcher.stains.alignment import Alignment, Verdict, align_slides
-from napari_patcher.stains.carry import POOR_FIT, TISSUE_MISSING, carry_mask, carry_patches
+from napari_patcher.stains.carry import (
+    POOR_FIT,
+    POOR_PAIR,
+    TISSUE_MISSING,
+    carry_mask,
+    carry_patches,
+)
 
 
 @pytest.fixture
@@ -109,11 +115,18 @@ def test_in_a_poor_pair_each_patch_is_judged_by_its_own_fit_and_band(aligned, ma
         carried = carry_patches(patches, as_poor(Alignment(pairs)), fixed, moving, masks[1])
         return [one.flags for one in carried]
 
-    assert flags(0.4).count(()) >= 0.9 * len(patches)
+    assert flags(0.4).count((POOR_PAIR,)) >= 0.9 * len(patches)
     assert all(POOR_FIT in own for own in flags(0.2))
     for piece in masks[1].pieces:
         piece.labels[piece.labels == EPITHELIUM] = STROMA
-    assert all(flags(0.4))
+    assert (POOR_PAIR,) not in flags(0.4)
+
+
+def test_a_patch_that_the_user_flipped_is_flipped_in_the_other_stain(aligned, masks):
+    fixed, moving, alignment = aligned
+    patch = place_patches(masks[0], mpp=3).patches[5]
+    usual, flipped = carry_patches([patch, patch.turned(180)], alignment, fixed, moving, masks[1])
+    assert usual.patch.up @ flipped.patch.up < -0.9
 
 
 def test_a_poor_pair_keeps_its_own_band_but_takes_the_strokes(aligned, masks):

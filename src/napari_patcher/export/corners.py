@@ -14,8 +14,7 @@ from napari_patcher.export.numbers import decimal_marks, number_in
 from napari_patcher.export.options import MOST_PATCHES
 from napari_patcher.export.rows import CORNERS, SHARES
 from napari_patcher.export.source import SlideSource
-from napari_patcher.export.tables import MOST_TABLE_BYTES, read_table
-from napari_patcher.failures import reading
+from napari_patcher.export.tables import read_table
 from napari_patcher.geometry import Patch, Points
 from napari_patcher.patchers.result import Facts
 from napari_patcher.slides.base import Slide
@@ -23,8 +22,6 @@ from napari_patcher.slides.names import slide_name
 from napari_patcher.wording import listed
 from napari_patcher.work.entries import Entry, Status
 
-MOST_ROWS = 1_000_000
-"""For all of a table's slides together."""
 _SQUARE_WITHIN_PX = 1.0
 """Corners that were rounded to whole pixels are still a square's."""
 
@@ -55,7 +52,6 @@ def patch_from_corners(corners: Points) -> Patch:
 
 def read_patches(path: Path, slide: Slide) -> Recut:
     """Read this slide's rows, with whatever of an export's other columns the table has."""
-    _check_length(path)
     table = read_table(path, lambda row: set(CORNERS) <= set(row), ", ".join(CORNERS))
     if repeated := [name for name in CORNERS if table.headings.count(name) > 1]:
         raise FileError(path, f"has more than one column {repeated[0]}")
@@ -75,13 +71,6 @@ def read_patches(path: Path, slide: Slide) -> Recut:
             raise FileError(path, f"row {line}: {error}") from error
     algorithm = "+".join(sorted({row.get("algorithm") or "table" for _, row in rows}))
     return Recut(SlideSource(slide, entries, algorithm, sizes_px=sizes), made_for)
-
-
-def _check_length(path: Path) -> None:
-    """Short rows stay within the limit on bytes in numbers that would take minutes to parse."""
-    with reading(path):
-        if path.stat().st_size <= MOST_TABLE_BYTES and path.read_bytes().count(b"\n") > MOST_ROWS:
-            raise FileError(path, f"has more rows than the limit of {MOST_ROWS:,}")
 
 
 def _rows_of(path: Path, slide: Slide, rows: Rows) -> tuple[Rows, str]:

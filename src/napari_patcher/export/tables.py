@@ -16,6 +16,7 @@ from napari_patcher.errors import FileError
 MOST_TABLE_BYTES = 256 * 2**20
 _WORKBOOKS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
 _SEPARATORS = ",;\t|"
+MOST_ROWS = 1_000_000
 _MOST_TITLE_ROWS = 50
 _FORMULA = re.compile(r"'*(?:\s*[=+\-@]|[\t\r])")
 
@@ -46,6 +47,9 @@ def read_table(path: Path, is_header: Callable[[list[str]], bool], wanted: str) 
     try:
         if path.stat().st_size > MOST_TABLE_BYTES:
             raise FileError(path, f"is over the limit of {MOST_TABLE_BYTES >> 20} MB for a table")
+        # Short rows stay within the limit on bytes in numbers that would take minutes to parse.
+        if path.read_bytes().count(b"\n") > MOST_ROWS:
+            raise FileError(path, f"has more rows than the limit of {MOST_ROWS:,}")
         for rows in _sheets(path) if path.suffix.lower() in _WORKBOOKS else _readings(path):
             numbered = enumerate(rows, 1)
             if titles := _find_titles(numbered, is_header):

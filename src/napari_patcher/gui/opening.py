@@ -148,7 +148,7 @@ def ask_class(desk: Desk, error: BaseException, retry: Callable[[str], object]) 
     """Where a mask file has several classes, ask which is the epithelium, and try again."""
     if not isinstance(error, AmbiguousClass):
         return False
-    question = "The mask file has several classes. Which is the epithelium?"
+    question = "Which of the mask file's classes is the epithelium?"
     choice, chosen = QInputDialog.getItem(
         desk.window, "Patcher", question, list(error.choices), editable=False
     )

@@ -10,19 +10,19 @@ from napari_patcher.errors import PatcherError
 from napari_patcher.gui.controls import Panel, plain_tip
 from napari_patcher.gui.desk import Desk
 from napari_patcher.gui.footer import Footer
-from napari_patcher.gui.layers import warm_up_napari
 from napari_patcher.gui.opening import Opener
-from napari_patcher.gui.partner_slides import PartnerSlides
-from napari_patcher.gui.stage import Stage
 from napari_patcher.gui.steps.base import Step
-from napari_patcher.gui.steps.export import ExportStep
-from napari_patcher.gui.steps.mask import MaskStep
+from napari_patcher.gui.steps.export.step import ExportStep
+from napari_patcher.gui.steps.mask.step import MaskStep
 from napari_patcher.gui.steps.open import OpenStep
-from napari_patcher.gui.steps.patch import PatchStep
-from napari_patcher.gui.steps.review import ReviewStep
-from napari_patcher.gui.steps.stains import StainsStep
+from napari_patcher.gui.steps.patch.step import PatchStep
+from napari_patcher.gui.steps.review.step import ReviewStep
+from napari_patcher.gui.steps.stains.partners import PartnerSlides
+from napari_patcher.gui.steps.stains.step import StainsStep
 from napari_patcher.gui.style import follow_theme
 from napari_patcher.gui.tools.base import Tool
+from napari_patcher.gui.view.layers import warm_up_napari
+from napari_patcher.gui.view.stage import Stage
 from napari_patcher.gui.worklist import Worklist
 
 if TYPE_CHECKING:

@@ -10,10 +10,10 @@ from napari_patcher.cohort.worklist import Standing, standing, thumbnail
 from napari_patcher.errors import FileError
 from napari_patcher.gui.controls import Panel, plain_tip
 from napari_patcher.gui.desk import Desk
-from napari_patcher.gui.drawing import to_image
 from napari_patcher.gui.opening import Opener
-from napari_patcher.gui.stage import Stage
 from napari_patcher.gui.tasks import Latest
+from napari_patcher.gui.view.drawing import to_image
+from napari_patcher.gui.view.stage import Stage
 from napari_patcher.slides.names import slide_name
 from napari_patcher.stains.names import parse_name
 from napari_patcher.wording import counted

@@ -63,7 +63,9 @@ class Cells:
     def _chosen(self) -> NDArray[np.intp]:
         chosen = [np.zeros(0, np.intp)]
         for label in LABELS if self.painted.any() else ():
-            numbers, areas = parts_of(self.strokes(label))
+            # A stroke that overshoots the tissue must not teach that glass is tissue.
+            meant = self.strokes(label) & (~self.seen.bare | (label == GLASS))
+            numbers, areas = parts_of(meant)
             cells = np.flatnonzero(numbers)
             by_stroke = cells[np.argsort(numbers.take(cells), kind="stable")]
             for stroke in np.split(by_stroke, np.cumsum(areas)[:-1])[1:]:

@@ -11,9 +11,10 @@ from numpy.typing import NDArray
 
 from napari_patcher.geometry import Grid, Pixels
 from napari_patcher.masks.surface import Surface, body_of
+from napari_patcher.slides.background import glass_colour
 from napari_patcher.slides.base import Slide
 from napari_patcher.slides.regions import Floats, Region, blurred, doubled, grown, halved, shrunk
-from napari_patcher.slides.tissue import density_of, glass_colour, tissue_in
+from napari_patcher.slides.tissue import density_of, tissue_in
 
 FINE_MPP = 2.4
 """Pieces are looked at where a nucleus is about three pixels wide. A cell is 2 × 2 of these."""
@@ -26,6 +27,8 @@ UNSCALED_THUMBNAIL = 700
 """An unscaled image shorter than this is taken for a thumbnail, and enlarged."""
 FAINTEST_FILM = 0.4
 """Below this share of the tissue's lower quartile of density lie only mucus and blur."""
+CLEAR = 0.02
+"""Outside the tissue, a lower density than this is nothing but glass."""
 LEAST_EOSIN = 0.035
 """How much more green than red or blue the bulk of the tissue absorbs, if it is stained pink."""
 EOSIN_TAKEN = 0.65
@@ -64,6 +67,8 @@ class Survey:
     fine_cytoplasm: Floats
     blueness: Floats
     """How much more red than blue is absorbed, which is haematoxylin's doing."""
+    bare: Region
+    """Clear glass outside the tissue."""
 
     @property
     def nbytes(self) -> int:
@@ -130,6 +135,7 @@ def survey(slide: Slide, grid: Grid, most_pixels: float = MOST_FINE_PIXELS) -> S
         pink,
         *tones.cytoplasm(pink),
         tones.blueness(),
+        ~surface.body & (halved(np.ascontiguousarray(density[..., 1])) < CLEAR),
     )
 
 

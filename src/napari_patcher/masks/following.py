@@ -109,7 +109,7 @@ class Pupil:
             toll = np.zeros_like(gain)
             toll.flat[asked] = np.minimum((unlike / SIMILAR) ** 4, 20)
             gain -= blurred(toll * (1 - pulls[label]), 1)
-            gain[cells.painted | ~cells.own] = 0
+            gain[cells.painted | ~cells.own | (cells.seen.bare & (label != GLASS))] = 0
             labels[gain > best] = label
             best = np.maximum(best, gain)
         labels = _without_specks(labels, cells)

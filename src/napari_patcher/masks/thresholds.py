@@ -9,7 +9,7 @@ import numpy as np
 from napari_patcher.errors import SettingError
 from napari_patcher.geometry import Pixels
 from napari_patcher.masks.model import EPITHELIUM, GLASS, STROMA
-from napari_patcher.slides.tissue import glass_colour
+from napari_patcher.slides.background import glass_colour
 
 WIDEST_BLUR = 12.0
 """The blur at a smoothing of 100, in pixels."""

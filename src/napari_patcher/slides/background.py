@@ -1,7 +1,8 @@
-"""What lies round the tissue: a dark field, and areas that are unscanned or only pad the image."""
+"""What lies round the tissue: glass, a dark field, and unscanned or padded areas."""
 
 import math
 from collections.abc import Iterable
+from typing import TypeVar
 
 import cv2
 import numpy as np
@@ -9,10 +10,44 @@ from numpy.typing import NDArray
 
 from napari_patcher.geometry import Pixels
 
+T = TypeVar("T", bound=np.generic)
+
+USUAL_GLASS = (242.0, 242.0, 242.0)
 _GLASS_LEAST = 150
 """Glass is at least this bright in every channel."""
 _BLACK, _DARK, _LIT = 6, 56, 50
 _PADDING_LENGTH_PX, _PADDING_THICKNESS_PX, _RINGING_PX = 128, 32, 16
+
+
+def glass_colour(rgb: Pixels) -> NDArray[np.float32]:
+    """Return the commonest bright, flat and nearly grey colour, or a usual one if none is seen."""
+    stride = max(1, round(math.sqrt(rgb.size / 3 / 200_000)))
+    sample = np.ascontiguousarray(rgb[::stride, ::stride])
+    darkest, brightest = least_of(sample), most_of(sample)
+    flat = cv2.morphologyEx(darkest, cv2.MORPH_GRADIENT, np.ones((3, 3), np.uint8)) < 10
+    # A lamp may make the glass yellow or blue, but only a stain makes it pink.
+    pink = cv2.subtract(cv2.min(sample[..., 0], sample[..., 2]), sample[..., 1]) > 12
+    clear = flat & ~pink & (darkest >= _GLASS_LEAST) & (brightest - darkest < 60)
+    # Pure white is often padding, and the true glass beside it is darker.
+    unclipped = clear & (darkest < 254)
+    if unclipped.sum() > 0.15 * clear.sum():
+        clear = unclipped
+    if clear.mean() < 0.003:
+        return np.array(USUAL_GLASS, np.float32)
+    counts = np.convolve(np.bincount(darkest[clear], minlength=256), np.ones(5), "same")
+    # Pale, even tissue can outnumber the glass, but it is never brighter.
+    top = np.flatnonzero(counts >= 0.1 * counts.max())[-1]
+    level = top - np.argmax(counts[top : top - 10 : -1])
+    near = clear & (darkest >= level - 3) & (darkest <= level + 3)
+    return np.median(sample[near], axis=0).astype(np.float32)
+
+
+def least_of(image: NDArray[T]) -> NDArray[T]:
+    return np.minimum(np.minimum(image[..., 0], image[..., 1]), image[..., 2])
+
+
+def most_of(image: NDArray[T]) -> NDArray[T]:
+    return np.maximum(np.maximum(image[..., 0], image[..., 1]), image[..., 2])
 
 
 def joined(samples: Iterable[Pixels]) -> Pixels:

@@ -76,9 +76,8 @@ class Slide(ABC):
     @cached_property
     def glass(self) -> tuple[int, int, int]:
         """The colour of bare glass on this slide."""
-        from napari_patcher.slides.tissue import glass_colour  # which imports this module
-
-        red, green, blue = map(round, glass_colour(background.joined(self.samples())).tolist())
+        colour = background.glass_colour(background.joined(self.samples()))
+        red, green, blue = map(round, colour.tolist())
         return red, green, blue
 
     def samples(self) -> Iterator[Pixels]:

@@ -1,13 +1,13 @@
 """Telling tissue from glass, ink, dust and shadows, and finding a slide's pieces."""
 
 import math
-from typing import TypeVar
 
 import cv2
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from napari_patcher.geometry import Grid, Pixels
+from napari_patcher.slides.background import glass_colour
 from napari_patcher.slides.base import Slide
 from napari_patcher.slides.regions import (
     Floats,
@@ -19,10 +19,6 @@ from napari_patcher.slides.regions import (
     parts_of,
 )
 
-T = TypeVar("T", bound=np.generic)
-
-USUAL_GLASS = (242.0, 242.0, 242.0)
-DIMMEST_GLASS = 150
 FAINTEST_TINT = 0.018
 """How far apart the channels' densities must be for a pixel to count as stained."""
 FAINTEST_DENSITY = 0.014
@@ -42,29 +38,6 @@ SMALLEST_SHARE = 0.004
 JOINING_GAP_UM = 100
 JOINING_SHARE = 0.04
 """The gap that fragments are joined across where the scale is unknown, by the largest's size."""
-
-
-def glass_colour(rgb: Pixels) -> Floats:
-    """Return the commonest bright, flat and nearly grey colour, or a usual one if none is seen."""
-    stride = max(1, round(math.sqrt(rgb.size / 3 / 200_000)))
-    sample = np.ascontiguousarray(rgb[::stride, ::stride])
-    darkest, brightest = _least(sample), _most(sample)
-    flat = cv2.morphologyEx(darkest, cv2.MORPH_GRADIENT, np.ones((3, 3), np.uint8)) < 10
-    # A lamp may make the glass yellow or blue, but only a stain makes it pink.
-    pink = cv2.subtract(cv2.min(sample[..., 0], sample[..., 2]), sample[..., 1]) > 12
-    clear = flat & ~pink & (darkest >= DIMMEST_GLASS) & (brightest - darkest < 60)
-    # Pure white is often padding, and the true glass beside it is darker.
-    unclipped = clear & (darkest < 254)
-    if unclipped.sum() > 0.15 * clear.sum():
-        clear = unclipped
-    if clear.mean() < 0.003:
-        return np.array(USUAL_GLASS, np.float32)
-    counts = np.convolve(np.bincount(darkest[clear], minlength=256), np.ones(5), "same")
-    # Pale, even tissue can outnumber the glass, but it is never brighter.
-    top = np.flatnonzero(counts >= 0.1 * counts.max())[-1]
-    level = top - np.argmax(counts[top : top - 10 : -1])
-    near = clear & (darkest >= level - 3) & (darkest <= level + 3)
-    return np.median(sample[near], axis=0).astype(np.float32)
 
 
 def density_of(rgb: Pixels, glass: ArrayLike) -> Floats:
@@ -153,11 +126,3 @@ def find_pieces(slide: Slide) -> NDArray[np.int32]:
 def _overview_step(slide: Slide) -> float:
     usual, finest = (math.sqrt(slide.width * slide.height / size) for size in OVERVIEW_PIXELS)
     return max(1.0, finest, min(usual, OVERVIEW_MPP / slide.mpp) if slide.mpp else usual)
-
-
-def _least(image: NDArray[T]) -> NDArray[T]:
-    return np.minimum(np.minimum(image[..., 0], image[..., 1]), image[..., 2])
-
-
-def _most(image: NDArray[T]) -> NDArray[T]:
-    return np.maximum(np.maximum(image[..., 0], image[..., 1]), image[..., 2])

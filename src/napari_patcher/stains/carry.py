@@ -1,5 +1,6 @@
 """Carrying the mask and the patches of one stain over to another."""
 
+import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 
@@ -11,6 +12,7 @@ from napari_patcher.masks.model import EPITHELIUM, GLASS, PAINTED_GLASS, UNPAINT
 from napari_patcher.patchers.facts import BAND_CUT, NO_EPITHELIUM, SURFACE_NOT_UP
 from napari_patcher.patchers.place import describe_patch, suggest_patch
 from napari_patcher.patchers.result import Facts
+from napari_patcher.patchers.settings import LARGEST_SIDE_PX
 from napari_patcher.patchers.squares import angle_of, square
 from napari_patcher.progress import Progress, each, part, silent
 from napari_patcher.slides.base import Slide
@@ -23,11 +25,14 @@ POOR_FIT = "poor fit"
 TISSUE_MISSING = "tissue missing"
 PAIRING_UNSURE = "pairing unsure"
 OFF_THE_BAND = "off the band"
+POOR_PAIR = "poor pair"
 
 LEAST_SHARED = 0.5
 """Tissue is missing where less than this share of a patch's tissue has any opposite it."""
 NUDGE_SIDES, NUDGE_RADII = 0.5, 0.05
 """How far a patch may be moved across the band to sit on it: the further of these."""
+MOST_TURN_DEGREES = 45
+"""A patch is never turned further, so one that the user has flipped is flipped in every stain."""
 SAME_BAND = 0.5
 """Two masks show the same band if their epithelium has a Dice score above this."""
 LEAST_BAND = {Verdict.GOOD: 0.0, Verdict.POOR: 0.25}
@@ -130,7 +135,8 @@ def _carried(patch: Patch, pair: Pair | None, scale: float | None, mask: Mask) -
     if pair is None:
         return Carried(None, Fit(Verdict.NOT_MATCHING), (TISSUE_MISSING,))
     fit, mapped = pair.fit_at(patch), _mapped(patch, pair, scale or pair.scale)
-    if not (0 <= mapped.x <= mask.width and 0 <= mapped.y <= mask.height):
+    on_slide = 0 <= mapped.x <= mask.width and 0 <= mapped.y <= mask.height
+    if not on_slide or mapped.side_px > LARGEST_SIDE_PX:
         return Carried(None, fit, (TISSUE_MISSING,))
     placed, facts = _on_the_band(mapped, mask, NUDGE_RADII * pair.radius * pair.scale)
     missing = fit.shared < LEAST_SHARED
@@ -139,6 +145,8 @@ def _carried(patch: Patch, pair: Pair | None, scale: float | None, mask: Mask) -
         POOR_FIT: fit.verdict is not Verdict.GOOD,
         PAIRING_UNSURE: pair.unsure,
         OFF_THE_BAND: facts.epithelium <= LEAST_BAND[pair.verdict] and not missing,
+        # Unrelated strips of one outline can pair as well as distant sections of one piece.
+        POOR_PAIR: pair.verdict is Verdict.POOR,
     }
     return Carried(placed, fit, tuple(flag for flag, raised in doubts.items() if raised), facts)
 
@@ -170,7 +178,8 @@ def _nudged(patch: Patch, mask: Mask, reach: float) -> Iterator[Patch]:
     if abs(across) <= max(NUDGE_SIDES * patch.side_px, reach):
         x, y = centre + across * ideal.up
         yield square(x, y, patch.side_px, patch.angle_deg)
-        yield square(x, y, patch.side_px, ideal.angle_deg)
+        if ideal.up @ patch.up > math.cos(math.radians(MOST_TURN_DEGREES)):
+            yield square(x, y, patch.side_px, ideal.angle_deg)
 
 
 def _fault(facts: Facts) -> int:

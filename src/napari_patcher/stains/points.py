@@ -9,6 +9,7 @@ from pathlib import Path
 import numpy as np
 
 from napari_patcher.errors import FileError
+from napari_patcher.export.numbers import decimal_marks, number_in
 from napari_patcher.export.tables import Table, read_table, write_cells
 from napari_patcher.geometry import Points
 from napari_patcher.slides.base import Slide
@@ -38,15 +39,20 @@ def read_points(path: Path, slide: Slide) -> PointTable:
     for name in "xy":
         if table.headings.count(name) > 1:
             raise FileError(path, f"has two columns called {name}")
-    points = [_point(path, number, row, slide) for number, row in table.rows]
+    marks = decimal_marks(row[axis] for _, row in table.rows for axis in "xy")
+    points = [_point(path, number, row, slide, marks) for number, row in table.rows]
     return PointTable(table, np.array(points, float).reshape(-1, 2))
 
 
-def _point(path: Path, number: int, row: dict[str, str], slide: Slide) -> tuple[float, float]:
-    try:
-        x, y = (float(row[axis].replace(",", ".")) for axis in "xy")
-    except ValueError:
-        raise FileError(path, f"row {number} needs a number for both x and y") from None
+def _point(
+    path: Path, number: int, row: dict[str, str], slide: Slide, marks: list[str]
+) -> tuple[float, float]:
+    x, y = (number_in(row[axis], marks[0]) for axis in "xy")
+    if math.isnan(x) or math.isnan(y):
+        raise FileError(path, f"row {number} needs a number for both x and y")
+    if len(marks) > 1 and (unclear := [row[axis] for axis in "xy" if "," in row[axis]]):
+        cause = "could have a decimal comma or set thousands apart; write it without a comma"
+        raise FileError(path, f"row {number}: {unclear[0]} {cause}")
     box = slide.box.grown(OVERHANG * max(slide.width, slide.height))
     if not (box.left <= x <= box.right and box.top <= y <= box.bottom):
         size = f"{slide.width:,} × {slide.height:,} px"

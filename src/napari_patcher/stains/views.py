@@ -11,6 +11,7 @@ from scipy import ndimage
 
 from napari_patcher.geometry import Box, Grid, Pixels, Points, sample_nearest
 from napari_patcher.progress import Progress, each, silent
+from napari_patcher.slides.background import glass_colour
 from napari_patcher.slides.base import Slide
 from napari_patcher.slides.regions import (
     Floats,
@@ -22,7 +23,7 @@ from napari_patcher.slides.regions import (
     shrunk,
     touching,
 )
-from napari_patcher.slides.tissue import density_of, find_pieces, glass_colour, tissue_in
+from napari_patcher.slides.tissue import density_of, find_pieces, tissue_in
 
 DENSITY, TISSUE, SEEN = range(3)
 """A view's layers. What lies beyond the slide's edge, or in another piece, is not seen."""

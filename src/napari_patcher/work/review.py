@@ -11,8 +11,7 @@ from napari_patcher.geometry import Patch
 from napari_patcher.masks.model import Piece
 from napari_patcher.patchers.place import describe_patch
 from napari_patcher.patchers.result import Layout
-from napari_patcher.patchers.rules import LARGEST_SIDE_PX
-from napari_patcher.patchers.settings import PatchSettings
+from napari_patcher.patchers.settings import LARGEST_SIDE_PX, PatchSettings
 from napari_patcher.work.entries import Entry, Status
 from napari_patcher.work.state import Result, State
 

@@ -4,7 +4,7 @@ from qtpy.QtWidgets import QWidget
 
 from napari_patcher.gui.controls import Panel
 from napari_patcher.gui.desk import Desk
-from napari_patcher.gui.stage import Stage
+from napari_patcher.gui.view.stage import Stage
 
 
 class Step(Panel):

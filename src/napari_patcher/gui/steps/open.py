@@ -12,13 +12,13 @@ from napari_patcher.geometry import Box, Grid, Pixels, Points
 from napari_patcher.gui.colours import BLUE, VERMILION
 from napari_patcher.gui.controls import parse_number
 from napari_patcher.gui.desk import Desk
-from napari_patcher.gui.drawing import draw_tag, pen, rectangle
 from napari_patcher.gui.opening import SLIDE_FILES, Opener
-from napari_patcher.gui.stage import Stage
 from napari_patcher.gui.steps.base import Step
 from napari_patcher.gui.tools.base import Tool
 from napari_patcher.gui.tools.dragging import Drag
-from napari_patcher.gui.viewport import Viewport
+from napari_patcher.gui.view.drawing import draw_tag, pen, rectangle
+from napari_patcher.gui.view.stage import Stage
+from napari_patcher.gui.view.viewport import Viewport
 from napari_patcher.masks import reshaping
 from napari_patcher.masks.automatic import first_mask, guess_labels
 from napari_patcher.masks.model import Mask, Piece

@@ -7,7 +7,7 @@ from qtpy.QtCore import Qt
 from qtpy.QtGui import QCursor, QPainter
 
 from napari_patcher.geometry import Points
-from napari_patcher.gui.viewport import Viewport
+from napari_patcher.gui.view.viewport import Viewport
 
 
 @dataclass(frozen=True, slots=True)

@@ -7,11 +7,11 @@ from qtpy.QtCore import Qt
 from qtpy.QtGui import QCursor, QPainter, QPolygonF
 
 from napari_patcher.geometry import Box, Points
-from napari_patcher.gui.canvas import CLICK_PIXELS, Canvas
 from napari_patcher.gui.colours import BLACK
-from napari_patcher.gui.drawing import on_screen, outline_with_halo, polygon, rectangle
 from napari_patcher.gui.tools.base import Pointer, Tool
-from napari_patcher.gui.viewport import Viewport
+from napari_patcher.gui.view.canvas import CLICK_PIXELS, Canvas
+from napari_patcher.gui.view.drawing import on_screen, outline_with_halo, polygon, rectangle
+from napari_patcher.gui.view.viewport import Viewport
 
 
 class Drag(Tool):

@@ -11,10 +11,10 @@ from qtpy.QtGui import QCursor, QPainter, QPixmap
 from napari_patcher.geometry import Box, Points
 from napari_patcher.gui.colours import BLACK, WHITE
 from napari_patcher.gui.desk import Desk
-from napari_patcher.gui.drawing import on_screen, outline_with_halo, pen, polygon
-from napari_patcher.gui.stage import Stage
 from napari_patcher.gui.tools.base import Pointer, Tool
-from napari_patcher.gui.viewport import Viewport
+from napari_patcher.gui.view.drawing import on_screen, outline_with_halo, pen, polygon
+from napari_patcher.gui.view.stage import Stage
+from napari_patcher.gui.view.viewport import Viewport
 from napari_patcher.masks import regions
 from napari_patcher.masks.model import EPITHELIUM, GLASS, Mask
 from napari_patcher.masks.painting import Area, Draft, brush_area, painted, polygon_area

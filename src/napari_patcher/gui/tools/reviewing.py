@@ -9,10 +9,12 @@ from qtpy.QtCore import QPointF, Qt
 from qtpy.QtGui import QColor, QCursor, QPainter
 
 from napari_patcher.geometry import Box, Patch, Points
-from napari_patcher.gui.canvas import CLICK_PIXELS, Canvas
 from napari_patcher.gui.colours import BLACK, WHITE, YELLOW, Look
 from napari_patcher.gui.desk import Desk
-from napari_patcher.gui.drawing import (
+from napari_patcher.gui.tools.base import Pointer, Tool
+from napari_patcher.gui.tools.dragging import Drag
+from napari_patcher.gui.view.canvas import CLICK_PIXELS, Canvas
+from napari_patcher.gui.view.drawing import (
     MOST_DETAILED,
     corners_in,
     draw_squares,
@@ -21,9 +23,7 @@ from napari_patcher.gui.drawing import (
     pen,
     polygon,
 )
-from napari_patcher.gui.tools.base import Pointer, Tool
-from napari_patcher.gui.tools.dragging import Drag
-from napari_patcher.gui.viewport import Viewport
+from napari_patcher.gui.view.viewport import Viewport
 from napari_patcher.patchers.place import suggest_patch
 from napari_patcher.work import review
 from napari_patcher.work.entries import Status

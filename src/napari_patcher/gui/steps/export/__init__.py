@@ -1,0 +1,1 @@
+"""Writing the approved patches."""

@@ -1,0 +1,1 @@
+"""Placing patches, comparing the patchers, and the size study."""

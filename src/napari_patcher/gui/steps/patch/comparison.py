@@ -1,0 +1,183 @@
+"""The dock under the slide that compares results: overlaid or side by side, and as a table."""
+
+from collections.abc import Sequence
+from functools import lru_cache, partial
+
+from qtpy.QtCore import QBuffer, Qt
+from qtpy.QtGui import QPainter
+from qtpy.QtWidgets import QMenu
+
+from napari_patcher.files import write_atomically
+from napari_patcher.geometry import Grid, Pixels
+from napari_patcher.gui.colours import Look, look_of
+from napari_patcher.gui.controls import Panel
+from napari_patcher.gui.desk import Desk
+from napari_patcher.gui.steps.patch.running import choose_for_review
+from napari_patcher.gui.steps.patch.table import ResultsTable
+from napari_patcher.gui.view.drawing import draw_result
+from napari_patcher.gui.view.mask_picture import mask_picture, missed_by, tinted
+from napari_patcher.gui.view.panes import Scene, figure
+from napari_patcher.gui.view.stage import Stage
+from napari_patcher.gui.view.tour import Tour
+from napari_patcher.gui.view.viewport import Viewport
+from napari_patcher.wording import counted
+from napari_patcher.work import review
+from napari_patcher.work.state import Result
+
+MASK_OPACITY = 0.7
+
+
+class Comparison(Panel):
+    def __init__(self, desk: Desk, stage: Stage) -> None:
+        super().__init__(desk)
+        self._stage, self._active = stage, False
+        self._tour = Tour(desk, stage.canvas)
+        self._toured: list[Result] = []
+        self._last_shown: frozenset[int] = frozenset()
+        self.views = self.choices(
+            [
+                ("Overlaid", "Show the ticked results on one slide", ""),
+                ("Side by side", "Show each ticked result in its own pane", ""),
+            ],
+            self._show,
+            when=lambda: desk.state.results,
+        )
+        self.missed = self.check(
+            "Highlight what is missed", "Epithelium in no patch turns yellow", self._show
+        )
+        self.row(
+            *self.views.buttons(),
+            self.missed,
+            self.button(
+                "Next missed place",
+                "Go to the next stretch without a patch, and say why it has none",
+                self._next_missed,
+                when=self._shown,
+                key="M",
+            ),
+            self.button(
+                "Save figure…", "Save the ticked results as a picture", self._save, when=self._shown
+            ),
+            self.menu(
+                "Remove ▾", "Remove a result", self._fill_menu, when=lambda: desk.state.results
+            ),
+        )
+        self.table = ResultsTable()
+        self.table.ticked.connect(self._on_tick, Qt.ConnectionType.QueuedConnection)
+        self.table.chosen.connect(self._review)
+        self.column.addWidget(self.table)
+        desk.changed.connect(self._show)
+        stage.patches.shown_changed.connect(self._show)
+
+    def enter(self) -> None:
+        self._active = True
+        self._stage.patches.show({*self._last_shown, self.desk.state.chosen_key}, by_status=False)
+        self._show()
+
+    def leave(self) -> None:
+        self._last_shown = self._stage.patches.shown
+        self._active = False
+        self._tour.end()
+        self._toured = []
+        self._stage.panes.show_scenes([])
+
+    def show_results(self, results: Sequence[Result]) -> None:
+        if self._active:
+            self.views.button(int(len(results) > 1)).setChecked(True)
+            self._stage.patches.show([result.key for result in results], by_status=False)
+            self._show()
+
+    def scenes(self) -> list[Scene]:
+        slide, mask, state = self.desk.slide, self.desk.mask, self.desk.state
+        read, highlight = lru_cache(maxsize=2)(slide.read_grid), self.missed.isChecked()
+
+        def picture(result: Result, grid: Grid) -> Pixels:
+            missed = missed_by(result) if highlight else None
+            return tinted(read(grid), mask_picture(mask, grid, missed, strokes=False), MASK_OPACITY)
+
+        def paint(result: Result, look: Look, painter: QPainter, viewport: Viewport) -> None:
+            draw_result(painter, viewport, result, look)
+            self._tour.paint(painter, viewport)
+
+        return [
+            Scene(
+                f"{state.title(result)}: {counted(len(result.entries), 'patch', 'patches')}, "
+                f"{result.measures.coverage:.1f} % covered",
+                partial(picture, result),
+                partial(paint, result, look_of(state, result)),
+                look_of(state, result).colour,
+                slide.mpp,
+            )
+            for result in self._shown()
+        ]
+
+    def _shown(self) -> list[Result]:
+        return [r for r in self.desk.state.results if r.key in self._stage.patches.shown]
+
+    def _show(self) -> None:
+        desk, stage = self.desk, self._stage
+        if not self._active or not desk.has_mask:
+            return
+        shown = self._shown()
+        if not shown and desk.state.chosen and stage.patches.shown:
+            stage.patches.show([desk.state.chosen_key], by_status=False)
+            return
+        if shown != self._toured:
+            self._tour.end()
+            self._toured = []
+        self.table.fill(desk.state, stage.patches.shown, desk.slide.mpp)
+        side_by_side = self.views.checkedId() == 1
+        stage.panes.show_scenes(self.scenes() if side_by_side else [])
+        highlight = self.missed.isChecked() and shown and not side_by_side
+        missed = missed_by(*shown) if highlight else None
+        stage.mask.style(editing=False, opacity=0.9 if missed else MASK_OPACITY, highlight=missed)
+        self.refresh()
+
+    def _on_tick(self, key: int, ticked: bool) -> None:
+        shown = self._stage.patches.shown
+        self._stage.patches.show(shown | {key} if ticked else shown - {key}, by_status=False)
+
+    def _review(self, key: int) -> None:
+        result = next(result for result in self.desk.state.results if result.key == key)
+        if choose_for_review(self.desk, result):
+            self.desk.step_asked.emit("Review")
+
+    def _next_missed(self) -> None:
+        self.missed.setChecked(True)
+        if self._toured:
+            self._tour.step(1)
+            return
+        self._toured, state = self._shown(), self.desk.state
+        gaps = [(gap, state.title(result)) for result in self._toured for gap in result.missed]
+        places = [
+            (gap.box, f"{title} misses {gap.share:.1f} % of the epithelium here: {gap.reason}.")
+            for gap, title in sorted(gaps, key=lambda pair: -pair[0].share)
+        ]
+        self._tour.begin(places, none="No stretch of the epithelium is missed.")
+
+    def _save(self) -> None:
+        desk, stage = self.desk, self._stage
+        path = self.ask_file(
+            "Save the figure", "PNG (*.png)", save_as=f"{desk.slide.name}_patchers"
+        )
+        if path is None:
+            return
+        scenes = self.scenes()
+        box = stage.panes.camera.box if stage.panes.isVisible() else stage.canvas.slide_in_view
+
+        def write(progress: object) -> None:
+            buffer = QBuffer()
+            figure(scenes, box).save(buffer, "PNG")
+            write_atomically(path, bytes(buffer.data()))
+
+        desk.tasks.run("Drawing the figure", write, lambda _: desk.say(f"The figure is in {path}"))
+
+    def _fill_menu(self, menu: QMenu) -> None:
+        for result in self.desk.state.results:
+            self.item(menu, self.desk.state.title(result), partial(self._remove, result))
+
+    def _remove(self, result: Result) -> None:
+        desk, title = self.desk, self.desk.state.title(result)
+        question = f"{title} holds {counted(result.decisions, 'decision')} of yours."
+        if not result.decisions or desk.ask(question, "Remove it"):
+            desk.commit(f"Remove {title}", review.remove_result(desk.state, result.key))

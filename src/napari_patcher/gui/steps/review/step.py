@@ -1,0 +1,280 @@
+"""Step 4: approve, reject and adjust the patches."""
+
+from collections import Counter
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from functools import partial
+
+from qtpy.QtCore import Qt
+from qtpy.QtWidgets import QComboBox, QInputDialog, QMenu
+
+from napari_patcher.errors import PatcherError
+from napari_patcher.geometry import Patch
+from napari_patcher.gui.desk import Desk
+from napari_patcher.gui.steps.base import Step
+from napari_patcher.gui.steps.patch.running import outdated_notice, update_patches
+from napari_patcher.gui.steps.review.details import PatchDetails
+from napari_patcher.gui.steps.review.gallery import Gallery
+from napari_patcher.gui.steps.review.thumbnails import Thumbnails
+from napari_patcher.gui.steps.stains.partners import PartnerSlides
+from napari_patcher.gui.tools import reviewing
+from napari_patcher.gui.view.stage import Stage
+from napari_patcher.wording import counted
+from napari_patcher.work import review
+from napari_patcher.work.entries import Entry, Status
+from napari_patcher.work.state import State
+
+TURN_DEGREES = 5
+GROWTH = 1.08
+MOST_AT_ONCE = 20
+"""More patches than this are adjusted in the background."""
+NUDGE = 0.04
+LEAST_ON_SCREEN = 50
+"""The slide is zoomed to a selected patch that would have fewer screen pixels a side."""
+
+ORDERS: dict[str, Callable[[Sequence[Entry]], Sequence[Entry]]] = {
+    "Along the band": lambda entries: entries,
+    "Doubtful first": lambda entries: sorted(entries, key=lambda entry: -len(entry.doubts)),
+    "Least epithelium first": lambda entries: sorted(entries, key=lambda e: e.facts.epithelium),
+}
+
+
+class ReviewStep(Step):
+    name, tip = "Review", "Approve, reject and adjust the patches"
+
+    def __init__(self, desk: Desk, stage: Stage, partners: PartnerSlides) -> None:
+        super().__init__(desk, stage)
+        self.thumbnails = Thumbnails(self)
+        self.gallery = Gallery(desk, self.thumbnails, partners.pictures)
+        partners.changed.connect(self.gallery.viewport().update)
+        desk.pointed_at.connect(self._bring_into_view)
+        self._partners = partners
+        self.gallery.doubleClicked.connect(self._on_double_click)
+        self.companion = stage.dock(self.gallery, "Gallery", Qt.DockWidgetArea.BottomDockWidgetArea)
+        self.note(self._tally)
+        self.note(lambda: outdated_notice(desk), kind="notice")
+        update = self.button("Update the patches", "Redo them there", partial(update_patches, desk))
+        self.column.addWidget(update)
+        self.on_refresh(lambda: update.setVisible(bool(outdated_notice(desk))))
+        self.details = PatchDetails(desk, self.gallery)
+        self.column.addWidget(self.details)
+        self._add_decisions()
+        self._add_adjustments()
+        self.column.addStretch()
+        self.held_key("H", lambda held: stage.mask.fade(0.8 * held))
+        desk.changed.connect(self._show_patches)
+        desk.opened.connect(self.thumbnails.clear)
+        desk.opened.connect(lambda: self.tools.button(0).setChecked(True))
+
+    def available(self) -> bool:
+        return bool(self.desk.entries)
+
+    def enter(self) -> None:
+        self.stage.mask.style(editing=False, opacity=0)
+        self._choose_tool()
+        self._show_patches()
+        if not self.desk.selection:
+            undecided = (e for e in self.gallery.entries if e.status is Status.UNREVIEWED)
+            self.desk.select([next(undecided, self.gallery.entries[0]).number])
+        current = self.desk.current
+        if current and not current.patch.box.meets(self.stage.canvas.viewport.box):
+            self._bring_into_view()
+        self._partners.update()
+
+    def welcomes(self) -> bool:
+        desk = self.desk
+        question = (
+            f"This slide gets its patches from {desk.leader}. Once you decide on a patch here, "
+            "this review is exported in place of those matches."
+        )
+        follows = desk.leader and not desk.state.review_has_begun
+        return not follows or desk.ask(question, "Review it on its own")
+
+    def _add_decisions(self) -> None:
+        desk = self.desk
+
+        def deciding(text: str, status: Status, key: str) -> object:
+            tip, decide = f"{text} the selected patches, and go on", partial(self._decide, status)
+            return self.button(
+                f"{text} ({key})", tip, decide, when=self._selected, key=key, main=key == "A"
+            )
+
+        self.row(
+            deciding("Approve", Status.APPROVED, "A"),
+            deciding("Reject", Status.REJECTED, "R"),
+            self.button("Skip (S)", "Go on without deciding", partial(self._go, 1), key="S"),
+        )
+        for key in ("Delete", "Backspace"):
+            self.key(key, partial(self._decide, Status.REJECTED), when=self._selected)
+        self.key("U", partial(self._decide, Status.UNREVIEWED, move_on=False), when=self._selected)
+        self.key("Right", partial(self._go, 1))
+        self.key("Left", partial(self._go, -1))
+        self.key("Ctrl+A", lambda: desk.select([entry.number for entry in self.gallery.entries]))
+        self.key("Escape", self._let_go)
+        self.row(
+            self.button(
+                "Approve all",
+                "Approve every patch that you have not rejected",
+                partial(self._by_rule, Status.APPROVED, lambda entry: True),
+                when=lambda: any(entry.status is Status.UNREVIEWED for entry in desk.entries),
+            ),
+            self.menu("By rule ▾", "Decide on many at once", self._fill_rules, when=self.available),
+        )
+        self.order = QComboBox(toolTip="The order of the gallery, and of going on")
+        self.order.setFocusPolicy(Qt.FocusPolicy.TabFocus)
+        self.order.addItems(list(ORDERS))
+        self.order.currentTextChanged.connect(self._on_order)
+        self.row(self.order)
+
+    def _add_adjustments(self) -> None:
+        desk, canvas = self.desk, self.stage.canvas
+        self.heading("On the slide, a click will")
+        self._tools = [
+            kind(desk, canvas) for kind in (reviewing.Select, reviewing.Decide, reviewing.Add)
+        ]
+        self.tools = self.choices(
+            [
+                (
+                    "Select",
+                    "Then drag the patch, a corner or its knob; Shift-drag selects many",
+                    "V",
+                ),
+                ("Decide", "One click approves, the next rejects, the next takes that back", "D"),
+                ("Add", "Place a new patch on the band", "N"),
+            ],
+            self._choose_tool,
+            when=self.available,
+        )
+        self.row(*self.tools.buttons())
+        changes: list[tuple[str, str, str, Callable[[Patch], Patch]]] = [
+            ("Flip", "Turn upside down, so that the surface is up", "F", lambda p: p.turned(180)),
+            ("↺", "Turn anticlockwise", "Q", lambda patch: patch.turned(-TURN_DEGREES)),
+            ("↻", "Turn clockwise", "E", lambda patch: patch.turned(TURN_DEGREES)),
+            ("−", "Make smaller", "-", lambda patch: patch.resized(1 / GROWTH)),
+            ("+", "Make larger", "+", lambda patch: patch.resized(GROWTH)),
+        ]
+        self.row(
+            *(
+                self.button(text, tip, partial(self._reshape, change), when=self._selected, key=key)
+                for text, tip, key, change in changes
+            )
+        )
+        self.key("=", partial(self._reshape, changes[-1][-1]), when=self._selected)
+        for key, way in {"Left": (-1, 0), "Right": (1, 0), "Up": (0, -1), "Down": (0, 1)}.items():
+            self.key(
+                f"Shift+{key}", partial(self._reshape, partial(_nudged, *way)), when=self._selected
+            )
+
+    def _fill_rules(self, menu: QMenu) -> None:
+        approve, reject = (partial(self._by_rule, s) for s in (Status.APPROVED, Status.REJECTED))
+        self.item(menu, "Approve those without a doubt", partial(approve, lambda e: not e.doubts))
+        self.item(menu, "Reject those with any doubt", partial(reject, lambda e: e.doubts))
+        undecided = (entry for entry in self.desk.entries if entry.status is Status.UNREVIEWED)
+        for doubt, number in Counter(d for entry in undecided for d in entry.doubts).most_common():
+            has = partial(lambda doubt, entry: doubt in entry.doubts, doubt)
+            self.item(menu, f"Reject the {number} marked “{doubt}”", partial(reject, has))
+        self.item(menu, "Reject those with little epithelium…", self._reject_poor)
+        menu.addSeparator()
+        undecide = partial(self._decide, Status.UNREVIEWED, move_on=False)
+        self.item(
+            menu, "Take back the decision on the selected", undecide, enabled=self._selected()
+        )
+
+    def _reject_poor(self) -> None:
+        question = "Reject undecided patches with less epithelium than this, in per cent:"
+        least, given = QInputDialog.getInt(self, "Patcher", question, 25, 1, 100)
+        if given:
+            self._by_rule(Status.REJECTED, lambda entry: 100 * entry.facts.epithelium < least)
+
+    def _by_rule(self, status: Status, rule: Callable[[Entry], object]) -> None:
+        """Decide on the undecided patches that meet a rule; the user's own decisions stand."""
+        desk = self.desk
+        numbers = [e.number for e in desk.entries if e.status is Status.UNREVIEWED and rule(e)]
+        patches = counted(len(numbers), "patch", "patches")
+        desk.commit(
+            f"{reviewing.VERBS[status]} {patches}", review.decide(desk.state, numbers, status)
+        )
+        desk.say(f"{patches} {status}.")
+
+    def _selected(self) -> bool:
+        return bool(self.desk.selection)
+
+    def _decide(self, status: Status, *, move_on: bool = True) -> None:
+        desk = self.desk
+        desk.commit(reviewing.VERBS[status], review.decide(desk.state, desk.selection, status))
+        if move_on:
+            self._go(1)
+
+    def _go(self, by: int) -> None:
+        desk, entries = self.desk, self.gallery.entries
+        rows = [self.gallery.rows[number] for number in desk.selection]
+        row = (max(rows) if by > 0 else min(rows)) + by if rows else 0
+        if row == len(entries):
+            row = next((i for i, e in enumerate(entries) if e.status is Status.UNREVIEWED), -1)
+            desk.say("Back to those you skipped." if row >= 0 else "Every patch is decided.")
+        if 0 <= row < len(entries):
+            desk.select([entries[row].number])
+            self._bring_into_view()
+
+    def _reshape(self, change: Callable[[Patch], Patch]) -> None:
+        desk = self.desk
+        before, numbers = desk.state, desk.selection
+        if len(numbers) <= MOST_AT_ONCE:
+            desk.commit("Adjust a patch", review.reshape(before, numbers, change))
+            return
+
+        def done(state: State) -> None:
+            if desk.state is not before:
+                raise PatcherError("The patches changed while they were being adjusted. Try again.")
+            desk.commit("Adjust patches", state)
+
+        if desk.idle:
+            desk.tasks.run("Adjusting", lambda _: review.reshape(before, numbers, change), done)
+
+    def _bring_into_view(self) -> None:
+        current, canvas = self.desk.current, self.stage.canvas
+        if current is None or not self.gallery.isVisible() or len(self.desk.selection) > 1:
+            return
+        patch, viewport = current.patch, canvas.viewport
+        if self.stage.panes.isVisible():
+            canvas.look_at(patch.box, margin=0.6)
+            return
+        on_screen = patch.side_px * viewport.zoom
+        if not LEAST_ON_SCREEN <= on_screen <= 0.7 * min(viewport.width, viewport.height):
+            canvas.look_at(patch.box, margin=1.2)
+        elif patch.box != patch.box.clipped(viewport.box):
+            canvas.viewport = replace(viewport, x=patch.x, y=patch.y)
+
+    def _choose_tool(self) -> None:
+        self.stage.canvas.use(self._tools[self.tools.checkedId()])
+
+    def _let_go(self) -> None:
+        if self.details.text.hasFocus():
+            self.gallery.setFocus()
+        else:
+            self.stage.canvas.tool.abandon()
+            self.desk.select([])
+
+    def _on_double_click(self) -> None:
+        if self.active:
+            self._decide(Status.APPROVED, move_on=False)
+
+    def _on_order(self) -> None:
+        self.gallery.order = ORDERS[self.order.currentText()]
+        self.gallery.relist()
+        self.desk.select([entry.number for entry in self.gallery.entries[:1]])
+        self._bring_into_view()
+
+    def _show_patches(self) -> None:
+        if self.active:
+            self.stage.patches.show([self.desk.state.chosen_key], by_status=True)
+
+    def _tally(self) -> str:
+        tally = Counter(entry.status for entry in self.desk.entries)
+        decided = [f"{tally[status]:,} {status}" for status in (Status.APPROVED, Status.REJECTED)]
+        return ", ".join([*decided, f"{tally[Status.UNREVIEWED]:,} to go"])
+
+
+def _nudged(across: int, down: int, patch: Patch) -> Patch:
+    reach = max(1, round(NUDGE * patch.side_px))
+    return replace(patch, x=patch.x + across * reach, y=patch.y + down * reach)

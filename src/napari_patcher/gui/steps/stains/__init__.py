@@ -1,0 +1,1 @@
+"""Matching the case's other stains."""

@@ -1,0 +1,1 @@
+"""The middle of the window: napari's canvas and layers, and what is drawn over them."""

@@ -1,0 +1,216 @@
+"""napari's canvas in slide coordinates: its camera, its mouse, and a sheet to draw on over it.
+
+Outlines in a layer have a width on the slide and vanish when zoomed out, and every change to a
+layer costs tens of milliseconds. What must be crisp and instant is drawn on the sheet instead.
+"""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from qtpy.QtCore import QEvent, QObject, QPointF, Qt, Signal
+from qtpy.QtGui import QColor, QMouseEvent, QPainter, QPaintEvent
+from qtpy.QtWidgets import QMainWindow, QOpenGLWidget, QWidget
+
+from napari_patcher.geometry import Box, from_napari, to_napari
+from napari_patcher.gui.desk import Desk
+from napari_patcher.gui.tools.base import Pointer, Tool
+from napari_patcher.gui.view.viewport import Viewport
+
+Painter = Callable[[QPainter, Viewport], None]
+
+MOUSE_EVENTS = {
+    QEvent.Type.MouseButtonPress,
+    QEvent.Type.MouseButtonDblClick,
+    QEvent.Type.MouseMove,
+    QEvent.Type.MouseButtonRelease,
+}
+CLICK_PIXELS = 4
+CLOSEST_ZOOM = 4.0
+
+
+def main_window(viewer: Any) -> QMainWindow:
+    """Return the Qt window of a viewer, which owns its menus."""
+    return viewer.window.main_menu.window()
+
+
+class Canvas(QObject):
+    looked_at = Signal(object)
+    """The app, not the user, moved the view to this box."""
+    moved = Signal()
+    resized = Signal()
+
+    def __init__(self, viewer: Any, desk: Desk) -> None:
+        super().__init__(desk)
+        self.viewer, self._desk = viewer, desk
+        self.window = main_window(viewer)
+        self.widget = self.window.centralWidget().findChild(QOpenGLWidget)
+        self.painters: list[Painter] = []
+        self.tool = Tool()
+        self.invitation = ""
+        """What an empty canvas says."""
+        self.panning = False
+        """True while the space bar is held: any drag then moves the slide."""
+        self._pressed_at: QPointF | None = None
+        self._last_at = QPointF()
+        self._moved = self._tool_has_drag = False
+        self._sheet = _Sheet(self)
+        self.widget.installEventFilter(self)
+        camera = viewer.scene.camera
+        camera.events.center.connect(self._on_camera)
+        camera.events.zoom.connect(self._on_camera)
+        desk.refreshed.connect(self.update)
+        desk.opened.connect(lambda: self.tool.abandon())
+
+    @property
+    def usable(self) -> bool:
+        """Whether napari shows the slide the usual way, so that the sheet lies true on it."""
+        viewer = self.viewer
+        return (
+            self._desk.work is not None
+            and bool(self._desk.window and self._desk.window.isVisible())
+            and tuple(viewer.dims.displayed) == (viewer.dims.ndim - 2, viewer.dims.ndim - 1)
+            and not viewer.canvas.grid.enabled
+            and tuple(map(str, viewer.scene.camera.orientation2d)) == ("down", "right")
+        )
+
+    @property
+    def viewport(self) -> Viewport:
+        camera, scale = self.viewer.scene.camera, self._desk.slide.mpp or 1
+        x, y = from_napari(np.array(camera.center[-2:]) / scale)
+        return Viewport(x, y, camera.zoom * scale, self.widget.width(), self.widget.height())
+
+    @viewport.setter
+    def viewport(self, viewport: Viewport) -> None:
+        camera, scale = self.viewer.scene.camera, self._desk.slide.mpp or 1
+        camera.center = tuple(to_napari((viewport.x, viewport.y)) * scale)
+        camera.zoom = viewport.zoom / scale
+
+    @property
+    def slide_in_view(self) -> Box:
+        part = self.viewport.box.clipped(self._desk.slide.box)
+        return part if part.width > 0 and part.height > 0 else self._desk.slide.box
+
+    def look_at(self, box: Box, margin: float = 0.03) -> None:
+        box = box.grown(margin * max(box.width, box.height))
+        least = min(self.widget.width(), self.widget.height()) / CLOSEST_ZOOM
+        box = box.grown(max(0, least - max(box.width, box.height)) / 2)
+        self.viewport = self.viewport.showing(box)
+        self.looked_at.emit(box)
+
+    def look_at_slide(self) -> None:
+        if self._desk.work:
+            self.look_at(self._desk.slide.box)
+
+    def use(self, tool: Tool) -> None:
+        if tool is not self.tool:
+            self.end_drag()
+            self.tool.abandon()
+            self.tool = tool
+        self.widget.setCursor(tool.cursor())
+        self.update()
+
+    def end_drag(self) -> None:
+        """Finish a drag that is under way, as if the button were released."""
+        if self._tool_has_drag and self._desk.work:
+            self._tool_has_drag = False
+            self.tool.release(Pointer(*self.viewport.to_slide(self._last_at), self.viewport.zoom))
+        self._pressed_at = None
+
+    def update(self) -> None:
+        self._sheet.update()
+
+    def _on_camera(self, event: object) -> None:
+        self.update()
+        self.moved.emit()
+
+    def close(self) -> None:
+        self.widget.removeEventFilter(self)
+        self.viewer.scene.camera.events.center.disconnect(self._on_camera)
+        self.viewer.scene.camera.events.zoom.disconnect(self._on_camera)
+        self._sheet.hide()
+        self._sheet.deleteLater()
+
+    def eventFilter(self, watched: QObject, event: QEvent) -> bool:
+        if event.type() == QEvent.Type.Resize:
+            self._sheet.resize(event.size())
+            self.resized.emit()
+        if event.type() not in MOUSE_EVENTS or not self.usable:
+            return False
+        active = self.viewer.layers.selection.active
+        if active is not None and str(active.mode) != "pan_zoom":
+            return False  # the user is editing a layer of their own with napari's tools
+        with self._desk.reporting():
+            self._on_mouse(event)
+        return True
+
+    def _on_mouse(self, event: QMouseEvent) -> None:
+        at, viewport, keys = QPointF(event.position()), self.viewport, event.modifiers()
+        pointer = Pointer(
+            *viewport.to_slide(at),
+            viewport.zoom,
+            shift=bool(keys & Qt.KeyboardModifier.ShiftModifier),
+            control=bool(keys & Qt.KeyboardModifier.ControlModifier),
+            second=event.type() == QEvent.Type.MouseButtonDblClick,
+        )
+        left = event.button() == Qt.MouseButton.LeftButton
+        last_at, self._last_at = self._last_at, at
+        if event.type() == QEvent.Type.MouseMove:
+            self._on_move(pointer, at - last_at)
+        elif event.type() == QEvent.Type.MouseButtonRelease:
+            self._on_release(pointer, event.button())
+        elif self._pressed_at is None:
+            self.widget.setFocus()
+            self._pressed_at, self._moved = at, False
+            self._tool_has_drag = left and not self.panning and self.tool.press(pointer)
+            if pointer.second and left and not self._tool_has_drag:
+                self._pressed_at = None
+                self.tool.double_click(pointer)
+            self.update()
+
+    def _on_move(self, pointer: Pointer, by: QPointF) -> None:
+        if self._pressed_at is None:
+            self.tool.hover(pointer)
+            self.widget.setCursor((Tool() if self.panning else self.tool).cursor())
+        elif self._tool_has_drag:
+            self.tool.drag(pointer)
+        elif self._moved:
+            self.viewport = self.viewport.dragged(by)
+        elif (self._last_at - self._pressed_at).manhattanLength() > CLICK_PIXELS:
+            self._moved = True
+            self.viewport = self.viewport.dragged(self._last_at - self._pressed_at)
+
+    def _on_release(self, pointer: Pointer, button: Qt.MouseButton) -> None:
+        was_pressed, self._pressed_at = self._pressed_at is not None, None
+        self.update()
+        if self._tool_has_drag:
+            self._tool_has_drag = False
+            self.tool.release(pointer)
+        elif was_pressed and not self._moved and not self.panning:
+            if button == Qt.MouseButton.LeftButton:
+                self.tool.click(pointer)
+            elif button == Qt.MouseButton.RightButton:
+                self.tool.right_click(pointer)
+
+
+class _Sheet(QWidget):
+    def __init__(self, canvas: Canvas) -> None:
+        super().__init__(canvas.widget)
+        self._canvas = canvas
+        self.setAttribute(Qt.WidgetAttribute.WA_TransparentForMouseEvents)
+        self.setStyleSheet("background: transparent")
+        self.resize(canvas.widget.size())
+        self.show()
+
+    def paintEvent(self, event: QPaintEvent) -> None:
+        with QPainter(self) as painter:
+            if not self._canvas.viewer.layers and self._canvas.invitation:
+                painter.setPen(QColor("#505058"))
+                painter.drawText(self.rect(), Qt.AlignmentFlag.AlignCenter, self._canvas.invitation)
+            if not self._canvas.usable:
+                return
+            painter.setRenderHint(QPainter.RenderHint.Antialiasing)
+            for paint in (*self._canvas.painters, self._canvas.tool.paint):
+                painter.save()
+                paint(painter, self._canvas.viewport)
+                painter.restore()

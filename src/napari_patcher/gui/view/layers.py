@@ -1,0 +1,91 @@
+"""Our layers in napari's list: the slide's, and what all of them have in common.
+
+Layers are views. Whatever napari's own tools do to one, the work is untouched and the view is
+put right.
+"""
+
+from importlib import import_module
+from typing import Any
+
+from napari.layers import Image, Layer
+from qtpy.QtCore import QObject, QTimer
+
+from napari_patcher.gui.desk import Desk
+from napari_patcher.gui.reader import SLIDE_PATH, image_options, placement
+from napari_patcher.gui.view.canvas import Canvas
+from napari_patcher.slides.pyramid import display_levels
+
+
+def warm_up_napari() -> None:
+    """Load what napari would load for its first layers, which would hold the Qt thread."""
+    for module in ("scipy.ndimage", "pandas", "dask.array", "bermuda"):
+        import_module(module)
+    import_module("pint").get_application_registry().Unit("um")
+
+
+class Layers(QObject):
+    def __init__(self, canvas: Canvas, desk: Desk) -> None:
+        super().__init__(desk)
+        self._canvas, self._desk, self._list = canvas, desk, canvas.viewer.layers
+        self._steps: dict[Layer, float] = {}
+        self._repair = QTimer(self, singleShot=True, interval=0, timeout=self._put_back)
+        self._list.events.removing.connect(self._on_removing)
+        self._list.events.inserted.connect(self._on_inserted)
+        desk.opened.connect(self._show_slide)
+        desk.rescaled.connect(self._rescale)
+
+    def add(self, layer: Layer, step: float = 1) -> None:
+        """Show a layer whose pixels are `step` slide pixels wide."""
+        layer.locked, layer.editable = True, False
+        self._steps[layer] = step
+        self._list.append(layer)
+
+    def remove(self, layer: Layer) -> None:
+        del self._steps[layer]
+        if layer in self._list:
+            layer.locked = False
+            self._list.remove(layer)
+
+    def adopt_slide(self) -> None:
+        """Take over a slide that napari opened through our reader."""
+        for layer in reversed(list(self._list)):
+            if layer not in self._steps and SLIDE_PATH in layer.metadata:
+                self._list.remove(layer)
+                self._desk.open_asked.emit([layer.metadata[SLIDE_PATH]])
+                return
+
+    def close(self) -> None:
+        self._list.events.inserted.disconnect(self._on_inserted)
+        self._list.events.removing.disconnect(self._on_removing)
+        self._repair.stop()
+
+    def _show_slide(self) -> None:
+        for layer in reversed(list(self._steps)):
+            self.remove(layer)
+        if self._desk.work:
+            slide = self._desk.slide
+            self.add(Image(display_levels(slide), **image_options(slide)))
+            self._canvas.viewer.canvas.overlays.scale_bar.update({"visible": True, "font_size": 8})
+            self._canvas.look_at_slide()
+
+    def _rescale(self) -> None:
+        for layer, step in self._steps.items():
+            for name, value in placement(self._desk.slide, step).items():
+                setattr(layer, name, value)
+        self._canvas.look_at_slide()
+
+    def _on_inserted(self, event: Any) -> None:
+        if SLIDE_PATH in event.value.metadata:
+            self._repair.start()
+
+    def _on_removing(self, event: Any) -> None:
+        # napari flushes the layer's OpenGL commands, which can crash without a current context.
+        self._canvas.widget.makeCurrent()
+        if self._list[event.index] in self._steps:
+            self._repair.start()
+
+    def _put_back(self) -> None:
+        for index, layer in enumerate(self._steps):
+            if layer not in self._list:
+                self._list.insert(index, layer)
+        self.adopt_slide()

@@ -1,0 +1,131 @@
+"""The whole slide's mask as one Labels layer, drawn on demand from its pieces."""
+
+import math
+from collections import defaultdict
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from napari.layers import Labels
+from napari.utils.colormaps import DirectLabelColormap
+
+from napari_patcher.geometry import Box, Grid, Pixels
+from napari_patcher.gui.desk import Desk
+from napari_patcher.gui.reader import placement
+from napari_patcher.gui.view.layers import Layers
+from napari_patcher.gui.view.mask_picture import COLOURS, Highlight, mask_picture
+from napari_patcher.masks.model import Mask
+from napari_patcher.work.state import State
+
+SMALLEST_LEVEL = 64
+"""napari may keep a copy of the smallest level, so it is made too small to be shown."""
+
+
+class MaskLayer:
+    def __init__(self, layers: Layers, desk: Desk) -> None:
+        self._layers, self._desk = layers, desk
+        self.layer: Labels | None = None
+        self._levels: list[_Level] = []
+        self._draft: Mask | None = None
+        self._highlight: Highlight | None = None
+        self._editing, self._opacity = True, 1.0
+        desk.opened.connect(self._on_opened)
+        desk.changed.connect(self._on_changed)
+
+    def style(self, *, editing: bool, opacity: float, highlight: Highlight | None = None) -> None:
+        """Show stroma and strokes only when `editing`."""
+        redraw = (editing, highlight) != (self._editing, self._highlight)
+        self._editing, self._highlight = editing, highlight
+        self.fade(opacity)
+        if redraw:
+            self._redraw()
+
+    def fade(self, opacity: float) -> None:
+        self._opacity = opacity
+        if self.layer is not None:
+            self.layer.opacity = opacity
+
+    def preview(self, draft: Mask | None, changed: Box | None = None) -> None:
+        """Show a mask that is not committed, or with None the real one again."""
+        self._draft = draft
+        if self.layer is None or changed is None:
+            self._redraw()
+            return
+        # Send the graphics card only what changed, as napari does for its own brush.
+        (top, left), (bottom, right) = self.layer.corner_pixels
+        level = self._levels[self.layer.data_level].grid
+        shown = level.cropped((slice(top, bottom + 1), slice(left, right + 1)))
+        rows, columns = window = shown.window(changed.grown(level.step))
+        if rows.stop > rows.start and columns.stop > columns.start:
+            pixels = self._render(shown.cropped(window))
+            self.layer.events.labels_update(data=pixels, offset=[rows.start, columns.start])
+
+    def _render(self, grid: Grid) -> Pixels:
+        mask = self._draft or self._desk.state.mask
+        if mask is None:
+            return np.zeros(grid.shape, np.uint8)
+        return mask_picture(mask, grid, self._highlight, strokes=self._editing)
+
+    def _redraw(self) -> None:
+        if self.layer is not None:
+            self.layer.refresh(thumbnail=False, highlight=False, extent=False)
+
+    def _on_opened(self) -> None:
+        self.layer, self._draft, self._highlight = None, None, None
+        self._on_changed(State(), self._desk.state)
+
+    def _on_changed(self, before: State, now: State) -> None:
+        if now.mask is before.mask:
+            return
+        self._draft = None
+        if self.layer is not None and now.mask and now.mask.step != self._levels[0].grid.step:
+            self._layers.remove(self.layer)
+            self.layer = None
+        if self.layer is None and now.mask:
+            self._add(now.mask)
+        else:
+            self._redraw()
+
+    def _add(self, mask: Mask) -> None:
+        longest = max(mask.width, mask.height) / mask.step
+        halvings = max(1, math.ceil(math.log2(longest / SMALLEST_LEVEL)))
+        # Every level spans the same area exactly, so napari's scale for each is a power of two.
+        box = Grid.over(mask.box, mask.step * 2**halvings).box
+        grids = [Grid.over(box, mask.step * 2**level) for level in range(halvings + 1)]
+        self._levels = [_Level(grid, self._render) for grid in grids]
+        colours = defaultdict(lambda: (0.0, 0.0, 0.0, 0.0), COLOURS)
+        self.layer = Labels(
+            self._levels,
+            name="Mask",
+            multiscale=True,
+            opacity=self._opacity,
+            colormap=DirectLabelColormap(color_dict=colours),
+            **placement(self._desk.slide, mask.step),
+        )
+        self._layers.add(self.layer, mask.step)
+
+
+class _Level:
+    """A lazy array over `grid`."""
+
+    dtype = np.dtype(np.uint8)
+    ndim = 2
+
+    def __init__(self, grid: Grid, render: Callable[[Grid], Pixels]) -> None:
+        self.grid, self._render = grid, render
+        self.shape, self.size = grid.shape, grid.rows * grid.columns
+
+    def __array__(self, dtype: Any = None, copy: bool | None = None) -> Pixels:
+        return self._render(self.grid)
+
+    def __getitem__(self, key: Any) -> Pixels:
+        keys = (*(key if isinstance(key, tuple) else (key,)), slice(None), slice(None))[:2]
+        rows, columns = (np.arange(n)[k] for n, k in zip(self.shape, keys, strict=True))
+        if not rows.size or not columns.size:
+            return np.zeros(rows.shape + columns.shape, np.uint8)
+        top, left = rows.min(), columns.min()
+        window = slice(top, rows.max() + 1), slice(left, columns.max() + 1)
+        pixels = self._render(self.grid.cropped(window))
+        if pixels.shape == rows.shape + columns.shape:
+            return pixels
+        return pixels.take(columns - left, 1).take(rows - top, 0)

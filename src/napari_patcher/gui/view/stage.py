@@ -1,0 +1,50 @@
+"""The middle of the window: the slide with its mask and patches, or panes in their place."""
+
+from typing import Any
+
+from qtpy.QtCore import Qt
+from qtpy.QtWidgets import QDockWidget, QWidget
+
+from napari_patcher.gui.desk import Desk
+from napari_patcher.gui.style import follow_theme
+from napari_patcher.gui.view.canvas import Canvas
+from napari_patcher.gui.view.layers import Layers
+from napari_patcher.gui.view.mask_layer import MaskLayer
+from napari_patcher.gui.view.panes import Panes
+from napari_patcher.gui.view.patch_layers import PatchLayers
+
+
+class Stage:
+    def __init__(self, viewer: Any, desk: Desk) -> None:
+        self.viewer = viewer
+        self.canvas = Canvas(viewer, desk)
+        self.layers = Layers(self.canvas, desk)
+        self.mask = MaskLayer(self.layers, desk)
+        self.patches = PatchLayers(self.canvas, self.layers, desk)
+        self.panes = Panes(self.canvas)
+        self._docks: list[QDockWidget] = []
+        # Our docks under the slide must leave napari's own, beside it, their full height.
+        window, sides = self.canvas.window, Qt.DockWidgetArea
+        window.setCorner(Qt.Corner.BottomLeftCorner, sides.LeftDockWidgetArea)
+        window.setCorner(Qt.Corner.BottomRightCorner, sides.RightDockWidgetArea)
+        desk.opened.connect(lambda: self.panes.show_scenes([]))
+
+    def dock(self, widget: QWidget, title: str, area: Qt.DockWidgetArea) -> QDockWidget:
+        """Add a dock that is hidden until a step needs it."""
+        dock = QDockWidget(title, objectName=f"Patcher: {title}")
+        dock.setWidget(widget)
+        dock.setTitleBarWidget(QWidget())
+        dock.setFeatures(QDockWidget.DockWidgetFeature.NoDockWidgetFeatures)
+        follow_theme(widget, self.viewer)
+        self.canvas.window.addDockWidget(area, dock)
+        dock.hide()
+        self._docks.append(dock)
+        return dock
+
+    def close(self) -> None:
+        for dock in self._docks:
+            self.canvas.window.removeDockWidget(dock)
+            dock.deleteLater()
+        self.panes.deleteLater()
+        self.layers.close()
+        self.canvas.close()

@@ -1,0 +1,63 @@
+"""Work that was saved in format 1 opens whole. The folder beside this file must never change."""
+
+import shutil
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from napari_patcher.geometry import Patch
+from napari_patcher.work import lessons, matching
+from napari_patcher.work.entries import Status
+from napari_patcher.work.job import open_scaled
+from napari_patcher.work.preferences import Preferences
+from napari_patcher.work.store import Store, leader_name
+
+FOLDER = Path(__file__).with_name("format_1")
+
+
+@pytest.fixture
+def store(home):
+    shutil.copytree(FOLDER / "home", home, dirs_exist_ok=True)
+    with open_scaled(FOLDER / "case_1_he.jpg") as slide:
+        yield Store(slide)
+
+
+def test_the_scale_and_the_masks(store):
+    pieces = store.load().mask.pieces
+    assert store.slide.mpp == 5
+    assert [np.bincount(piece.labels.ravel()).tolist() for piece in pieces] == [
+        [36066, 5421, 18849],
+        [22883, 3664, 9365],
+    ]
+    assert [np.count_nonzero(piece.strokes) for piece in pieces] == [28, 0]
+    (earlier,) = store.index().earlier_masks
+    assert not store.load_mask(earlier).pieces[0].strokes.any()
+
+
+def test_the_patches_and_decisions(store):
+    state = store.load()
+    assert [len(result.entries) for result in state.results] == [33, 30]
+    assert state.chosen.settings.sizes == (120,)
+    assert [entry.number for entry in state.chosen.approved] == [1, 2, 3]
+    _, second, _, fourth, fifth, *_ = state.chosen.entries
+    assert second.patch == Patch(68.95, 91.82, 24, 25.12)
+    assert (second.label, second.note) == ("benign", "a fold")
+    assert (fourth.status, fifth.by_hand) == (Status.REJECTED, True)
+
+
+def test_the_other_stain(store):
+    (partner,) = store.load().partners
+    assert [match.holds for match in partner.matches[:3]] == [True, True, False]
+    moved = matching.alignment_of(partner.aligned).to_moving((250, 85))
+    assert moved == pytest.approx([240.06, 90.07], abs=0.05)
+    with open_scaled(FOLDER / "case_1_melan.jpg") as other:
+        theirs = Store(other).load()
+        assert theirs.mask_source == "carried"
+        assert leader_name(other.fingerprint, theirs.leader) == "case_1_he"
+
+
+def test_the_preferences_and_the_lesson(store, slide):
+    assert Preferences.load().classes == ("benign", "malignant")
+    slide.name = "case_2_he"
+    assert len(lessons.lesson_for(slide)) > 0
