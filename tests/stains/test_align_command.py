@@ -37,7 +37,7 @@ def test_points_are_moved_and_other_columns_kept(align, section, tmp_path):
         ("a,b\n1,2", "columns x and y"),
         ("x,y\n1,2\n3,", "row 3 needs a number"),
         ("x,y\n1,90000", "lies outside"),
-        ("x,y\nnan,2", "lies outside"),
+        ("x,y\nnan,2", "needs a number"),
         ("x,y,X\n1,2,3", "two columns called x"),
     ],
 )
