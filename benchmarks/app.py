@@ -149,7 +149,8 @@ def many_patches(user: User, slide: Path) -> None:
     watch("approve all", lambda: user.press("Approve all"))
     watch("undo", lambda: user.key("Z", CTRL))
     watch("flip all", lambda: user.key("F"))
-    print(f"a review key, drawn: median {np.median(times):.0f} ms, slowest {max(times):.0f} ms")
+    median, most = np.percentile(times, (50, 95))
+    print(f"a review key, drawn: median {median:.0f} ms, 95% {most:.0f}, slowest {max(times):.0f}")
 
 
 def slides(user: User) -> None:

@@ -23,9 +23,9 @@ from napari_patcher.work.state import Result
 MOST_SHAPES = 400
 """A layer of thousands of shapes takes too long to change and to draw. That of a larger result
 holds those nearest to the middle of the view; the outlines over it always show them all."""
-SHAPES_AT_ONCE = 140
+SHAPES_AT_ONCE = 100
 SETTLE_MS = 250
-STEP_MS = 15
+STEP_MS = 40
 EDGE_SHARE = 0.004
 _RGB = {status: QColor(colour).getRgbF()[:3] for status, colour in STATUS_COLOURS.items()}
 _FACE_ALPHA = {Status.UNREVIEWED: 0.0, Status.APPROVED: 0.1, Status.REJECTED: 0.16}
@@ -53,6 +53,7 @@ class PatchLayers(QObject):
         canvas.painters.append(self._paint)
         desk.opened.connect(self._on_opened)
         desk.changed.connect(self._on_changed)
+        desk.selected.connect(self._on_changed)
         canvas.moved.connect(self._on_moved)
 
     @property
@@ -64,7 +65,7 @@ class PatchLayers(QObject):
         shown = frozenset(key for key in keys if key is not None)
         if (shown, by_status) != (self.shown, self._by_status):
             self.shown, self._by_status = shown, by_status
-            self._timer.start(0)
+            self._timer.start(SETTLE_MS)
             self._canvas.update()
             self.shown_changed.emit()
 
@@ -110,8 +111,10 @@ class PatchLayers(QObject):
             if result.key not in self._views:
                 self._add(result)
                 return True
-            if self._fill(self._views[result.key], result):
-                return True
+            view = self._views[result.key]
+            with view.layer.block_thumbnail_update():  # it takes longer than the shapes do
+                if self._fill(view, result):
+                    return True
         return False
 
     def _add(self, result: Result) -> None:

@@ -18,6 +18,7 @@ def run_patchers(
     done: Callable[[list[Result]], object],
     *,
     keep_others: bool = False,
+    undoable: bool = True,
 ) -> None:
     """Add a result for each of `runs`, all as one undo step."""
     mask, mpp = desk.mask, desk.slide.mpp
@@ -40,7 +41,7 @@ def run_patchers(
             results.append(result)
         if len(runs) == 1 and not state.review_has_begun:
             state = review.choose(state, results[0].key)
-        desk.commit(title, state)
+        desk.commit(title, state, undoable=undoable)
         if len(runs) == 1 and layouts[0].message:
             desk.complain(layouts[0].message)
         done(results)

@@ -96,9 +96,9 @@ class PatchStep(Step):
         view = canvas.viewport.box
         if not any(entry.patch.box.meets(view) for entry in desk.entries[:MOST_LOOKED_FOR]):
             canvas.look_at_slide()
-        undone = desk.work and desk.work.history.redoable  # running would clear what Redo holds
-        if not desk.state.results and not undone and not desk.leader:
-            self.place()
+        if not desk.state.results and not desk.leader:
+            # Nobody asked for this run, so it must not clear what Redo holds.
+            self.place(undoable=not (desk.work and desk.work.history.redoable))
 
     def leave(self) -> None:
         self.comparison.leave()
@@ -108,10 +108,11 @@ class PatchStep(Step):
         self.forms[settings.algorithm].show_settings(settings)
         self.refresh()
 
-    def place(self) -> None:
+    def place(self, *, undoable: bool = True) -> None:
         desk, settings = self.desk, self.forms[self.algorithm].settings()
         desk.remember(recipe=replace(desk.preferences.recipe, patching=settings), unit=self.unit)
-        run_patchers(desk, [settings], self._show_one, keep_others=self.keep.isChecked())
+        keep = self.keep.isChecked()
+        run_patchers(desk, [settings], self._show_one, keep_others=keep, undoable=undoable)
 
     def compare(self) -> None:
         runs = [form.settings() for form in self.forms.values()]

@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
 
-from qtpy.QtCore import Qt
+from qtpy.QtCore import Qt, QTimer
 from qtpy.QtWidgets import QComboBox, QInputDialog, QMenu
 
 from napari_patcher.errors import PatcherError
@@ -28,6 +28,7 @@ TURN_DEGREES = 5
 GROWTH = 1.08
 MOST_AT_ONCE = 20
 """More patches than this are adjusted in the background."""
+FOLLOW_MS = 90
 NUDGE = 0.04
 LEAST_ON_SCREEN = 50
 """The slide is zoomed to a selected patch that would have fewer screen pixels a side."""
@@ -49,6 +50,9 @@ class ReviewStep(Step):
         partners.changed.connect(self.gallery.viewport().update)
         desk.pointed_at.connect(self._bring_into_view)
         self._partners = partners
+        # The gallery answers a key first; moving the slide, which reads tiles, comes just after.
+        self._follow = QTimer(self, singleShot=True, interval=FOLLOW_MS)
+        self._follow.timeout.connect(self._bring_into_view)
         self.gallery.doubleClicked.connect(self._on_double_click)
         self.companion = stage.dock(self.gallery, "Gallery", Qt.DockWidgetArea.BottomDockWidgetArea)
         self.note(self._tally)
@@ -214,7 +218,7 @@ class ReviewStep(Step):
             desk.say("Back to those you skipped." if row >= 0 else "Every patch is decided.")
         if 0 <= row < len(entries):
             desk.select([entries[row].number])
-            self._bring_into_view()
+            self._follow.start()
 
     def _reshape(self, change: Callable[[Patch], Patch]) -> None:
         desk = self.desk
