@@ -16,6 +16,7 @@ from napari_patcher.gui.colours import BACKDROP
 from napari_patcher.gui.keys import key_table
 from napari_patcher.gui.widget import WIDTH, PatcherWidget
 from napari_patcher.work.home import home
+from napari_patcher.work.preferences import Preferences
 
 NAPARI_DOCKS = "layer controls", "layer list"
 SWITCH_SECONDS = 0.001
@@ -34,6 +35,7 @@ def launch(paths: Sequence[Path], *, demo: bool = False) -> None:
 def build_window() -> PatcherWidget:
     _quieten()
     viewer = napari.Viewer(title="Patcher", show=False, show_welcome_screen=False)
+    viewer.theme = Preferences.load().theme or viewer.theme
     widget = PatcherWidget(viewer)
     window = widget.stage.canvas.window
     dock = widget.stage.dock(widget, "Steps", Qt.DockWidgetArea.RightDockWidgetArea)
@@ -44,7 +46,6 @@ def build_window() -> PatcherWidget:
     keys = _NoNapariKeys(window)
     for target in (window, widget.stage.canvas.widget):
         target.installEventFilter(keys)
-    viewer.theme = widget.desk.preferences.theme or viewer.theme
     viewer.show()
     _show_napari(window, False)
     window.setCorner(Qt.Corner.BottomLeftCorner, Qt.DockWidgetArea.BottomDockWidgetArea)

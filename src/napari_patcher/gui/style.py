@@ -3,7 +3,7 @@
 from typing import Any
 
 from napari.utils.theme import get_theme
-from qtpy.QtCore import QObject
+from qtpy.QtCore import QEvent, QObject
 from qtpy.QtWidgets import QWidget
 
 from napari_patcher.gui.colours import BLUE
@@ -50,6 +50,14 @@ class _Follower(QObject):
     def __init__(self, widget: QWidget, viewer: Any) -> None:
         super().__init__(widget)
         self._viewer = viewer
+        widget.installEventFilter(self)
+
+    def eventFilter(self, watched: QObject, event: QEvent) -> bool:
+        """What was built outside the window has missed its style, until it is restyled in it."""
+        if event.type() == QEvent.Type.Show:
+            watched.removeEventFilter(self)
+            self.restyle()
+        return False
 
     def restyle(self, event: object = None) -> None:
         self.parent().setStyleSheet(_SHEET.format(blue=BLUE, **theme_colours(self._viewer)))

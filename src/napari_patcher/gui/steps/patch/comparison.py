@@ -2,19 +2,21 @@
 
 from collections.abc import Sequence
 from functools import lru_cache, partial
+from statistics import median
 
+import numpy as np
 from qtpy.QtCore import QBuffer, Qt
 from qtpy.QtGui import QPainter
 from qtpy.QtWidgets import QMenu
 
 from napari_patcher.files import write_atomically
-from napari_patcher.geometry import Grid, Pixels
+from napari_patcher.geometry import Box, Grid, Pixels
 from napari_patcher.gui.colours import Look, look_of
 from napari_patcher.gui.controls import Panel
 from napari_patcher.gui.desk import Desk
 from napari_patcher.gui.steps.patch.running import choose_for_review
 from napari_patcher.gui.steps.patch.table import ResultsTable
-from napari_patcher.gui.view.drawing import draw_result
+from napari_patcher.gui.view.drawing import corners_in, draw_result
 from napari_patcher.gui.view.mask_picture import mask_picture, missed_by, tinted
 from napari_patcher.gui.view.panes import Scene, figure
 from napari_patcher.gui.view.stage import Stage
@@ -25,6 +27,9 @@ from napari_patcher.work import review
 from napari_patcher.work.state import Result
 
 MASK_OPACITY = 0.7
+LEAST_ON_SCREEN = 12
+STRETCH = 5
+"""How many patches to either side a stretch reaches."""
 
 
 class Comparison(Panel):
@@ -86,6 +91,17 @@ class Comparison(Panel):
             self.views.button(int(len(results) > 1)).setChecked(True)
             self._stage.patches.show([result.key for result in results], by_status=False)
             self._show()
+            if len(results) > 1:
+                self._come_closer(results[0])
+
+    def _come_closer(self, result: Result) -> None:
+        """Where the squares would be too small to compare, show a stretch of the band."""
+        corners, canvas = corners_in(result), self._stage.canvas
+        sides = [entry.patch.side_px for entry in result.entries]
+        if sides and median(sides) * canvas.viewport.zoom < LEAST_ON_SCREEN:
+            centres = corners.mean(1)
+            distances = np.linalg.norm(centres - centres[len(centres) // 2], axis=1)
+            canvas.look_at(Box.around(corners[distances < STRETCH * median(sides)]))
 
     def scenes(self) -> list[Scene]:
         slide, mask, state = self.desk.slide, self.desk.mask, self.desk.state
