@@ -14,6 +14,7 @@ import shutil
 import subprocess
 import sys
 import venv
+from importlib.util import find_spec
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[1]
@@ -81,7 +82,9 @@ def main(words: list[str]) -> int:
     if qt not in ("pyqt5", "pyqt6"):
         sys.exit(__doc__)
     testing = words[:1] == ["test"]
-    install_debian_packages(f"{DEBIAN_PACKAGES} {DEBIAN_TEST_PACKAGES * testing}".split())
+    packages = f"{DEBIAN_PACKAGES} {DEBIAN_TEST_PACKAGES * testing}".split()
+    # Debian's own Python comes without the means to make an environment.
+    install_debian_packages(packages + ([] if find_spec("ensurepip") else ["python3-venv"]))
     programs = environment(qt, testing=testing)
     if testing:
         return subprocess.call([str(programs / "python"), "-m", "pytest", *words[1:]], cwd=ROOT)

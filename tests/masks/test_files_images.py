@@ -274,6 +274,13 @@ def test_strokes_are_kept_and_applied(tmp_path, slide):
         read_strokes(save(tmp_path / "s.png", TRUTH * 100), mask)
 
 
+def test_a_stroke_on_tissue_that_was_missed_makes_a_piece(tmp_path, slide):
+    mask, strokes = mask_from_labels(TRUTH * 0, slide.box, 1), np.zeros_like(TRUTH)
+    strokes[30:36, 20:90], strokes[200:204, 20:90] = 1, 3
+    read_strokes(save(tmp_path / "s.png", strokes), mask)
+    assert np.array_equal(whole(mask), strokes == 1)
+
+
 def test_a_label_image_as_qupath_saved_it(real_data):
     with Image.open(real_data / "layouts" / "mask_004.png") as image:
         truth = np.asarray(image)

@@ -22,7 +22,7 @@ def piece_at(mask: Mask, x: float, y: float) -> Piece | None:
 
 def claim(mask: Mask, grid: Grid, wanted: NDArray[np.bool_]) -> Mask:
     """Give the `wanted` pixels that have no piece to the piece they touch most, or to a new one."""
-    free, shared = _free_and_shared(mask, grid, wanted)
+    free, shared = free_and_shared(mask, grid, wanted)
     if not free.any():
         return mask
     touched = [piece for piece in mask.included if shared[piece]]
@@ -77,7 +77,7 @@ def set_included(mask: Mask, piece: Piece, included: bool) -> Mask:
     return _with_piece(mask, replace(piece, included=included))
 
 
-def _free_and_shared(
+def free_and_shared(
     mask: Mask, grid: Grid, wanted: NDArray[np.bool_]
 ) -> tuple[NDArray[np.bool_], dict[Piece, int]]:
     """Return the wanted pixels that no piece has, and how many each piece has or touches."""

@@ -20,14 +20,17 @@ from napari_patcher.masks.files.images import read_image
 from napari_patcher.masks.files.runs import Runs
 from napari_patcher.masks.files.values import labels_in, strokes_in
 from napari_patcher.masks.files.xml import read_xml
-from napari_patcher.masks.model import STROMA, UNPAINTED, Mask
+from napari_patcher.masks.model import PAINTED_GLASS, STROMA, UNPAINTED, Mask
 from napari_patcher.masks.pieces import mask_from_labels
+from napari_patcher.masks.reshaping import claim, free_and_shared
 from napari_patcher.progress import Progress, each, part, silent
 from napari_patcher.slides.base import Slide
+from napari_patcher.slides.regions import grown
 from napari_patcher.slides.tissue import find_pieces
 
 __all__ = ["READABLE", "AmbiguousClass", "read_mask", "read_strokes"]
 
+_BAND_ROWS = 2048
 _OVERVIEW_PIXELS = 2**20
 
 
@@ -97,10 +100,29 @@ def read_strokes(path: Path | str, mask: Mask) -> None:
     """Paint a stroke image on `mask`: 0 unpainted, 1 epithelium, 2 stroma, 3 glass."""
     path = Path(path)
     runs = strokes_in(path, read_image(path, [mask.box]))
+    _make_room(mask, runs)
     for piece in mask.pieces:
         strokes = runs.on(piece.grid, mask.box) * piece.territory
         piece.strokes = np.where(strokes == UNPAINTED, piece.strokes, strokes)
         piece.labels = piece.respecting_strokes(piece.labels)
+
+
+def _make_room(mask: Mask, strokes: Runs) -> None:
+    """As in the app, tissue painted beyond every piece grows one or makes one."""
+    whole = Grid.over(mask.box, mask.step)
+    for top in range(0, whole.rows, _BAND_ROWS):
+        rows = slice(top, min(top + _BAND_ROWS, whole.rows))
+        band = whole.cropped((rows, slice(0, whole.columns)))
+        tissue = strokes.on(band, mask.box) % PAINTED_GLASS > 0
+        if not tissue.any():
+            continue
+        free, _ = free_and_shared(mask, band, tissue)
+        # With the painted pixels beside them, which tell the piece that a stroke came from.
+        wanted = tissue & grown(free, 1)
+        x, y, width, height = cv2.boundingRect(wanted.view(np.uint8))
+        if width:
+            window = slice(y, y + height), slice(x, x + width)
+            mask.pieces = claim(mask, band.cropped(window), wanted[window]).pieces
 
 
 def _window(area: Box, shape: tuple[int, int], box: Box) -> Window:
