@@ -80,9 +80,16 @@ def _outcome(job: SlideJob, slide: Slide, selection: Selection, progress: Progre
         patches = [entry.patch for entry in selection.entries]
         approved = assess(selection.mask, patches, slide.mpp, progress)
         measures = approved.measures
-        missed = tuple(_after_review(stretch, result) for stretch in approved.missed[:MOST_MISSED])
+        missed = tuple(
+            replace(stretch, reason="no match lies there")
+            if job.leader
+            else _after_review(stretch, result)
+            for stretch in approved.missed[:MOST_MISSED]
+        )
         none = (
-            "No match holds." if job.leader else "Its review has begun, but no patch is approved."
+            "Every match is doubtful or rejected."
+            if job.leader
+            else "Its review has begun, but no patch is approved."
         )
         message = "" if patches else message or none
     name = job.planned.name
