@@ -7,6 +7,7 @@ from pathlib import Path
 
 import numpy as np
 from PIL import Image
+from qtpy.QtTest import QTest
 from qtpy.QtWidgets import QWidget
 
 ROOT = Path(__file__).resolve().parents[1]
@@ -15,11 +16,13 @@ from user import User  # noqa: E402
 
 from napari_patcher.geometry import Box, corners_of  # noqa: E402
 from napari_patcher.gui.app import build_window  # noqa: E402
+from napari_patcher.gui.worklist import SETTLE_MS  # noqa: E402
 from napari_patcher.masks.model import EPITHELIUM  # noqa: E402
 
 
 def save(user: User, name: str, widget: QWidget | None = None) -> None:
     thumbnails, panes = user.widget.steps["Review"].thumbnails, user.stage.panes
+    QTest.qWait(2 * SETTLE_MS)  # for the list of slides to catch up
     for _ in range(2):  # drawing asks for the pictures that it lacks
         pixels = user.screenshot(widget or user.window)
         user.wait(lambda: not thumbnails.busy and not any(p.loader.busy for p in panes.panes))
