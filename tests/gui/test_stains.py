@@ -24,7 +24,7 @@ def stains_by_match(folder):
 
 def test_one_review_gives_matched_patches_in_three_stains(user, case, answers, tmp_path):
     desk = user.desk
-    user.open(case[0])
+    user.open(case[0].parent)
     user.step("Patch")
     gallery = user.step("Review").gallery
     user.click((desk.entries[4].patch.x, desk.entries[4].patch.y))
@@ -36,6 +36,7 @@ def test_one_review_gives_matched_patches_in_three_stains(user, case, answers, t
         *("H&E", "Melan-A, aligned", "Sox-10, aligned")
     ]
     assert len(gallery.pictures(desk.entries[0])) == 3
+    user.wait(lambda: user.widget.worklist.standings[case[1]].stage == "matched")
     for view in ("Blend", "Checkers"):
         user.press(view)
         user.wait(lambda: not any(pane.loader.busy for pane in user.stage.panes.panes))

@@ -35,8 +35,7 @@ class Desk(QObject):
     said = Signal(str, bool)
     """A message, and whether it tells of a problem."""
     cohort_changed = Signal()
-    saved_elsewhere = Signal()
-    """The saved work of other slides has changed."""
+    exported = Signal()
     open_asked = Signal(list)
     step_asked = Signal(str)
 

@@ -66,7 +66,7 @@ class Worklist(Panel):
         desk.cohort_changed.connect(self._list)
         desk.opened.connect(self._on_opened)
         desk.changed.connect(self._on_changed)
-        desk.saved_elsewhere.connect(self._reload)
+        desk.exported.connect(self._reload)
 
     def _list(self) -> None:
         self.loader.forget()

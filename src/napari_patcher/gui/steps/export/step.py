@@ -146,7 +146,7 @@ class ExportStep(Step):
             text = summary.describe(measures=False, problems=False).splitlines()
             lines = [text[0], *summary.problems, *text[1:]]
             desk.said.emit("\n".join(lines), bool(summary.failures))
-            desk.saved_elsewhere.emit()
+            desk.exported.emit()
 
         desk.tasks.run("Exporting", write, done, outlives_slide=True)
 

@@ -122,8 +122,6 @@ class PartnerSlides(QObject):
                 self.slides[partner.fingerprint] = other
                 state = _merged(state, partner, new=undoable)
             desk.commit(title, state, undoable=undoable)
-            if undoable:
-                desk.saved_elsewhere.emit()
             self._announce()
 
         desk.tasks.run(title, step, done)
