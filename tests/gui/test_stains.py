@@ -25,6 +25,7 @@ def stains_by_match(folder):
 def test_one_review_gives_matched_patches_in_three_stains(user, case, answers, tmp_path):
     desk = user.desk
     user.open(case[0].parent)
+    assert user.message == ""
     user.step("Patch")
     gallery = user.step("Review").gallery
     user.click((desk.entries[4].patch.x, desk.entries[4].patch.y))

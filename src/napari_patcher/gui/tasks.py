@@ -97,14 +97,16 @@ class Tasks(QObject):
         self._executor.submit(lambda: None).result()
 
     def _finish(self, task: _Task, future: Future[Any]) -> None:
+        # From here on there is nothing left to cancel, even if `done` opens another slide.
+        wanted, task.cancelled = not task.cancelled, True
         try:
             result = future.result()
-            if task.done and not task.cancelled:
+            if task.done and wanted:
                 task.done(result)
         except Cancelled:
             pass
         except Exception as error:
-            if not task.cancelled and not (task.failed and task.failed(error)):
+            if wanted and not (task.failed and task.failed(error)):
                 self.failed.emit(explain(error, task.title))
         finally:
             self._tasks.remove(task)
