@@ -6,9 +6,9 @@ import cv2
 import numpy as np
 
 from napari_patcher.errors import SettingError
-from napari_patcher.export.options import MOST_SIDE_PX
 from napari_patcher.geometry import Box, Grid, Patch, Pixels, Points
 from napari_patcher.masks.model import Mask
+from napari_patcher.patchers.settings import LARGEST_SIDE_PX
 from napari_patcher.slides.base import Slide
 
 _CUBIC_REACH_PX = 2
@@ -25,8 +25,10 @@ def snapped(patch: Patch) -> Patch:
 
 
 def check_side(side_px: int) -> None:
-    if not 1 <= side_px <= MOST_SIDE_PX:
-        raise SettingError(f"a patch's side must be from 1 to {MOST_SIDE_PX:,} px, not {side_px:,}")
+    if not 1 <= side_px <= LARGEST_SIDE_PX:
+        raise SettingError(
+            f"a patch's side must be from 1 to {LARGEST_SIDE_PX:,} px, not {side_px:,}"
+        )
 
 
 def cut_patch(slide: Slide, patch: Patch, size_px: int | None = None) -> Pixels:

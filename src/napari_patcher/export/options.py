@@ -12,8 +12,6 @@ ImageFormat = Literal["png", "tiff", "jpeg"]
 FolderLayout = Literal["flat", "by-class", "shards"]
 
 SPLITS = ("train", "validation", "test")
-MOST_SIDE_PX = LARGEST_SIDE_PX
-"""For a patch on the slide, and for its image."""
 MOST_PATCHES = 200_000
 """On one slide. A table or a script may give far more than a patcher places."""
 
@@ -76,7 +74,9 @@ class ExportOptions:
         size = self.size_px
         if size is not None and self.target_mpp is not None:
             raise SettingError("choose a fixed size (size_px) or scale (target_mpp), not both")
-        if size is not None and not (isinstance(size, int) and 1 <= size <= MOST_SIDE_PX):
-            raise SettingError(f"size_px must be a whole number from 1 to {MOST_SIDE_PX:,}: {size}")
+        if size is not None and not (isinstance(size, int) and 1 <= size <= LARGEST_SIDE_PX):
+            raise SettingError(
+                f"size_px must be a whole number from 1 to {LARGEST_SIDE_PX:,}: {size}"
+            )
         if self.target_mpp is not None and not 0 < self.target_mpp < math.inf:
             raise SettingError(f"target_mpp must be more than 0 µm a pixel: {self.target_mpp}")

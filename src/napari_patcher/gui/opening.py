@@ -11,6 +11,7 @@ from napari_patcher.errors import FileError, PatcherError
 from napari_patcher.gui.ahead import WorkingAhead
 from napari_patcher.gui.desk import Desk
 from napari_patcher.masks.files.finding import find_slides
+from napari_patcher.masks.files.formats import GEOJSON, XML
 from napari_patcher.masks.files.reading import AmbiguousClass
 from napari_patcher.progress import Progress
 from napari_patcher.sample.files import demo_slides
@@ -25,7 +26,6 @@ from napari_patcher.work.store import DamagedWork, Store
 SLIDE_FILES = (
     f"Slides (*{' *'.join(sorted({*SUFFIXES, *map(str.upper, SUFFIXES)}))});;All files (*)"
 )
-ANNOTATIONS = ".geojson", ".json", ".xml"
 
 
 class Opener(QObject):
@@ -45,7 +45,7 @@ class Opener(QObject):
         """Open a slide, or list the slides of folders or several files and open the first."""
         desk = self._desk
         desk.say("")
-        if len(paths) == 1 and paths[0].suffix.lower() in ANNOTATIONS and desk.work:
+        if len(paths) == 1 and paths[0].suffix.lower() in (*GEOJSON, *XML) and desk.work:
             self.load_mask(paths[0])
         elif len(paths) == 1 and not paths[0].is_dir():
             self.open_slide(paths[0])
@@ -140,7 +140,6 @@ class Opener(QObject):
         except PatcherError:
             work.close(discard=True)
             raise
-        desk.step_asked.emit("Open")
         self.find_mask()
 
 

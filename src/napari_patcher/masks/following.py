@@ -25,6 +25,7 @@ from napari_patcher.slides.regions import (
     opened,
     parts_of,
     touching,
+    window_of,
 )
 
 # Unlikeness is the root mean square difference of two cells' features, in standard deviations.
@@ -127,8 +128,7 @@ class Pupil:
         if not gained.any():
             return rind
         near = grown(gained, RIND)
-        x, y, width, height = cv2.boundingRect(grown(near, 2 * RIND).view(np.uint8))
-        window = np.s_[y : y + height, x : x + width]
+        window = window_of(grown(near, 2 * RIND))
         colours = cells.seen.features[window][..., COLOUR] / self.deviations[COLOUR]
 
         def difference(region: Region) -> Floats:

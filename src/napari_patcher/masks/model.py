@@ -31,6 +31,10 @@ class Piece:
     included: bool = True
     """False where the user left the piece out: it then gets no patches."""
 
+    def owns(self, x: float, y: float) -> bool:
+        pixel = self.grid.pixel_at(x, y)
+        return bool(pixel and self.territory[pixel])
+
     def respecting_strokes(self, labels: Pixels) -> Pixels:
         """Return automatic `labels` as this piece may take them: in its territory, under paint."""
         painted = np.where(self.strokes == PAINTED_GLASS, np.uint8(GLASS), self.strokes)

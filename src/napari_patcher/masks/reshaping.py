@@ -2,7 +2,6 @@
 
 from dataclasses import replace
 
-import cv2
 import numpy as np
 from numpy.typing import NDArray
 
@@ -10,14 +9,11 @@ from napari_patcher.errors import PatcherError
 from napari_patcher.geometry import Box, Grid, Points, sample_nearest
 from napari_patcher.masks.model import Mask, Piece
 from napari_patcher.masks.pieces import MOST_PIXELS, blank_piece
+from napari_patcher.slides.regions import window_of
 
 
 def piece_at(mask: Mask, x: float, y: float) -> Piece | None:
-    for piece in mask.pieces:
-        pixel = piece.grid.pixel_at(x, y)
-        if pixel and piece.territory[pixel]:
-            return piece
-    return None
+    return next((piece for piece in mask.pieces if piece.owns(x, y)), None)
 
 
 def claim(mask: Mask, grid: Grid, wanted: NDArray[np.bool_]) -> Mask:
@@ -64,11 +60,10 @@ def split_piece(mask: Mask, start: Points, end: Points) -> Mask:
         raise PatcherError("That line leaves all of the piece's tissue on one side.")
     for number, half in ((piece.number, side), (_next_number(mask), ~side)):
         territory = piece.territory & half
-        left, top, width, height = cv2.boundingRect(territory.view(np.uint8))
         kept = Piece(
             number, piece.grid, territory, piece.labels * half, piece.strokes * half, piece.included
         )
-        window = slice(top, top + height), slice(left, left + width)
+        window = window_of(territory)
         mask = _with_piece(mask, _reframed(kept, piece.grid.cropped(window)))
     return mask
 

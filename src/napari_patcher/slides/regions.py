@@ -6,6 +6,8 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
+from napari_patcher.geometry import Window
+
 Floats = NDArray[np.float32]
 Region = NDArray[np.bool_]
 
@@ -87,3 +89,9 @@ def halved(image: NDArray[Any]) -> Floats:
 
 def doubled(image: Floats) -> Floats:
     return cv2.resize(image, None, fx=2, fy=2, interpolation=cv2.INTER_LINEAR)
+
+
+def window_of(region: Region) -> Window:
+    """Return the fewest rows and columns that hold all of `region`; none if it is empty."""
+    x, y, width, height = cv2.boundingRect(region.view(np.uint8))
+    return slice(y, y + height), slice(x, x + width)

@@ -22,6 +22,7 @@ from napari_patcher.slides.regions import (
     opened,
     shrunk,
     touching,
+    window_of,
 )
 from napari_patcher.slides.tissue import density_of, find_pieces, tissue_in
 
@@ -163,8 +164,7 @@ def _frame_of(tissue: Region) -> Region | None:
 
 
 def _box_of(region: Region, grid: Grid) -> Box:
-    x, y, width, height = cv2.boundingRect(region.view(np.uint8))
-    return grid.cropped((slice(y, y + height), slice(x, x + width))).box
+    return grid.cropped(window_of(region)).box
 
 
 def _within(box: Box, grid: Grid) -> Region:

@@ -11,6 +11,7 @@ from napari_patcher.masks.model import Mask
 from napari_patcher.patchers.place import describe_patch, place_patches
 from napari_patcher.patchers.result import Layout
 from napari_patcher.progress import Progress, silent
+from napari_patcher.slides.regions import window_of
 from napari_patcher.work.entries import Entry
 from napari_patcher.work.state import Result, State
 
@@ -37,9 +38,8 @@ def changes_between(old: Mask, new: Mask) -> Iterator[Change]:
             differs = gone[grid].labels != come[grid].labels
         else:
             differs = old.render(grid) != new.render(grid)
-        x, y, width, height = cv2.boundingRect(differs.view(np.uint8))
-        if width:
-            window = slice(y, y + height), slice(x, x + width)
+        window = window_of(differs)
+        if differs[window].size:
             yield grid.cropped(window), differs[window].view(np.uint8)
 
 

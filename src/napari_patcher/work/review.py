@@ -11,12 +11,12 @@ from napari_patcher.geometry import Patch
 from napari_patcher.masks.model import Piece
 from napari_patcher.patchers.place import describe_patch
 from napari_patcher.patchers.result import Layout
+from napari_patcher.patchers.rules import SMALLEST_SIDE_PX
 from napari_patcher.patchers.settings import LARGEST_SIDE_PX, PatchSettings
 from napari_patcher.work.entries import Entry, Status
 from napari_patcher.work.state import Result, State
 
 MOST_RESULTS = 8
-LEAST_SIDE_PX = 8
 
 
 def add_result(
@@ -113,15 +113,12 @@ def at_allowed_size(state: State, patch: Patch) -> Patch:
     return replace(patch, side_px=next((s for s in sides if s >= patch.side_px), sides[-1]))
 
 
-def on_piece(entry: Entry, piece: Piece) -> bool:
-    pixel = piece.grid.pixel_at(entry.patch.x, entry.patch.y)
-    return bool(pixel and piece.territory[pixel])
-
-
 def drop_patches_on(state: State, piece: Piece) -> State:
     """Remove every result's patches from a piece that is left out."""
     results = tuple(
-        replace(result, entries=tuple(e for e in result.entries if not on_piece(e, piece)))
+        replace(
+            result, entries=tuple(e for e in result.entries if not piece.owns(e.patch.x, e.patch.y))
+        )
         for result in state.results
     )
     return replace(state, results=results)
@@ -129,9 +126,9 @@ def drop_patches_on(state: State, piece: Piece) -> State:
 
 def _by_hand(state: State, number: int, patch: Patch) -> Entry:
     assert state.mask is not None
-    if not LEAST_SIDE_PX <= patch.side_px <= LARGEST_SIDE_PX:
+    if not SMALLEST_SIDE_PX <= patch.side_px <= LARGEST_SIDE_PX:
         raise PatcherError(
-            f"A patch's side must be from {LEAST_SIDE_PX} to {LARGEST_SIDE_PX:,} px."
+            f"A patch's side must be from {SMALLEST_SIDE_PX} to {LARGEST_SIDE_PX:,} px."
         )
     if not (0 <= patch.x <= state.mask.width and 0 <= patch.y <= state.mask.height):
         raise PatcherError("A patch cannot lie mostly off the slide.")

@@ -25,7 +25,7 @@ from napari_patcher.masks.pieces import mask_from_labels
 from napari_patcher.masks.reshaping import claim, free_and_shared
 from napari_patcher.progress import Progress, each, part, silent
 from napari_patcher.slides.base import Slide
-from napari_patcher.slides.regions import grown
+from napari_patcher.slides.regions import grown, window_of
 from napari_patcher.slides.tissue import find_pieces
 
 __all__ = ["READABLE", "AmbiguousClass", "read_mask", "read_strokes"]
@@ -119,9 +119,8 @@ def _make_room(mask: Mask, strokes: Runs) -> None:
         free, _ = free_and_shared(mask, band, tissue)
         # With the painted pixels beside them, which tell the piece that a stroke came from.
         wanted = tissue & grown(free, 1)
-        x, y, width, height = cv2.boundingRect(wanted.view(np.uint8))
-        if width:
-            window = slice(y, y + height), slice(x, x + width)
+        if wanted.any():
+            window = window_of(wanted)
             mask.pieces = claim(mask, band.cropped(window), wanted[window]).pieces
 
 

@@ -14,7 +14,8 @@ from magicgui.widgets import (
 )
 
 from napari_patcher.errors import SettingError
-from napari_patcher.export.options import MOST_SIDE_PX, ExportOptions
+from napari_patcher.export.options import ExportOptions
+from napari_patcher.patchers.settings import LARGEST_SIDE_PX
 
 SIZES = [("as on the slide", "native"), ("a fixed size", "size"), ("a fixed scale", "scale")]
 FORMATS = [("PNG (lossless)", "png"), ("TIFF (lossless)", "tiff"), ("JPEG (smaller)", "jpeg")]
@@ -28,7 +29,7 @@ LAYOUTS = [
 class ExportForm(Container):
     def __init__(self, options: ExportOptions) -> None:
         self._sizing = ComboBox(label="Size", choices=SIZES, tooltip="Whether patches are resized")
-        self._size = SpinBox(label="Side (px)", min=8, max=MOST_SIDE_PX, value=224)
+        self._size = SpinBox(label="Side (px)", min=8, max=LARGEST_SIDE_PX, value=224)
         self._scale = FloatSpinBox(label="µm/px", min=0.01, max=50, step=0.01, value=0.5)
         self._format = ComboBox(label="Format", choices=FORMATS)
         self._folders = ComboBox(

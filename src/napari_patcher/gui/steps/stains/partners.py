@@ -46,13 +46,19 @@ class PartnerSlides(QObject):
         desk.opened.connect(self._on_opened)
 
     @property
+    def present(self) -> list[tuple[Partner, Slide]]:
+        """The partners whose slides were found."""
+        partners = self._desk.state.partners
+        return [(p, self.slides[p.fingerprint]) for p in partners if p.fingerprint in self.slides]
+
+    @property
     def unmatched(self) -> list[Path]:
-        matched = {slide.path for slide in self._present()}
+        matched = set(self.paths)
         return [path for path in self.namesakes if path not in matched]
 
     @property
     def paths(self) -> list[Path]:
-        return [slide.path for slide in self._present()]
+        return [slide.path for _, slide in self.present]
 
     def match(self, paths: Sequence[Path], hints: Sequence[Hint] = ()) -> None:
         """Align these slides to the open one, and carry its mask and patches over."""
@@ -69,12 +75,7 @@ class PartnerSlides(QObject):
 
     def update(self) -> None:
         """Carry over what has changed since the stains were matched."""
-        present = [
-            (p, self.slides[p.fingerprint])
-            for p in self._desk.state.partners
-            if p.fingerprint in self.slides
-        ]
-        if present:
+        if present := self.present:
             sources = [partial(lambda pair, progress: pair, pair) for pair in present]
             self._carry("Carry the patches over", sources, undoable=False)
 
@@ -90,10 +91,6 @@ class PartnerSlides(QObject):
             caption = partner.stain if match.holds or not match.flags else match.flags[0]
             pictures.append(Picture(slide, match.patch, status, bool(match.flags), caption))
         return pictures
-
-    def _present(self) -> list[Slide]:
-        partners = self._desk.state.partners
-        return [self.slides[p.fingerprint] for p in partners if p.fingerprint in self.slides]
 
     def _carry(
         self,

@@ -292,11 +292,10 @@ class StainsStep(Step):
     def _show(self) -> None:
         if not self.active or self.mending or not self.desk.work:
             return
-        partners, slides = self.desk.state.partners, self.partners.slides
+        partners, present = self.desk.state.partners, self.partners.present
         if [p.stain for p in partners] != list(map(self.stain.itemText, range(self.stain.count()))):
             self.stain.clear()
             self.stain.addItems([partner.stain for partner in partners])
-        present = [(p, slides[p.fingerprint]) for p in partners if p.fingerprint in slides]
         mix, _ = list(VIEWS.values())[self.views.checkedId()]
         self.stage.panes.show_scenes(fit_scenes(self.desk, present, mix) if present else [])
         self.refresh()
