@@ -57,16 +57,13 @@ def job(user: User, slide: Path) -> None:
 
     watch("open, until the slide shows", show)
     watch("first mask", user.wait)
-    watch(
-        "Mask step",
-        lambda: (user.step("Mask"), user.wait(lambda: not user.widget.step.jobs.preparing.busy)),
-    )
+    watch("Mask step", lambda: user.step("Mask"))
     point = on_the_band(user, 3)[1]
     watch(
         "zoom in", lambda: (user.canvas.look_at(Box.around(point).grown(1200)), user.screenshot())
     )
-    watch("a stroke", lambda: user.drag(point, point + 100))
-    watch("learn", lambda: user.key("L"))
+    watch("a stroke, mended", lambda: user.drag(point, point + 100))
+    watch("look-alikes", lambda: (user.key("L"), user.key("Escape")))
     watch("undo", lambda: user.key("Z", CTRL))
     watch("Full thickness", lambda: user.step("Patch"))
     watch("compare all four", lambda: user.press("Compare all"))

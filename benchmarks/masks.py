@@ -1,147 +1,210 @@
-"""Score the first mask and learning from strokes, and time both on a whole slide.
+"""Score the mask against people's outlines, out of fold, and time it on a whole slide.
 
-usage: python benchmarks/masks.py DATA [--scorer score_mask.py]
+usage: python benchmarks/masks.py DATA MODELS SCORER [PART ...]
 
-DATA holds `pairs/NAME.png` with `NAME_truth.png` (0 glass, 1 epithelium, 2 stroma, 255 not
-judged), and `slides/skin_three_sections.tif`. The pairs are read without a scale. The baseline is
-the suggested colour thresholds. `--scorer` names a script whose `strokes(truth, seed)` paints
-strokes without seeing the mask; the median of five seeds is then given too.
+DATA is described in docs/model-card.md. MODELS is the folder that `training/make_models.py` wrote:
+each image is scored with the fold's model that has not seen its case. SCORER is a script whose
+`add_stroke(painted, image, truth, found)` paints along the largest mistake. The parts are:
+
+first     the first mask, with and without the scale, its confidence, and colour thresholds
+strokes   the mask after five strokes, and how much that was right they spoiled
+learning  the first mask after the other held-out cases of the same stain have been checked
+time      the built-in model on `slides/skin_three_sections.tif`
 """
 
 import argparse
+import csv
 import runpy
+import sys
 import time
-import tracemalloc
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from functools import cached_property
 from pathlib import Path
 
-import cv2
 import numpy as np
 from PIL import Image
 
-from napari_patcher.geometry import Grid, Pixels, sample_nearest
-from napari_patcher.masks.automatic import first_mask
-from napari_patcher.masks.learning import Learner
-from napari_patcher.masks.model import EPITHELIUM, GLASS, PAINTED_GLASS, STROMA, Mask
-from napari_patcher.masks.thresholds import apply_thresholds, suggest_thresholds
-from napari_patcher.slides.background import glass_colour
+from napari_patcher.geometry import Box, Grid, Pixels, sample_nearest
+from napari_patcher.masks.changes import Change, changes_in
+from napari_patcher.masks.model import EPITHELIUM, GLASS, STROMA, Mask
+from napari_patcher.segmentation.adaptation import Adaptation
+from napari_patcher.segmentation.mending import find_mistake, mend_all
+from napari_patcher.segmentation.model_file import Model, read_model
+from napari_patcher.segmentation.network import Network
+from napari_patcher.segmentation.sampling import slide_samples
+from napari_patcher.segmentation.segmenter import Segmenter
+from napari_patcher.segmentation.thresholds import apply_thresholds, suggest_thresholds
 from napari_patcher.slides.memory import ArraySlide
 from napari_patcher.slides.opening import open_slide
-from napari_patcher.slides.tissue import density_of
 
-CORRECTIONS = 5
-Painter = Callable[[Pixels, int], Pixels]
+sys.path.append(str(Path(__file__).parents[1] / "training"))
+from dataset import PAS_MPP, fold_of
 
-
-def dice(truth: Pixels, labels: Pixels) -> float:
-    wanted, found = truth == EPITHELIUM, (labels == EPITHELIUM) & (truth != 255)
-    return 2 * (wanted & found).sum() / (wanted.sum() + found.sum())
+STROKES, UNJUDGED = 5, 255
 
 
-def labels_of(mask: Mask, truth: Pixels) -> Pixels:
-    return mask.render(Grid(0, 0, *truth.shape[::-1], mask.width / truth.shape[1]))
+@dataclass(frozen=True, eq=False)
+class Section:
+    path: Path
+    case: str
+    stain: str
+    mpp: float
+    model: Model
+
+    @cached_property
+    def pixels(self) -> Pixels:
+        return np.asarray(Image.open(self.path).convert("RGB"))
+
+    @cached_property
+    def truth(self) -> Pixels:
+        return np.asarray(Image.open(self.path.with_stem(f"{self.path.stem}_truth")))
+
+    @cached_property
+    def segmenter(self) -> Segmenter:
+        return Segmenter(ArraySlide(self.pixels, self.mpp), self.model)
+
+    @cached_property
+    def first(self) -> Mask:
+        return self.segmenter.first_mask()
+
+    def found(self, mask: Mask) -> np.ndarray:
+        return mask.render(Grid.over(mask.box, 1)) == EPITHELIUM
+
+    def dice(self, found: np.ndarray) -> float:
+        wanted, found = self.truth == EPITHELIUM, found & (self.truth != UNJUDGED)
+        return 2 * (wanted & found).sum() / (wanted.sum() + found.sum())
 
 
-def taught(learner: Learner, mask: Mask, strokes: Pixels) -> Mask:
-    mask = mask.copy()
-    for piece in mask.pieces:
-        piece.strokes |= sample_nearest(strokes, mask.box, piece.grid) * piece.territory
-    learnt = learner.learn(mask)
-    for piece in mask.pieces:
-        piece.labels = learnt[piece.number]
-    return mask
-
-
-def correction(truth: Pixels, labels: Pixels) -> Pixels:
-    """Return a dab in the middle of the widest mistake, as a person might paint it."""
-    wrong = (labels == EPITHELIUM) != (truth == EPITHELIUM)
-    rooms = [
-        cv2.distanceTransform((wrong & (truth == label)).view(np.uint8), cv2.DIST_L2, 5)
-        for label in (GLASS, EPITHELIUM, STROMA)
+def conjunctiva(data: Path, models: Path) -> list[Section]:
+    rows = list(csv.DictReader((data / "conjunctiva/index.csv").read_text().splitlines()))
+    folds = fold_of({row["case"] for row in rows})
+    return [
+        Section(
+            data / f"conjunctiva/{row['name']}.png",
+            row["case"],
+            row["stain"],
+            float(row["mpp"]),
+            read_model(models / f"fold-{folds[row['case']]}.model"),
+        )
+        for row in rows
     ]
-    label, y, x = map(int, np.unravel_index(np.argmax(rooms), np.shape(rooms)))
-    radius = int(rooms[label][y, x] / 2)
-    return cv2.circle(np.zeros_like(truth), (x, y), radius, label or PAINTED_GLASS, cv2.FILLED)
 
 
-def copies(rgb: Pixels, truth: Pixels) -> Iterator[tuple[str, Pixels, Pixels]]:
-    """Yield recoloured, rescaled and turned copies, each with its truth."""
-    glass = glass_colour(rgb)
-    stains = {"faded": 0.5, "dark": 1.5, "bluer": (1.25, 0.95, 0.9), "pinker": (0.75, 1.1, 1.1)}
-    for name, factor in stains.items():
-        yield name, (glass * np.exp(-density_of(rgb, glass) * factor)).astype(np.uint8), truth
-    yield "yellow lamp", (rgb * (0.97, 0.92, 0.83)).astype(np.uint8), truth
-    yield "half size", cv2.resize(rgb, None, fx=0.5, fy=0.5, interpolation=cv2.INTER_AREA), truth
-    yield "triple size", cv2.resize(rgb, None, fx=3, fy=3, interpolation=cv2.INTER_CUBIC), truth
-    side = int(np.hypot(*truth.shape))
-    centre = np.array(truth.shape[::-1]) / 2
-    turn = cv2.getRotationMatrix2D(tuple(centre), 33, 1)
-    turn[:, 2] += side / 2 - centre
-    turned = cv2.warpAffine(rgb, turn, (side, side), borderValue=glass.tolist())
-    yield "turned", turned, cv2.warpAffine(truth, turn, (side, side), flags=cv2.INTER_NEAREST)
-
-
-def score(rgb: Pixels, truth: Pixels, painter: Painter | None) -> None:
-    slide = ArraySlide(rgb)
-    mask, learner = first_mask(slide), Learner(slide)
-    print(f"  thresholds {dice(truth, apply_thresholds(rgb, suggest_thresholds(rgb))):.3f}")
-    print(f"  first mask {dice(truth, labels_of(mask, truth)):.3f}")
-    others = {
-        name: dice(wanted, labels_of(first_mask(ArraySlide(picture)), wanted))
-        for name, picture, wanted in copies(rgb, truth)
+def first(section: Section) -> dict[str, float]:
+    mask, pixels = section.first, section.pixels
+    unscaled = Segmenter(ArraySlide(pixels), section.model).first_mask()
+    areas = [np.count_nonzero(piece.labels == EPITHELIUM) + 1 for piece in mask.pieces]
+    return {
+        "first": section.dice(section.found(mask)),
+        "confidence": np.average([piece.confidence for piece in mask.pieces], weights=areas),
+        "no scale": section.dice(section.found(unscaled)),
+        "thresholds": section.dice(apply_thresholds(pixels, suggest_thresholds(pixels)) == 1),
     }
-    print("  its copies", ", ".join(f"{name} {value:.3f}" for name, value in others.items()))
-    if painter:
-        masks = (taught(learner, mask, painter(truth, seed)) for seed in range(5))
-        median = np.median([dice(truth, labels_of(one, truth)) for one in masks])
-        print(f"  after the scorer's strokes {median:.3f}")
-    for _ in range(CORRECTIONS):
-        mask = taught(learner, mask, correction(truth, labels_of(mask, truth)))
-    print(f"  after {CORRECTIONS} dabs on mistakes {dice(truth, labels_of(mask, truth)):.3f}")
 
 
-@contextmanager
-def timed(name: str) -> Iterator[None]:
-    wall, cpu = time.perf_counter(), time.process_time()
-    yield
-    print(f"  {name} {time.perf_counter() - wall:.2f} s, CPU {time.process_time() - cpu:.2f} s")
+def strokes(
+    section: Section, add_stroke: Callable[..., None], network: Network
+) -> dict[str, float]:
+    mask, truth = section.first, section.truth
+    before = found = section.found(mask)
+    painted, grid = np.zeros_like(truth), Grid.over(mask.box, mask.step)
+    for _ in range(STROKES):
+        add_stroke(painted, section.pixels, truth, found)
+        drawn = list(changes_in(grid, sample_nearest(painted, mask.box, grid)))
+        found = section.found(mend_all(section.segmenter, mask, drawn, network=network))
+    spoiled = (before == (truth == EPITHELIUM)) & (found != before) & (truth != UNJUDGED)
+    return {
+        "first": section.dice(before),
+        "strokes": section.dice(found),
+        "spoiled": spoiled.sum() / (truth == EPITHELIUM).sum(),
+    }
+
+
+def checked(section: Section) -> Mask:
+    """Return the first mask, corrected to the outline."""
+
+    def corrected() -> Iterator:
+        for piece in section.first.pieces:
+            truth = sample_nearest(section.truth, section.first.box, piece.grid)
+            labels = np.where(piece.labels == EPITHELIUM, np.uint8(STROMA), piece.labels)
+            labels[
+                (piece.labels == EPITHELIUM) & (truth == GLASS) & _is_pale(section, piece.grid)
+            ] = 0
+            labels = np.where(truth == UNJUDGED, piece.labels, labels)
+            labels[truth == EPITHELIUM] = EPITHELIUM
+            yield replace(piece, labels=labels * piece.territory, checked=True)
+
+    return replace(section.first, pieces=list(corrected()))
+
+
+def _is_pale(section: Section, grid: Grid) -> np.ndarray:
+    return section.segmenter.read(grid).min(2) > 235
+
+
+def learning(section: Section, sections: list[Section]) -> dict[str, float]:
+    others = [
+        other
+        for other in sections
+        if other.model.identity == section.model.identity
+        and other.case != section.case
+        and (other.stain == "he") == (section.stain == "he")
+    ]
+    samples = [slide_samples(other.segmenter, checked(other)) for other in others]
+    adaptation = Adaptation.to_slides(samples) if samples else None
+    mask = Segmenter(section.segmenter.slide, section.model, adaptation).first_mask()
+    before, after = (section.dice(section.found(one)) for one in (section.first, mask))
+    return {"checked": len(others), "first": before, "learnt": after, "gain": after - before}
+
+
+def report(sections: list[Section], measure: Callable[[Section], dict[str, float]]) -> None:
+    rows = []
+    for section in sections:
+        rows.append(measure(section))
+        print(f"{section.path.stem:14}", *(f"{k} {v:.3f}" for k, v in rows[-1].items()), flush=True)
+    columns = {key: [row[key] for row in rows] for key in rows[0]}
+    for summary in np.median, np.mean, np.min, np.max:
+        print(f"{summary.__name__:14}", *(f"{k} {summary(v):.3f}" for k, v in columns.items()))
+    if "confidence" in columns and len(rows) > 2:
+        print(f"correlation {np.corrcoef(columns['first'], columns['confidence'])[0, 1]:.2f}")
 
 
 def time_slide(path: Path) -> None:
-    tracemalloc.start()
     with open_slide(path) as slide:
-        Learner(slide).prepare(first_mask(slide))
-    print(f"  most memory in arrays {tracemalloc.get_traced_memory()[1] / 1e6:.0f} MB")
-    tracemalloc.stop()
-    with open_slide(path) as slide:
-        with timed("first mask"):
-            mask = first_mask(slide)
-        learner = Learner(slide)
-        with timed("preparing to learn"):
-            learner.prepare(mask)
-        piece = mask.pieces[0]
-        y, x = np.median(np.argwhere(piece.labels == EPITHELIUM), axis=0).astype(int)
-        piece.strokes[y - 4 : y + 4, x - 80 : x] = EPITHELIUM
-        with timed("update of every piece after a stroke"):
-            learner.learn(mask)
-        with timed("unsure places"):
-            learner.unsure_places(mask)
+        started = time.perf_counter()
+        segmenter = Segmenter(slide)
+        mask = segmenter.first_mask()
+        print(f"first mask {time.perf_counter() - started:.2f} s")
+        piece, seconds = mask.pieces[0], []
+        for row, column in np.argwhere(piece.labels == EPITHELIUM)[::20_000]:
+            box = Box.around(piece.grid.to_slide((column, row))).grown(15 / slide.mpp)
+            grid, started = Grid.over(box, mask.step), time.perf_counter()
+            find_mistake(segmenter, mask, Change(grid, np.ones(grid.shape, bool), STROMA))
+            seconds.append(time.perf_counter() - started)
+        print(f"a stroke: median {np.median(seconds):.2f} s, longest {max(seconds):.2f} s")
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("data", type=Path)
-    parser.add_argument("--scorer")
-    arguments = parser.parse_args()
-    painter = runpy.run_path(arguments.scorer)["strokes"] if arguments.scorer else None
-    for path in sorted(arguments.data.glob("pairs/*_truth.png")):
-        name = path.name.removesuffix("_truth.png")
-        print(f"{name}, Dice of the epithelium")
-        rgb = np.asarray(Image.open(path.with_stem(name)).convert("RGB"))
-        score(rgb, np.asarray(Image.open(path)), painter)
-    print("skin_three_sections")
-    time_slide(arguments.data / "slides" / "skin_three_sections.tif")
+    parser = argparse.ArgumentParser(usage=__doc__)
+    for name in "data", "models", "scorer":
+        parser.add_argument(name, type=Path)
+    parser.add_argument("parts", nargs="*", default=["first", "strokes", "learning", "time"])
+    given = parser.parse_args()
+    sections = conjunctiva(given.data, given.models)
+    if "first" in given.parts:
+        report(sections, first)
+        model = read_model(given.models / "fold-0.model")
+        paths = sorted(given.data.glob("pairs/skin_pas_?.png"))
+        report([Section(path, "PAS skin", "pas", PAS_MPP, model) for path in paths], first)
+    if "strokes" in given.parts:
+        sys.path.append(str(given.scorer.parent))
+        add_stroke = runpy.run_path(str(given.scorer))["add_stroke"]
+        network = Network((given.models / "first-strokes.onnx").read_bytes(), ["mistake"])
+        report(sections, lambda section: strokes(section, add_stroke, network))
+    if "learning" in given.parts:
+        report(sections, lambda section: learning(section, sections))
+    if "time" in given.parts:
+        time_slide(given.data / "slides/skin_three_sections.tif")
 
 
 if __name__ == "__main__":

@@ -117,14 +117,14 @@ def steadiness(data: Path) -> None:
 
 
 def skin(data: Path) -> None:
-    from napari_patcher.masks.automatic import first_mask
+    from napari_patcher.segmentation.segmenter import Segmenter
     from napari_patcher.slides.opening import open_slide
 
     print(
         f"Skin, automatic mask: {COLUMNS}; patches, and per cent with more stroma below than above"
     )
     with open_slide(data / "slides" / "skin_three_sections.tif") as slide:
-        mask, mpp = first_mask(slide), slide.mpp
+        mask, mpp = Segmenter(slide).first_mask(), slide.mpp
     for algorithm in PATCHERS:
         layout, seconds = timed(mask, algorithm, mpp)
         views = [Frame.of_patch(p, 40, 10).view(labels_of(mask)) == STROMA for p in layout.patches]

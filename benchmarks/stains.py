@@ -18,9 +18,9 @@ os.environ["OMP_NUM_THREADS"] = os.environ["OPENBLAS_NUM_THREADS"] = "1"
 import cv2
 import numpy as np
 
-from napari_patcher.masks.automatic import first_mask
 from napari_patcher.patchers.place import place_patches
 from napari_patcher.sample.drawing import draw_sample
+from napari_patcher.segmentation.segmenter import Segmenter
 from napari_patcher.slides.base import Slide
 from napari_patcher.slides.memory import ArraySlide
 from napari_patcher.slides.opening import open_slide
@@ -81,7 +81,7 @@ def landmarks(data: Path) -> None:
 
 
 def matched_patches(fixed: Slide, moving: Slide, alignment: Alignment) -> str:
-    mask = first_mask(fixed)
+    mask = Segmenter(fixed).first_mask()
     patches = place_patches(mask, mpp=fixed.mpp).patches
     carried = carry_patches(patches, alignment, fixed, moving, carry_mask(mask, alignment, moving))
     return f"{sum(not one.flags for one in carried)} of {len(carried)} patches unflagged"

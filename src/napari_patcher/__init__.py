@@ -10,6 +10,7 @@ if TYPE_CHECKING:
     from napari_patcher.cohort.running import CohortSummary, NothingExported, run_cohort
     from napari_patcher.cohort.single import export_patches
     from napari_patcher.cohort.sizes.study import study_paths as study_sizes
+    from napari_patcher.cohort.training import train_model
     from napari_patcher.errors import PatcherError
     from napari_patcher.export.cutting import cut_mask, cut_patch
     from napari_patcher.export.options import ExportOptions
@@ -56,6 +57,7 @@ __all__ = [
     "read_recipe",
     "run_cohort",
     "study_sizes",
+    "train_model",
     "write_mask",
     "write_sample",
 ]
@@ -80,6 +82,7 @@ _SOURCES = {
     "read_recipe": "work.recipe",
     "run_cohort": "cohort.running",
     "study_sizes": "cohort.sizes.study:study_paths",
+    "train_model": "cohort.training",
     "write_mask": "masks.files.writing",
     "write_sample": "sample.files",
 }

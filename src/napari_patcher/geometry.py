@@ -196,6 +196,14 @@ def from_napari(points: ArrayLike) -> Points:
     return np.asarray(points, float)[..., ::-1] + 0.5
 
 
+def describe_area(area_px: float, mpp: float | None) -> str:
+    """Write an area for people: in square micrometres or millimetres, or in pixels."""
+    if not mpp:
+        return f"{area_px:,.0f} px"
+    area = area_px * mpp**2
+    return f"{area / 1e6:,.2f} mm²" if area >= 1e5 else f"{area:,.0f} µm²"
+
+
 def describe_length(length_px: float, mpp: float | None) -> str:
     """Write a length for people: in micrometres with pixels beside them, or in pixels alone."""
     pixels = f"{length_px:,.0f} px"

@@ -1,17 +1,14 @@
 import json
-import re
 
 import numpy as np
 import pytest
 from bands import band_labels
-from PIL import Image
 from qtpy.QtCore import QEvent, Qt
 from qtpy.QtTest import QTest
 from qtpy.QtWidgets import QInputDialog
 from user import CTRL, RIGHT, SHIFT
 
 from napari_patcher.geometry import Box, Grid
-from napari_patcher.gui.view.mask_picture import HIGHLIGHT
 from napari_patcher.masks.model import EPITHELIUM, GLASS, STROMA
 from napari_patcher.work.entries import Status
 
@@ -22,6 +19,7 @@ WHOLE = Grid(0, 0, 1200, 320, 1)
 def masking(user, band):
     user.open(band)
     user.step("Mask")
+    user.key("B")
     return user
 
 
@@ -92,36 +90,6 @@ def test_the_right_button_and_the_space_bar_move_the_slide_and_h_hides_the_mask(
     assert user.viewer.layers["Mask"].opacity > 0
 
 
-def test_learning_spreads_a_stroke_and_never_overwrites_it(user, band):
-    wrong = band_labels()
-    wrong[:, 300:][wrong[:, 300:] == EPITHELIUM] = STROMA
-    Image.fromarray(wrong).save(band.with_name("band_mask.png"))
-    user.open(band)
-    user.step("Mask")
-    user.drag((340, 120), (440, 120))
-    painted = labels(user)
-    user.key("L")
-    assert (labels(user)[108:132, 800:1100] == EPITHELIUM).mean() > 0.9
-    assert (labels(user)[painted != wrong] == EPITHELIUM).all()
-    user.key("Z", CTRL)
-    assert np.array_equal(labels(user), painted)
-
-
-def test_unsure_places_are_stepped_through(user, band):
-    wrong = band_labels()
-    wrong[100:140, 200:260] = wrong[100:140, 900:960] = STROMA
-    Image.fromarray(wrong).save(band.with_name("band_mask.png"))
-    user.open(band)
-    user.step("Mask")
-    whole = user.canvas.viewport
-    user.key("U")
-    places = int(re.match(r"1 of (\d+):", user.message)[1])
-    assert user.canvas.viewport.zoom > whole.zoom
-    assert (np.asarray(user.viewer.layers["Mask"].data[0]) == HIGHLIGHT).any()
-    user.key("U", SHIFT)
-    assert user.message.startswith(f"{places} of")
-
-
 def test_thresholds_are_previewed_and_only_kept_when_accepted(masking):
     user, layer = masking, masking.viewer.layers["Mask"]
     for ending, kept in (("Cancel", EPITHELIUM), ("Use this mask", STROMA)):
@@ -178,6 +146,7 @@ def test_patches_follow_the_mask_and_decisions_elsewhere_stay(reviewing, answers
     user.press("Approve all")
     before = {entry.patch for entry in desk.entries}
     user.step("Mask")
+    user.key("B")
     user.drag((240, 150), (330, 150), (330, 168), (240, 168))
     assert 0 < sum(entry.outdated for entry in desk.entries) < 6
     user.step("Review")
@@ -191,6 +160,7 @@ def test_patches_follow_the_mask_and_decisions_elsewhere_stay(reviewing, answers
 def test_restoring_the_mask_makes_its_patches_good_again(reviewing):
     user, desk = reviewing, reviewing.desk
     user.step("Mask")
+    user.key("B")
     user.drag((240, 150), (330, 150))
     desk.work.save()
     assert any(entry.outdated for entry in desk.entries)

@@ -260,25 +260,18 @@ def test_a_slide_is_never_written_over(tmp_path):
             write_mask(tmp_path / "a.jpg", mask, slide)
 
 
-def test_strokes_are_kept_and_applied(tmp_path, slide):
-    mask = mask_from_labels(TRUTH, slide.box, 1)
-    for row, value in [(20, 3), (40, 1)]:
-        strokes = np.zeros((80, 120), np.uint8)
-        strokes[row, 20:30] = value
-        read_strokes(save(tmp_path / "s.png", strokes), mask)
-    expected = TRUTH.copy()
-    expected[80:84, 80:120], expected[160:164, 80:120] = 0, 1
-    assert np.array_equal(whole(mask), expected)
-    assert np.bincount(mask.pieces[0].strokes.ravel())[1:].tolist() == [160, 0, 160]
+def test_each_stroke_is_read_by_itself_at_the_masks_scale(tmp_path, slide):
+    mask, strokes = mask_from_labels(TRUTH, slide.box, 1), np.zeros((80, 120), np.uint8)
+    strokes[20, 20:30], strokes[21, 20:30], strokes[40, 50:60] = 3, 1, 1
+    found = read_strokes(save(tmp_path / "s.png", strokes), mask)
+    assert {(stroke.label, stroke.grid.box) for stroke in found} == {
+        (0, Box(80, 80, 120, 84)),
+        (1, Box(80, 84, 120, 88)),
+        (1, Box(200, 160, 240, 164)),
+    }
+    assert all(stroke.region.all() for stroke in found)
     with pytest.raises(FileError, match="other values"):
         read_strokes(save(tmp_path / "s.png", TRUTH * 100), mask)
-
-
-def test_a_stroke_on_tissue_that_was_missed_makes_a_piece(tmp_path, slide):
-    mask, strokes = mask_from_labels(TRUTH * 0, slide.box, 1), np.zeros_like(TRUTH)
-    strokes[30:36, 20:90], strokes[200:204, 20:90] = 1, 3
-    read_strokes(save(tmp_path / "s.png", strokes), mask)
-    assert np.array_equal(whole(mask), strokes == 1)
 
 
 def test_a_label_image_as_qupath_saved_it(real_data):

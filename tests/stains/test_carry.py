@@ -4,11 +4,11 @@ import numpy as np
 import pytest
 
 from napari_patcher.geometry import Grid, Patch
-from napari_patcher.masks.automatic import first_mask
 from napari_patcher.masks.model import EPITHELIUM, STROMA
 from napari_patcher.masks.pieces import mask_from_labels
 from napari_patcher.patchers.facts import SURFACE_NOT_UP
 from napari_patcher.patchers.place import place_patches
+from napari_patcher.segmentation.segmenter import Segmenter
 from napari_patcher.slides.memory import ArraySlide
 from napari_patcher.stains.alignment import Alignment, Verdict, align_slides
 from napari_patcher.stains.carry import (
@@ -49,7 +49,7 @@ def test_corrections_are_carried_and_lone_pieces_get_the_automatic_mask(aligned,
         piece.labels[piece.labels == EPITHELIUM] = STROMA
     paired, lone = alignment.pairs
     one = Alignment((paired,), (lone.fixed_box,), (lone.moving_box,))
-    carried, automatic = carry_mask(masks[0], one, moving), first_mask(moving)
+    carried, automatic = carry_mask(masks[0], one, moving), Segmenter(moving).first_mask()
     kept = [
         np.array_equal(piece.labels, own.labels)
         for piece, own in zip(carried.pieces, automatic.pieces, strict=True)
@@ -133,7 +133,7 @@ def test_a_poor_pair_keeps_its_own_band_but_takes_the_strokes(aligned, masks):
     _, moving, alignment = aligned
     for piece in masks[0].pieces:
         piece.labels[:, ::4][piece.labels[:, ::4] == EPITHELIUM] = STROMA
-    own = whole(first_mask(moving)) == EPITHELIUM
+    own = whole(Segmenter(moving).first_mask()) == EPITHELIUM
 
     def kept():
         return (whole(carry_mask(masks[0], as_poor(alignment), moving))[own] == EPITHELIUM).mean()

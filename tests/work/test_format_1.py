@@ -7,9 +7,11 @@ import numpy as np
 import pytest
 
 from napari_patcher.geometry import Patch
-from napari_patcher.work import lessons, matching
+from napari_patcher.segmentation.model_file import read_model
+from napari_patcher.work import matching
 from napari_patcher.work.entries import Status
-from napari_patcher.work.job import open_scaled
+from napari_patcher.work.job import mask_for, open_scaled
+from napari_patcher.work.learning import relearn, segmenter_for
 from napari_patcher.work.preferences import Preferences
 from napari_patcher.work.store import Store, leader_name
 
@@ -57,7 +59,19 @@ def test_the_other_stain(store):
         assert leader_name(other.fingerprint, theirs.leader) == "case_1_he"
 
 
-def test_the_preferences_and_the_lesson(store, slide):
+def test_the_preferences(store):
     assert Preferences.load().classes == ("benign", "malignant")
-    slide.name = "case_2_he"
-    assert len(lessons.lesson_for(slide)) > 0
+
+
+def test_a_lesson_is_rebuilt_from_the_saved_strokes_and_left_alone(store, slide, home):
+    (lesson,) = home.glob("lessons/*/*.json")
+    content, slide.name = lesson.read_bytes(), "case_2_he"
+    (taught,) = relearn(slide, read_model(), [store.slide.path])
+    taught.save()
+    assert segmenter_for(slide).adaptation is not None
+    assert list(relearn(slide, read_model(), [store.slide.path])) == []
+    assert lesson.read_bytes() == content
+
+
+def test_the_saved_mask_stands_against_the_new_model(store):
+    assert mask_for(store.slide).same_as(store.load().mask)

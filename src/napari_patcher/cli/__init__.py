@@ -11,7 +11,7 @@ from pathlib import Path
 
 from napari_patcher.errors import PatcherError
 
-COMMANDS = ("run", "mask", "cut", "sizes", "align")
+COMMANDS = ("run", "mask", "cut", "sizes", "align", "train")
 """Each is a module here, with a docstring, `add_arguments(parser)` and `run(arguments)`."""
 
 

@@ -23,6 +23,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--out", type=Path, required=True, metavar="DIR", help="a new folder, or an earlier run's")
     add("--mask", type=Path, metavar="FILE", help="the mask of the one slide given")
     add("--mask-class", metavar="NAME", help="the epithelium's class in mask files")
+    add("--model", type=Path, metavar="MODEL", help="make automatic masks with one from `train`")
     add("--mpp", type=float, metavar="X", help="micrometres a pixel, in place of the slides' own")
     add("--settings", type=Path, metavar="FILE.json", help="saved in the app; options go on top")
     add(
@@ -87,6 +88,7 @@ def run(arguments: argparse.Namespace) -> int:
                 mpp=arguments.mpp,
                 mask=arguments.mask,
                 epithelium_class=arguments.mask_class,
+                model=arguments.model,
                 unreviewed="include" if arguments.include_unreviewed else "alone",
                 match_stains=arguments.match_stains,
                 workers=arguments.workers,

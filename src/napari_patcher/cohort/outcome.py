@@ -25,6 +25,8 @@ class Outcome:
     """Why there are no patches, where there are none."""
     unmatched: int = 0
     """How many of another stain's patches have no match here that holds."""
+    doubtful_pieces: tuple[int, ...] = ()
+    """The pieces whose automatic mask is doubtful, and which nobody has checked."""
 
 
 _OUTCOME = TypeAdapter(Outcome)

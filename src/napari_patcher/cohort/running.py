@@ -51,6 +51,7 @@ def run_cohort(
     mpp: float | None = None,
     mask: Path | str | None = None,
     epithelium_class: str | None = None,
+    model: Path | str | None = None,
     unreviewed: Unreviewed = "alone",
     match_stains: bool = False,
     resume: bool = True,
@@ -66,19 +67,28 @@ def run_cohort(
     A slide that was matched in the app to another in the run takes that one's patches. With
     `match_stains`, so do the other stains of each case, found by their names.
 
+    `model` is the file of a model from `train`, to make the automatic masks with.
+
     A slide that fails is listed in the summary; if none is left, `NothingExported` is raised.
     With `resume`, a stopped run leaves its work for the next; without, it leaves nothing.
     One slide, or `workers=1`, runs in this process. `scheduler` is the address of a dask cluster.
     """
     out, mpp = Path(out).absolute(), checked_mpp(mpp)
     mask = Path(mask).absolute() if mask else None
+    model = Path(model).absolute() if model else None
     slides = _find(paths)
     _check(slides, mask, unreviewed, workers, scheduler)
+    if model:
+        from napari_patcher.segmentation.model_file import read_model  # slow to import
+
+        read_model(model)  # so that a wrong file fails once, and not for every slide
     leaders = find_leaders(slides, by_name=match_stains)
     plan, leading = plan_export(slides, recipe.export, shared_names(leaders)), set(leaders.values())
     choices = out, recipe, mpp, mask, epithelium_class
     surveyed = [
-        survey(SlideJob(planned, *choices, leaders.get(planned.path), planned.path in leading))
+        survey(
+            SlideJob(planned, *choices, leaders.get(planned.path), planned.path in leading, model)
+        )
         for planned, _ in each(plan, part(progress, 0, 0.03), "Looking for saved work")
     ]
     jobs, failures, left_out = _admit(surveyed, unreviewed)

@@ -47,12 +47,14 @@ def do_job(
 def _select(job: SlideJob, slide: Slide, progress: Progress) -> Selection:
     def own(slide: Slide, progress: Progress) -> Selection:
         settings, named = job.recipe.patching, job.epithelium_class
-        return select_patches(slide, settings, job.mask, epithelium_class=named, progress=progress)
+        return select_patches(
+            slide, settings, job.mask, epithelium_class=named, model=job.model, progress=progress
+        )
 
     if job.leader:
         with open_scaled(job.leader, job.mpp) as leader:
             theirs = own(leader, part(progress, 0, 0.4))
-            selection = matched_selection(leader, theirs, slide, part(progress, 0.4, 1))
+            selection = matched_selection(leader, theirs, slide, part(progress, 0.4, 1), job.model)
     else:
         selection = own(slide, progress)
     if job.leads:
@@ -102,6 +104,7 @@ def _outcome(job: SlideJob, slide: Slide, selection: Selection, progress: Progre
         missed[:MOST_MISSED],
         message,
         selection.unmatched,
+        tuple(piece.number for piece in selection.mask.doubtful),
     )
 
 

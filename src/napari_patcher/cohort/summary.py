@@ -9,7 +9,7 @@ from statistics import median
 from napari_patcher.cohort.outcome import Outcome
 from napari_patcher.cohort.survey import Failure
 from napari_patcher.export.summary import Summary
-from napari_patcher.patchers.result import Missed
+from napari_patcher.patchers.result import MASK_DOUBTFUL, Missed
 from napari_patcher.wording import counted, listed, tabulated
 
 _MEASURES = ("coverage", "full_thickness", "overlap", "purity", "study_score")
@@ -88,6 +88,12 @@ class CohortSummary:
         if unreviewed := [slide for slide in self.slides if not slide.reviewed]:
             slides = counted(len(unreviewed), "slide")
             yield f"The patches of {slides} are unreviewed, and marked so."
+        if doubtful := [slide for slide in self.slides if slide.doubtful_pieces]:
+            pieces = listed(f"{s.name} ({_pieces(s.doubtful_pieces)})" for s in doubtful)
+            yield (
+                f"The automatic mask is doubtful on {pieces}. Check it in the app; until then, "
+                f"the patches there have the flag “{MASK_DOUBTFUL}”."
+            )
         if unmatched := [f"{s.name} ({s.unmatched:,})" for s in self.slides if s.unmatched]:
             yield f"Left out matches that are doubtful or were rejected: {listed(unmatched)}."
         if self.left_out:
@@ -99,6 +105,10 @@ class CohortSummary:
         yield f"The export holds no absolute paths, label images or scanner tags, {names}."
         if self.failures:
             yield f"{counted(len(self.failures), 'slide')} failed."
+
+
+def _pieces(numbers: tuple[int, ...]) -> str:
+    return f"piece{'s' * (len(numbers) > 1)} {listed(map(str, numbers))}"
 
 
 def _main_stretches(slide: Outcome) -> list[Missed]:

@@ -30,6 +30,7 @@ class SlideJob:
     leader: Path | None = None
     """The section in another stain whose patches this slide takes."""
     leads: bool = False
+    model: Path | None = None
     reviewed: bool = False
     inputs: dict[str, str] = field(default_factory=dict)
     """A hash of each thing that the slide's patches depend on, under its name in the summary."""
@@ -121,7 +122,10 @@ def _of_patching(job: SlideJob, index: Index | None) -> dict[str, str]:
             mask = digest(hashlib.file_digest(file, "sha256").hexdigest(), job.epithelium_class)
     else:
         mask = _saved_mask(index)
-    return {"review": "", "mask": mask, "settings": digest(asdict(job.recipe.patching))}
+    inputs = {"review": "", "mask": mask, "settings": digest(asdict(job.recipe.patching))}
+    if job.model and not path and not corrected:
+        inputs["model"] = file_fingerprint(job.model)
+    return inputs
 
 
 def _saved_mask(index: Index | None) -> str:

@@ -109,7 +109,12 @@ class Panel(QWidget):
         return button
 
     def menu(
-        self, text: str, tip: str, fill: Callable[[QMenu], object], *, when: Condition
+        self,
+        text: str | Callable[[], str],
+        tip: str,
+        fill: Callable[[QMenu], object],
+        *,
+        when: Condition,
     ) -> QPushButton:
         """Make a button with a menu, which `fill` writes anew each time that it opens."""
         button = self.button(text, tip, lambda: None, when=when)

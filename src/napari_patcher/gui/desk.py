@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 
 from qtpy.QtCore import QObject, Qt, QTimer, Signal
@@ -9,8 +10,10 @@ from qtpy.QtWidgets import QMessageBox, QWidget
 
 from napari_patcher.gui.tasks import Tasks, explain
 from napari_patcher.masks.model import Mask
+from napari_patcher.segmentation.segmenter import Segmenter
 from napari_patcher.slides.base import Slide
 from napari_patcher.work.entries import Entry
+from napari_patcher.work.learning import segmenter_for
 from napari_patcher.work.preferences import Preferences
 from napari_patcher.work.session import Work
 from napari_patcher.work.state import State
@@ -79,6 +82,15 @@ class Desk(QObject):
     @property
     def has_mask(self) -> bool:
         return self.state.mask is not None
+
+    @property
+    def model_file(self) -> Path | None:
+        """The model that the user has chosen in place of the built-in one."""
+        return Path(self.preferences.model) if self.preferences.model else None
+
+    def segmenter(self) -> Callable[[], Segmenter]:
+        """Return a way to the open slide's segmenter, for a task: making it may take a moment."""
+        return partial(segmenter_for, self.slide, self.model_file)
 
     @property
     def idle(self) -> bool:

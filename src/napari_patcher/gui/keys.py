@@ -12,13 +12,14 @@ KEYS = {
     },
     "Mask": {
         "1, 2, 3": "epithelium, stroma, glass",
-        "B, W, E": "brush, wand, eraser",
-        "P, F, I": "polygon, fill, island",
+        "M, B, P, E": "mend, brush, polygon, eraser",
+        "W, F, I": "wand, fill, island",
         "[, ]": "smaller, larger brush",
         "T": "stay inside the tissue",
         "H (hold)": "see under the mask",
-        "L": "learn from my strokes",
+        "L": "find look-alikes",
         "U, Shift+U": "next, previous unsure place",
+        "C": "the whole mask is right",
     },
     "Patch": {"M": "next missed place"},
     "Review": {

@@ -8,7 +8,7 @@ from qtpy.QtCore import QEvent, QObject, Qt, QTimer
 from qtpy.QtWidgets import QInputDialog, QWidget
 
 from napari_patcher.errors import FileError, PatcherError
-from napari_patcher.gui.ahead import WorkingAhead
+from napari_patcher.gui.background import BackgroundWork
 from napari_patcher.gui.desk import Desk
 from napari_patcher.masks.files.finding import find_slides
 from napari_patcher.masks.files.formats import GEOJSON, XML
@@ -33,9 +33,8 @@ class Opener(QObject):
         super().__init__(desk)
         self._desk = desk
         self.load_mask: Callable[[Path], object] = lambda path: None
-        self.ahead = WorkingAhead()
+        self.background = BackgroundWork(desk)
         self._targets = drop_targets
-        desk.cohort_changed.connect(self.ahead.stop)
         desk.open_asked.connect(self.open)
         for target in drop_targets:
             target.setAcceptDrops(True)
@@ -80,7 +79,8 @@ class Opener(QObject):
             if epithelium_class:  # so that the question is not asked again
                 state = replace(state, mask_source="user")
             if state is not before and desk.state.mask is before.mask:
-                desk.commit("First mask", state, undoable=before.mask is not None)
+                replaced = before.mask and state.mask and not before.mask.same_as(state.mask)
+                desk.commit("First mask", state, undoable=bool(replaced))
                 if state.mask_source == "beside":
                     desk.say("The mask was read from the file beside the slide.")
             if not desk.mask.pieces:
@@ -89,9 +89,9 @@ class Opener(QObject):
                 desk.step_asked.emit("Review" if desk.state.review_has_begun else "Mask")
 
         def step(progress: Progress) -> State:
-            if before.mask is None and (prepared := self.ahead.take(slide, progress)):
+            if before.mask is None and (prepared := self.background.prefetched(slide, progress)):
                 return prepared
-            return with_mask(slide, before, epithelium_class, progress)
+            return with_mask(slide, before, epithelium_class, progress, desk.model_file)
 
         desk.tasks.run(
             "Finding the epithelium",

@@ -117,7 +117,7 @@ class Worklist(Panel):
     def _prepare_next(self) -> None:
         row, desk = self._neighbour(1), self.desk
         if row is not None and desk.has_mask and desk.idle:
-            self._opener.ahead.begin(desk.cohort[row])
+            self._opener.background.prefetch(desk.cohort[row])
 
     def _on_changed(self, before: State, now: State) -> None:
         desk = self.desk

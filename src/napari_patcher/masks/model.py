@@ -1,6 +1,6 @@
 """The mask: for each piece of tissue, a small array that says what lies where."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
 
 import numpy as np
@@ -9,9 +9,13 @@ from numpy.typing import NDArray
 from napari_patcher.geometry import Box, Grid, Pixels, sample_nearest
 
 GLASS, EPITHELIUM, STROMA = 0, 1, 2
+LABEL_NAMES = "glass", "epithelium", "stroma"
 
 UNPAINTED, PAINTED_GLASS = 0, 3
 """Stroke values. Painted epithelium and stroma have the values of their labels."""
+
+LEAST_CONFIDENCE = 0.8
+"""A piece whose labels are expected to have a lower Dice than this is doubtful."""
 
 
 @dataclass(eq=False)
@@ -30,6 +34,15 @@ class Piece:
     """What the user painted by hand. No automatic step changes the labels there."""
     included: bool = True
     """False where the user left the piece out: it then gets no patches."""
+    confidence: float | None = None
+    """The Dice that the automatic labels were expected to have; None for a mask from a file."""
+    checked: bool = False
+    """True once the user has said that the labels are right. No automatic step changes them."""
+
+    @property
+    def doubtful(self) -> bool:
+        unsure = self.confidence is not None and self.confidence < LEAST_CONFIDENCE
+        return unsure and not self.checked
 
     def owns(self, x: float, y: float) -> bool:
         pixel = self.grid.pixel_at(x, y)
@@ -62,6 +75,19 @@ class Mask:
     def included(self) -> list[Piece]:
         return [piece for piece in self.pieces if piece.included]
 
+    @property
+    def unchecked(self) -> list[Piece]:
+        return [piece for piece in self.included if not piece.checked]
+
+    @property
+    def doubtful(self) -> list[Piece]:
+        return [piece for piece in self.included if piece.doubtful]
+
+    @property
+    def paint(self) -> "Mask":
+        """The mask with each piece's strokes in place of its labels."""
+        return replace(self, pieces=[replace(piece, labels=piece.strokes) for piece in self.pieces])
+
     def render(self, grid: Grid) -> Pixels:
         """Return the labels of the included pieces on any grid."""
         labels = np.zeros(grid.shape, np.uint8)
@@ -79,14 +105,23 @@ class Mask:
         )
 
     def with_labels(self, labels: Mapping[int, Pixels]) -> "Mask":
-        """Return a mask with automatic `labels`, by piece number, wherever nobody painted."""
+        """Return a mask with `labels`, by piece number, taken as in `with_automatic`."""
+        chosen = (piece for piece in self.pieces if piece.number in labels)
+        return self.with_automatic(replace(piece, labels=labels[piece.number]) for piece in chosen)
+
+    def with_automatic(self, made: Iterable[Piece]) -> "Mask":
+        """Take the labels and confidence of pieces that a program has `made`.
+
+        Paint stays, and so does a piece that is checked or has been reshaped meanwhile.
+        """
+        new = {(piece.number, piece.grid): piece for piece in made}
         pieces = [
-            replace(piece, labels=piece.respecting_strokes(labels[piece.number]))
-            if piece.number in labels
+            replace(piece, labels=piece.respecting_strokes(own.labels), confidence=own.confidence)
+            if (own := new.get((piece.number, piece.grid))) and not piece.checked
             else piece
             for piece in self.pieces
         ]
-        return replace(self, pieces=pieces)
+        return self if pieces == self.pieces else replace(self, pieces=pieces)
 
     def copy(self) -> "Mask":
         return replace(self, pieces=[piece.copy() for piece in self.pieces])

@@ -1,5 +1,6 @@
 """Changing the pieces themselves: growing, adding, splitting and leaving out."""
 
+from collections.abc import Collection
 from dataclasses import replace
 
 import numpy as np
@@ -60,9 +61,8 @@ def split_piece(mask: Mask, start: Points, end: Points) -> Mask:
         raise PatcherError("That line leaves all of the piece's tissue on one side.")
     for number, half in ((piece.number, side), (_next_number(mask), ~side)):
         territory = piece.territory & half
-        kept = Piece(
-            number, piece.grid, territory, piece.labels * half, piece.strokes * half, piece.included
-        )
+        arrays = {"labels": piece.labels * half, "strokes": piece.strokes * half}
+        kept = replace(piece, number=number, territory=territory, **arrays)
         window = window_of(territory)
         mask = _with_piece(mask, _reframed(kept, piece.grid.cropped(window)))
     return mask
@@ -70,6 +70,11 @@ def split_piece(mask: Mask, start: Points, end: Points) -> Mask:
 
 def set_included(mask: Mask, piece: Piece, included: bool) -> Mask:
     return _with_piece(mask, replace(piece, included=included))
+
+
+def set_checked(mask: Mask, numbers: Collection[int], checked: bool) -> Mask:
+    pieces = [replace(p, checked=checked) if p.number in numbers else p for p in mask.pieces]
+    return replace(mask, pieces=pieces)
 
 
 def free_and_shared(
@@ -90,7 +95,7 @@ def _reframed(piece: Piece, grid: Grid) -> Piece:
         sample_nearest(array, piece.grid.box, grid)
         for array in (piece.territory, piece.labels, piece.strokes)
     )
-    return Piece(piece.number, grid, territory, labels, strokes, piece.included)
+    return replace(piece, grid=grid, territory=territory, labels=labels, strokes=strokes)
 
 
 def _next_number(mask: Mask) -> int:

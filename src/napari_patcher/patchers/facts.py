@@ -1,14 +1,15 @@
 """What one patch shows, and the doubts about it, from the mask around it alone."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 import cv2
 import numpy as np
 
 from napari_patcher.geometry import Box, Patch, Pixels
-from napari_patcher.masks.model import EPITHELIUM, GLASS, STROMA
+from napari_patcher.masks.model import EPITHELIUM, GLASS, STROMA, Mask
 from napari_patcher.patchers.line import CLEAR_CONTRAST
-from napari_patcher.patchers.result import Facts
+from napari_patcher.patchers.result import MASK_DOUBTFUL, Facts
 from napari_patcher.patchers.squares import Frame, Layer, cut_runs, share_on_slide, square
 
 NO_EPITHELIUM = "no epithelium"
@@ -33,6 +34,15 @@ def facts_of(labels: Sequence[Layer], slide: Box, patch: Patch) -> Facts:
         flags.append(OFF_SLIDE)
     epithelium, stroma, glass = shares[[EPITHELIUM, STROMA, GLASS]].tolist()
     return Facts(epithelium, stroma, glass, tuple(flags))
+
+
+def with_mask_doubt(facts: Facts, mask: Mask, patch: Patch) -> Facts:
+    """Return `facts`, flagged if and only if the patch lies on a doubtful piece."""
+    doubtful = any(piece.owns(patch.x, patch.y) for piece in mask.doubtful)
+    if doubtful == (MASK_DOUBTFUL in facts.flags):
+        return facts
+    others = tuple(flag for flag in facts.flags if flag != MASK_DOUBTFUL)
+    return replace(facts, flags=others + (MASK_DOUBTFUL,) * doubtful)
 
 
 def turned_surface_up(labels: Sequence[Layer], patch: Patch) -> Patch:

@@ -8,7 +8,7 @@ from napari_patcher.geometry import Patch, describe_length
 from napari_patcher.masks.model import EPITHELIUM, Mask
 from napari_patcher.patchers import dynamic, edge, full_thickness, static
 from napari_patcher.patchers.bands import Bands, analyse, labels_of
-from napari_patcher.patchers.facts import facts_of, turned_surface_up
+from napari_patcher.patchers.facts import facts_of, turned_surface_up, with_mask_doubt
 from napari_patcher.patchers.measures import DOING, Gap, measure
 from napari_patcher.patchers.reasons import explain_by_run, explain_by_shape
 from napari_patcher.patchers.result import Facts, Layout
@@ -96,7 +96,7 @@ def assess(
 
 def describe_patch(mask: Mask, patch: Patch) -> Facts:
     """Return what one patch shows. It is quick enough to follow a drag."""
-    return facts_of(labels_of(mask), mask.box, patch)
+    return with_mask_doubt(facts_of(labels_of(mask), mask.box, patch), mask, patch)
 
 
 def _rules(settings: PatchSettings, mpp: float | None, keep: Sequence[Patch]) -> Rules:
@@ -124,7 +124,7 @@ def _assessed(
 ) -> Layout:
     labels = labels_of(mask)
     describing = each(patches, part(progress, 0, 0.4), DOING)
-    facts = tuple(facts_of(labels, mask.box, patch) for patch, _ in describing)
+    facts = tuple(with_mask_doubt(facts_of(labels, mask.box, p), mask, p) for p, _ in describing)
     measures, missed = measure(labels, patches, least, explain, part(progress, 0.4, 1))
     return Layout(tuple(patches), facts, measures, missed)
 

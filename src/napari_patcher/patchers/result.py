@@ -4,6 +4,9 @@ from dataclasses import dataclass
 
 from napari_patcher.geometry import Box, Patch
 
+MASK_DOUBTFUL = "mask doubtful"
+"""The flag of a patch on a piece whose automatic mask is doubtful."""
+
 
 @dataclass(frozen=True, slots=True)
 class Facts:

@@ -6,7 +6,7 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from napari_patcher.geometry import Window
+from napari_patcher.geometry import Grid, Window
 
 Floats = NDArray[np.float32]
 Region = NDArray[np.bool_]
@@ -75,12 +75,6 @@ def blurred(image: NDArray[Any], sigma: float) -> Floats:
     return cv2.GaussianBlur(image.astype(np.float32, copy=False), (size, size), sigma)
 
 
-def local_mean(values: Floats, region: Region, sigma: float) -> Floats:
-    """Return the mean of `values` in the nearby part of `region`, or else what is usual in it."""
-    usual = float(np.median(values[region])) if region.any() else 0
-    return (blurred(values * region, sigma) + 0.02 * usual) / (blurred(region, sigma) + 0.02)
-
-
 def halved(image: NDArray[Any]) -> Floats:
     """Average each 2 × 2 pixels of an image with even sides."""
     floats = image.astype(np.float32, copy=False)
@@ -95,3 +89,15 @@ def window_of(region: Region) -> Window:
     """Return the fewest rows and columns that hold all of `region`; none if it is empty."""
     x, y, width, height = cv2.boundingRect(region.view(np.uint8))
     return slice(y, y + height), slice(x, x + width)
+
+
+def resampled(image: NDArray[Any], grid: Grid, onto: Grid) -> NDArray[Any]:
+    """Interpolate `image`, which lies on `grid`, on another grid."""
+    (column, row), zoom = grid.from_slide(onto.to_slide((0, 0))), onto.step / grid.step
+    return cv2.warpAffine(
+        image,
+        np.array([[zoom, 0, column], [0, zoom, row]]),
+        (onto.columns, onto.rows),
+        flags=cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP,
+        borderMode=cv2.BORDER_REPLICATE,
+    )

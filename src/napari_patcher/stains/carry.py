@@ -7,7 +7,6 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from napari_patcher.geometry import Patch, Pixels
-from napari_patcher.masks.automatic import first_mask
 from napari_patcher.masks.model import EPITHELIUM, GLASS, PAINTED_GLASS, UNPAINTED, Mask, Piece
 from napari_patcher.patchers.facts import BAND_CUT, NO_EPITHELIUM, SURFACE_NOT_UP
 from napari_patcher.patchers.place import describe_patch, suggest_patch
@@ -15,6 +14,7 @@ from napari_patcher.patchers.result import Facts
 from napari_patcher.patchers.settings import LARGEST_SIDE_PX
 from napari_patcher.patchers.squares import angle_of, square
 from napari_patcher.progress import Progress, each, part, silent
+from napari_patcher.segmentation.segmenter import Segmenter
 from napari_patcher.slides.base import Slide
 from napari_patcher.slides.regions import distance_to, nearest_in
 from napari_patcher.stains.alignment import Alignment, known_scale
@@ -58,12 +58,16 @@ class Carried:
 
 
 def carry_mask(
-    mask: Mask, alignment: Alignment, moving: Slide, progress: Progress = silent
+    mask: Mask,
+    alignment: Alignment,
+    moving: Slide,
+    progress: Progress = silent,
+    segmenter: Segmenter | None = None,
 ) -> Mask:
     """Return the moving slide's first mask: its own tissue, divided as in the fixed slide."""
-    carried = first_mask(moving, part(progress, 0, 0.6))
+    carried = (segmenter or Segmenter(moving)).first_mask(part(progress, 0, 0.6))
     source = replace(mask, pieces=[_marked(piece) for piece in mask.pieces])
-    strokes = replace(mask, pieces=[replace(piece, labels=piece.strokes) for piece in mask.pieces])
+    strokes = mask.paint
     for piece, share in each(carried.pieces, part(progress, 0.6, 1), "Carrying the mask over"):
         labels = alignment.unwarp_labels(source.render, piece.grid, part(share, 0, 0.7))
         if _same_band(piece.labels, labels) and _poorly_paired(piece, alignment):

@@ -8,6 +8,7 @@ import numpy as np
 
 from napari_patcher.geometry import Box, Grid, Pixels, corners_of
 from napari_patcher.masks.model import Mask
+from napari_patcher.patchers.facts import with_mask_doubt
 from napari_patcher.patchers.place import describe_patch, place_patches
 from napari_patcher.patchers.result import Layout
 from napari_patcher.progress import Progress, silent
@@ -27,7 +28,15 @@ def follow_mask(state: State, mask: Mask) -> State:
     if state.mask is None or not state.results:
         return replace(state, mask=mask)
     changes = list(changes_between(state.mask, mask))
-    return replace(state, mask=mask, results=tuple(mark(r, changes) for r in state.results))
+    results = tuple(mark(result, changes) for result in state.results)
+    if [piece.grid for piece in state.mask.doubtful] != [piece.grid for piece in mask.doubtful]:
+        results = tuple(_with_mask_doubts(result, mask) for result in results)
+    return replace(state, mask=mask, results=results)
+
+
+def _with_mask_doubts(result: Result, mask: Mask) -> Result:
+    entries = (replace(e, facts=with_mask_doubt(e.facts, mask, e.patch)) for e in result.entries)
+    return replace(result, entries=tuple(entries))
 
 
 def changes_between(old: Mask, new: Mask) -> Iterator[Change]:

@@ -1,4 +1,4 @@
-"""The saved form of a slide's work, version 1. `docs/saved-work.md` describes it."""
+"""The saved form of a slide's work, version 2. `docs/saved-work.md` describes it."""
 
 from datetime import datetime
 from typing import Literal
@@ -12,7 +12,7 @@ from napari_patcher.masks.model import Piece
 from napari_patcher.work.partners import Match
 from napari_patcher.work.state import MaskSource, Result
 
-VERSION = 1
+VERSION = 2
 RESULT = TypeAdapter(Result)
 MATCHES = TypeAdapter(tuple[Match, ...])
 _PART_NAME = r"^[0-9a-f]{24}\.\w+$"
@@ -30,6 +30,9 @@ class SavedPiece(BaseModel):
     x: float
     y: float
     included: bool
+    confidence: float | None = None
+    checked: bool = False
+    """Version 1 has neither of these two."""
     part: str = Field(pattern=_PART_NAME)
 
 
@@ -101,4 +104,5 @@ def encode_piece(piece: Piece) -> bytes:
 def decode_piece(content: bytes, saved: SavedPiece, step: int) -> Piece:
     packed = imagecodecs.png_decode(content)
     grid = Grid(saved.x, saved.y, packed.shape[1], packed.shape[0], step)
-    return Piece(saved.number, grid, packed >= 16, packed & 3, packed >> 2 & 3, saved.included)
+    marks = saved.included, saved.confidence, saved.checked
+    return Piece(saved.number, grid, packed >= 16, packed & 3, packed >> 2 & 3, *marks)

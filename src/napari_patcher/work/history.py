@@ -19,6 +19,8 @@ class _PackedPiece:
     number: int
     grid: Grid
     included: bool
+    confidence: float | None
+    checked: bool
     arrays: tuple[bytes, ...]
 
 
@@ -76,7 +78,8 @@ class History:
                 arrays = tuple(
                     bytes(imagecodecs.zstd_encode(plane.tobytes(), level=1)) for plane in planes
                 )
-                self._packed[piece] = _PackedPiece(piece.number, piece.grid, piece.included, arrays)
+                marks = piece.included, piece.confidence, piece.checked
+                self._packed[piece] = _PackedPiece(piece.number, piece.grid, *marks, arrays)
         pieces = tuple(self._packed[piece] for piece in state.mask.pieces)
         return _Step(description, replace(state, mask=replace(state.mask, pieces=[])), pieces)
 
@@ -85,8 +88,7 @@ class History:
             np.frombuffer(imagecodecs.zstd_decode(array), np.uint8).reshape(packed.grid.shape)
             for array in packed.arrays
         )
-        piece = Piece(
-            packed.number, packed.grid, territory.view(bool), labels, strokes, packed.included
-        )
+        marks = packed.included, packed.confidence, packed.checked
+        piece = Piece(packed.number, packed.grid, territory.view(bool), labels, strokes, *marks)
         self._packed[piece] = packed
         return piece

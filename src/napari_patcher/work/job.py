@@ -3,17 +3,17 @@
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from napari_patcher.masks.automatic import first_mask
 from napari_patcher.masks.files.finding import find_mask
 from napari_patcher.masks.files.reading import read_mask
 from napari_patcher.masks.model import Mask
 from napari_patcher.patchers.place import place_patches
 from napari_patcher.patchers.settings import PatchSettings
-from napari_patcher.progress import Progress, part, silent
+from napari_patcher.progress import Progress, each, part, silent
 from napari_patcher.slides.base import Slide
 from napari_patcher.slides.opening import open_slide
 from napari_patcher.work.entries import Entry
-from napari_patcher.work.following import with_present_facts
+from napari_patcher.work.following import follow_mask, with_present_facts
+from napari_patcher.work.learning import segmenter_for
 from napari_patcher.work.state import Result, State
 from napari_patcher.work.store import Store
 
@@ -54,22 +54,34 @@ def review_has_begun(slide: Slide) -> bool:
 
 
 def with_mask(
-    slide: Slide, state: State, epithelium_class: str | None = None, progress: Progress = silent
+    slide: Slide,
+    state: State,
+    epithelium_class: str | None = None,
+    progress: Progress = silent,
+    model: Path | str | None = None,
 ) -> State:
     """Give `state` a mask: its own, else the one beside the slide, else the automatic one.
 
     A saved mask that nobody has worked on gives way to one that now lies beside the slide.
     """
-    if state.mask and (state.mask_source == "user" or state.review_has_begun):
+    if state.has_own_mask:
         return state
     if beside := find_mask(slide.path):
         mask = read_mask(beside, slide, epithelium_class=epithelium_class, progress=progress)
         if state.mask and state.mask.same_as(mask):
             return state
         return replace(state, mask=mask, mask_source="beside", results=(), chosen_key=None)
-    if state.mask:
-        return state
-    return replace(state, mask=first_mask(slide, progress), mask_source="automatic")
+    if state.mask is None:
+        mask = segmenter_for(slide, model).first_mask(progress)
+        return replace(state, mask=mask, mask_source="automatic")
+    if state.mask_source == "automatic" and any(p.confidence is None for p in state.mask.pieces):
+        # Format 1 saved no confidence.
+        segmenter, pieces = segmenter_for(slide, model), state.mask.pieces
+        rated = [
+            segmenter.rate(p, share) for p, share in each(pieces, progress, "Judging the mask")
+        ]
+        return follow_mask(state, replace(state.mask, pieces=rated))
+    return state
 
 
 def mask_for(
@@ -77,14 +89,22 @@ def mask_for(
     mask_path: Path | str | None = None,
     *,
     epithelium_class: str | None = None,
+    model: Path | str | None = None,
     progress: Progress = silent,
 ) -> Mask:
-    """Return the mask in `mask_path`, else the saved one, one beside the slide, or a new one."""
+    """Return the mask in `mask_path`, else the saved one, one beside the slide, or a new one.
+
+    `model` is the file of a model to make the new one with. It also replaces a saved mask that
+    nobody has worked on.
+    """
     if mask_path:
         return read_mask(
             Path(mask_path), slide, epithelium_class=epithelium_class, progress=progress
         )
-    mask = with_mask(slide, Store(slide).load(), epithelium_class, progress).mask
+    state = Store(slide).load()
+    if model and not state.has_own_mask:
+        state = State()
+    mask = with_mask(slide, state, epithelium_class, progress, model).mask
     assert mask is not None
     return mask
 
@@ -95,6 +115,7 @@ def select_patches(
     mask_path: Path | str | None = None,
     *,
     epithelium_class: str | None = None,
+    model: Path | str | None = None,
     progress: Progress = silent,
 ) -> Selection:
     """Return the slide's reviewed patches or, if nobody has reviewed it, new ones."""
@@ -106,7 +127,11 @@ def select_patches(
             )
     settings = settings or PatchSettings()
     mask = mask_for(
-        slide, mask_path, epithelium_class=epithelium_class, progress=part(progress, 0, 0.7)
+        slide,
+        mask_path,
+        epithelium_class=epithelium_class,
+        model=model,
+        progress=part(progress, 0, 0.7),
     )
     layout = place_patches(mask, settings, slide.mpp, progress=part(progress, 0.7, 1))
     return Selection(mask, Result.of(layout, settings), reviewed=False)

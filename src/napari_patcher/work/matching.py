@@ -11,7 +11,8 @@ import numpy as np
 from napari_patcher.geometry import Patch
 from napari_patcher.masks.files.finding import find_mask
 from napari_patcher.masks.model import Mask
-from napari_patcher.patchers.result import Facts
+from napari_patcher.patchers.facts import with_mask_doubt
+from napari_patcher.patchers.result import MASK_DOUBTFUL, Facts
 from napari_patcher.progress import Progress, part, silent
 from napari_patcher.slides.base import Slide
 from napari_patcher.stains.alignment import Alignment, Hint, align_slides
@@ -20,6 +21,7 @@ from napari_patcher.stains.names import parse_name
 from napari_patcher.work.entries import Entry, Status
 from napari_patcher.work.following import follow_mask
 from napari_patcher.work.job import Selection, with_mask
+from napari_patcher.work.learning import segmenter_for
 from napari_patcher.work.partners import Aligned, Match, Partner
 from napari_patcher.work.state import State
 from napari_patcher.work.store import Store
@@ -94,13 +96,16 @@ def brought_up_to_date(
     patches: Sequence[Patch],
     other: Slide,
     progress: Progress = silent,
+    model: Path | str | None = None,
 ) -> Partner:
     """Carry the mask over, saving it as the other slide's first mask, and then the patches."""
     store = Store(other)
     store.lock()
     try:
         saved = store.load()
-        partner, theirs = _carried_over(partner, slide, mask, patches, other, saved, progress)
+        partner, theirs = _carried_over(
+            partner, slide, mask, patches, other, saved, progress, model
+        )
         if theirs is not saved or saved.leader != slide.fingerprint:
             store.save(replace(theirs, leader=slide.fingerprint), f"Carried over from {slide.name}")
     finally:
@@ -109,7 +114,11 @@ def brought_up_to_date(
 
 
 def matched_selection(
-    slide: Slide, selection: Selection, other: Slide, progress: Progress = silent
+    slide: Slide,
+    selection: Selection,
+    other: Slide,
+    progress: Progress = silent,
+    model: Path | str | None = None,
 ) -> Selection:
     """Return what `other` exports for `slide`'s selection.
 
@@ -118,12 +127,21 @@ def matched_selection(
     saved = saved_partner(slide, other) or new_partner(slide, other, (), part(progress, 0, 0.5))
     patches = [entry.patch for entry in selection.entries]
     partner, theirs = _carried_over(
-        saved, slide, selection.mask, patches, other, Store(other).load(), part(progress, 0.5, 1)
+        saved,
+        slide,
+        selection.mask,
+        patches,
+        other,
+        Store(other).load(),
+        part(progress, 0.5, 1),
+        model,
     )
     assert theirs.mask is not None
     matches = list(map(keeping_decisions(partner, saved).by_source.__getitem__, patches))
     entries = tuple(
-        replace(entry, patch=match.patch, facts=_with_flags(match), outdated=False)
+        replace(
+            entry, patch=match.patch, facts=_with_flags(match, entry, theirs.mask), outdated=False
+        )
         for entry, match in zip(with_match_ids(slide, selection.entries), matches, strict=True)
         if match.patch and match.holds
     )
@@ -144,11 +162,12 @@ def _carried_over(
     other: Slide,
     theirs: State,
     progress: Progress,
+    model: Path | str | None,
 ) -> tuple[Partner, State]:
     """Return the partner with a match for each patch, and its state. What still holds is kept."""
     ours = f"{zlib.crc32(partner.aligned.content)} {_checksum(mask)}"
     if not (theirs.mask and partner.basis.startswith(f"{ours} ")):
-        theirs = _with_carried_mask(theirs, partner, mask, other, part(progress, 0, 0.8))
+        theirs = _with_carried_mask(theirs, partner, mask, other, part(progress, 0, 0.8), model)
     assert theirs.mask is not None
     basis = f"{ours} {_checksum(theirs.mask)}"
     known = partner.by_source if basis == partner.basis else {}
@@ -165,19 +184,28 @@ def _carried_over(
 
 
 def _with_carried_mask(
-    theirs: State, partner: Partner, mask: Mask, other: Slide, progress: Progress
+    theirs: State,
+    partner: Partner,
+    mask: Mask,
+    other: Slide,
+    progress: Progress,
+    model: Path | str | None,
 ) -> State:
     """A mask that the user has worked on, or has put beside the slide, is never replaced."""
     alignment = alignment_of(partner.aligned)
-    own = theirs.mask_source == "user" or theirs.review_has_begun or find_mask(other.path)
+    own = theirs.has_own_mask or find_mask(other.path)
     if own or not alignment.pairs:
-        return with_mask(other, theirs, None, progress)
-    carried = carry_mask(mask, alignment, other, progress)
+        return with_mask(other, theirs, None, progress, model)
+    carried = carry_mask(mask, alignment, other, progress, segmenter_for(other, model))
     return replace(follow_mask(theirs, carried), mask_source="carried")
 
 
-def _with_flags(match: Match) -> Facts:
-    return replace(match.facts, flags=match.facts.flags + match.flags)
+def _with_flags(match: Match, source: Entry, mask: Mask) -> Facts:
+    """A match is placed by both slides' masks, so a doubt about either goes with it."""
+    assert match.patch is not None
+    facts = with_mask_doubt(match.facts, mask, match.patch)
+    inherited = (MASK_DOUBTFUL,) * (MASK_DOUBTFUL in source.facts.flags)
+    return replace(facts, flags=tuple(dict.fromkeys(facts.flags + match.flags + inherited)))
 
 
 def _checksum(mask: Mask) -> int:

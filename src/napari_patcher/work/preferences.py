@@ -19,6 +19,8 @@ class Preferences(BaseModel, frozen=True):
     unit: str = "µm"
     """Of the lengths in `recipe`."""
     theme: str = ""
+    model: str = ""
+    """The file of the model that makes first masks in the app, if not the built-in one."""
 
     @classmethod
     def load(cls) -> Self:

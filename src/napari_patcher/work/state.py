@@ -70,6 +70,11 @@ class State:
     def review_has_begun(self) -> bool:
         return any(result.decisions for result in self.results)
 
+    @property
+    def has_own_mask(self) -> bool:
+        """Whether the user has worked on the mask or on its patches, so that it must stay."""
+        return self.mask is not None and (self.mask_source == "user" or self.review_has_begun)
+
     def with_result(self, result: Result) -> "State":
         """Return the state with `result` in place of the one that has its key."""
         results = tuple(result if old.key == result.key else old for old in self.results)

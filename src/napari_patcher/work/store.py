@@ -163,6 +163,8 @@ class Store:
                 x=piece.grid.x,
                 y=piece.grid.y,
                 included=piece.included,
+                confidence=piece.confidence,
+                checked=piece.checked,
                 part=self._write(piece, format.encode_piece, ".png"),
             )
             for piece in mask.pieces

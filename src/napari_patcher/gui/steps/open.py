@@ -1,14 +1,15 @@
 """Step 1: open a slide, give its scale, and check its pieces of tissue."""
 
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 from qtpy.QtCore import QPointF, Qt
 from qtpy.QtGui import QPainter
-from qtpy.QtWidgets import QLabel, QLineEdit, QListWidget, QListWidgetItem
+from qtpy.QtWidgets import QLabel, QLineEdit, QListWidget, QListWidgetItem, QMenu
 
 from napari_patcher.errors import SettingError
-from napari_patcher.geometry import Box, Grid, Pixels, Points
+from napari_patcher.geometry import Box, Grid, Points
 from napari_patcher.gui.colours import BLUE, VERMILION
 from napari_patcher.gui.controls import parse_number
 from napari_patcher.gui.desk import Desk
@@ -20,8 +21,8 @@ from napari_patcher.gui.view.drawing import draw_tag, pen, rectangle
 from napari_patcher.gui.view.stage import Stage
 from napari_patcher.gui.view.viewport import Viewport
 from napari_patcher.masks import reshaping
-from napari_patcher.masks.automatic import first_mask, guess_labels
 from napari_patcher.masks.model import Mask, Piece
+from napari_patcher.segmentation.model_file import read_model
 from napari_patcher.wording import counted
 from napari_patcher.work import review
 from napari_patcher.work.following import follow_mask
@@ -47,6 +48,14 @@ class OpenStep(Step):
         self.on_refresh(lambda: sample.setVisible(desk.work is None))
         self._add_scale()
         self._add_pieces()
+        self.row(
+            self.menu(
+                lambda: f"Model: {desk.model_file.name if desk.model_file else 'built-in'} ▾",
+                "The model that makes first masks",
+                self._fill_model_menu,
+                when=lambda: desk.idle,
+            )
+        )
         self.column.addStretch()
         stage.canvas.painters.append(self._paint)
 
@@ -111,7 +120,28 @@ class OpenStep(Step):
             raise SettingError(f"The scale must be from {SCALES[0]} to {SCALES[1]} µm/px: {typed}")
         desk.commit("Set the scale", review.set_scale(desk.state, slide.mpp, mpp))
         self.stage.canvas.widget.setFocus()
-        before = desk.state
+        self._remake_untouched_mask()
+
+    def _fill_model_menu(self, menu: QMenu) -> None:
+        self.item(menu, "The built-in model", lambda: self._use_model(None))
+        self.item(menu, "A model from napari-patcher train…", self._choose_model)
+
+    def _choose_model(self) -> None:
+        if path := self.ask_file("Choose a model", "Models (*.model);;All files (*)"):
+            self._use_model(path)
+
+    def _use_model(self, path: Path | None) -> None:
+        desk = self.desk
+        read_model(path)
+        desk.remember(model=str(path.absolute()) if path else "")
+        desk.say("New masks come from this model. For one that you have worked on, Guess again.")
+        self._opener.background.relearn()
+        if desk.work:
+            self._remake_untouched_mask()
+
+    def _remake_untouched_mask(self) -> None:
+        """Make the automatic mask anew for another scale or model, if nobody has worked on it."""
+        desk, before, segmenter = self.desk, self.desk.state, self.desk.segmenter()
         if before.mask_source != "automatic" or before.results:
             return
 
@@ -119,10 +149,9 @@ class OpenStep(Step):
             if desk.state.mask_source == "automatic" and not desk.state.results:
                 desk.commit("First mask", replace(desk.state, mask=mask), undoable=False)
 
-        # The automatic mask is better for knowing the scale, and nobody has worked on it yet.
         desk.tasks.cancel(everything=False)
         if before.mask:
-            desk.tasks.run("Finding the epithelium", lambda p: first_mask(slide, p), done)
+            desk.tasks.run("Finding the epithelium", lambda p: segmenter().first_mask(p), done)
         else:
             self._opener.find_mask()
 
@@ -208,7 +237,7 @@ class OpenStep(Step):
         )
 
     def _add_piece(self, start: Points, end: Points) -> None:
-        desk, slide = self.desk, self.desk.slide
+        desk, slide, segmenter = self.desk, self.desk.slide, self.desk.segmenter()
         self._use(None)
         box = Box.around([start, end]).clipped(slide.box)
         if box.width <= 0 or box.height <= 0:
@@ -218,12 +247,11 @@ class OpenStep(Step):
         desk.set_mask("Add a piece", mask)
         added = desk.mask
 
-        def done(labels: Pixels) -> None:
-            if any(p.number == piece.number and p.grid == piece.grid for p in desk.mask.pieces):
-                filled = desk.mask.with_labels({piece.number: labels})
-                desk.set_mask("Add a piece", filled, undoable=desk.mask is not added)
+        def done(made: Piece) -> None:
+            filled = desk.mask.with_automatic([made])
+            desk.set_mask("Add a piece", filled, undoable=desk.mask is not added)
 
-        desk.tasks.run("Finding the epithelium", lambda p: guess_labels(slide, piece, p), done)
+        desk.tasks.run("Finding the epithelium", lambda p: segmenter().segment(piece, p), done)
 
     def _split_piece(self, start: Points, end: Points) -> None:
         self._use(None)
@@ -236,7 +264,8 @@ class OpenStep(Step):
                 frame = rectangle(piece.grid.box, viewport)
                 painter.setPen(pen(colour, 1.5, dotted=True))
                 painter.drawRect(frame)
-                text = f"{piece.number}" + ("" if piece.included else " left out")
+                state = " doubtful" * piece.doubtful if piece.included else " left out"
+                text = f"{piece.number}{state}"
                 draw_tag(painter, frame.topLeft() + QPointF(2, 2), text, colour)
 
 

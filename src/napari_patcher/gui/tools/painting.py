@@ -1,6 +1,5 @@
 """The tools that correct the mask."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
 from functools import lru_cache
 
@@ -32,8 +31,6 @@ class Paint:
     diameter: int = 24
     """On the screen, so that zooming in makes the brush finer."""
     inside_tissue: bool = False
-    applied: Callable[[], object] = lambda: None
-    """Called after each finished stroke."""
 
 
 class PaintTool(Tool):
@@ -46,9 +43,7 @@ class PaintTool(Tool):
         return QCursor(Qt.CursorShape.CrossCursor)
 
     def _apply(self, mask: Mask) -> None:
-        if mask is not self.desk.mask:
-            self.desk.set_mask(self.title, mask)
-            self.settings.applied()
+        self.desk.set_mask(self.title, mask)
 
 
 class Brush(PaintTool):
@@ -93,8 +88,6 @@ class Brush(PaintTool):
 
     def release(self, pointer: Pointer) -> None:
         self.commit()
-        if self._begun:
-            self.settings.applied()
 
     def abandon(self) -> None:
         if self._draft:

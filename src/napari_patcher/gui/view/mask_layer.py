@@ -40,6 +40,9 @@ class MaskLayer:
         if redraw:
             self._redraw()
 
+    def highlight(self, highlight: Highlight | None) -> None:
+        self.style(editing=self._editing, opacity=self._opacity, highlight=highlight)
+
     def fade(self, opacity: float) -> None:
         self._opacity = opacity
         if self.layer is not None:

@@ -42,6 +42,12 @@ def mask_picture(mask: Mask, grid: Grid, highlight: Highlight | None, *, strokes
     return picture
 
 
+def hatching(grid: Grid) -> np.ndarray:
+    """Return stripes that run on from one grid to the next, with the tissue between them."""
+    rows, columns = np.ogrid[: grid.rows, : grid.columns]
+    return (rows + columns + round((grid.x + grid.y) / grid.step)) % 8 < 2
+
+
 def missed_by(*results: Result) -> Highlight:
     """Highlight the epithelium that any of the results leaves without a patch."""
 

@@ -1,6 +1,7 @@
 """Reading a mask, or strokes, onto a slide."""
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
@@ -11,26 +12,26 @@ from numpy.typing import NDArray
 
 from napari_patcher.errors import FileError
 from napari_patcher.geometry import Box, Grid, Pixels, Window
-from napari_patcher.masks.automatic import complete_stroma
+from napari_patcher.masks.changes import Change, changes_in
 from napari_patcher.masks.files import formats
 from napari_patcher.masks.files.areas import Outlines, outlines_of
 from napari_patcher.masks.files.formats import READABLE, AmbiguousClass
 from napari_patcher.masks.files.geojson import read_geojson
 from napari_patcher.masks.files.images import read_image
 from napari_patcher.masks.files.runs import Runs
-from napari_patcher.masks.files.values import labels_in, strokes_in
+from napari_patcher.masks.files.values import labels_in, strokes_in, unjudged_in
 from napari_patcher.masks.files.xml import read_xml
-from napari_patcher.masks.model import PAINTED_GLASS, STROMA, UNPAINTED, Mask
+from napari_patcher.masks.model import STROMA, Mask
 from napari_patcher.masks.pieces import mask_from_labels
-from napari_patcher.masks.reshaping import claim, free_and_shared
+from napari_patcher.masks.stroma import complete_stroma
 from napari_patcher.progress import Progress, each, part, silent
 from napari_patcher.slides.base import Slide
-from napari_patcher.slides.regions import grown, window_of
+from napari_patcher.slides.regions import grown
 from napari_patcher.slides.tissue import find_pieces
 
-__all__ = ["READABLE", "AmbiguousClass", "read_mask", "read_strokes"]
+__all__ = ["READABLE", "AmbiguousClass", "Drawing", "read_drawing", "read_mask", "read_strokes"]
 
-_BAND_ROWS = 2048
+MOST_STROKES = 2000
 _OVERVIEW_PIXELS = 2**20
 
 
@@ -54,6 +55,62 @@ class _Labels:
         return touched
 
 
+@dataclass(frozen=True, eq=False)
+class Drawing:
+    """What a mask file says of a slide, and no more."""
+
+    slide: Slide
+    shapes: _Labels | Outlines
+    has_stroma: bool
+    not_judged: _Labels | None
+    tissue: Callable[[], NDArray[np.bool_]]
+    """Gives a coarse picture of the slide's tissue."""
+
+    def on(self, grid: Grid) -> Pixels:
+        return self.shapes.on(grid)
+
+    def unjudged(self, grid: Grid) -> NDArray[np.bool_]:
+        return self.not_judged.on(grid) > 0 if self.not_judged else np.zeros(grid.shape, bool)
+
+    def lay_out(self) -> Mask:
+        """Return a mask with room for all that is drawn, and for any missing stroma."""
+        box = self.slide.box
+        touched = self.shapes.touched(_overview_shape(box), box)
+        present = touched if self.has_stroma else touched | self.tissue()
+        return mask_from_labels(present.view(np.uint8), box, self.slide.mpp)
+
+
+def read_drawing(
+    path: Path | str,
+    slide: Slide,
+    *,
+    epithelium_class: str | None = None,
+    progress: Progress = silent,
+) -> Drawing:
+    """Read a label image, QuPath's GeoJSON, or ASAP's or ImageScope's XML.
+
+    Where it is not clear which class is the epithelium, `AmbiguousClass` lists the choices for
+    `epithelium_class`.
+    """
+    path = Path(path)
+    suffix, shape = path.suffix.lower(), _overview_shape(slide.box)
+    if suffix not in READABLE:
+        raise FileError(path, f"is not a mask file; those end in {', '.join(READABLE)}")
+    progress(0, "Reading the mask")
+    tissue = cache(lambda: _tissue(slide, shape))
+    if suffix not in formats.IMAGES:
+        areas = read_xml(path) if suffix in formats.XML else read_geojson(path, slide.origin)
+        outlines = outlines_of(path, areas, slide.box, epithelium_class)
+        return Drawing(slide, outlines, len(outlines.stroma) > 0, None, tissue)
+    # QuPath knows only the scanned area, so its label images span no more.
+    image = read_image(path, (slide.box, slide.scanned), progress)
+    window = _window(image.spanned, shape, slide.box)
+    runs = labels_in(path, image, epithelium_class, lambda: ~tissue()[window])
+    not_judged = _Labels(unjudged_in(image), image.spanned)
+    has_stroma = bool((runs.values == STROMA).any())
+    return Drawing(slide, _Labels(runs, image.spanned), has_stroma, not_judged, tissue)
+
+
 def read_mask(
     path: Path | str,
     slide: Slide,
@@ -61,67 +118,40 @@ def read_mask(
     epithelium_class: str | None = None,
     progress: Progress = silent,
 ) -> Mask:
-    """Read a label image, QuPath's GeoJSON, or ASAP's or ImageScope's XML.
-
-    Where the file gives no stroma, it is found on the slide. Where it is not clear which class
-    is the epithelium, `AmbiguousClass` lists the choices for `epithelium_class`.
-    """
-    path = Path(path)
-    suffix, shape = path.suffix.lower(), _overview_shape(slide)
-    if suffix not in READABLE:
-        raise FileError(path, f"is not a mask file; those end in {', '.join(READABLE)}")
-    progress(0, "Reading the mask")
-    tissue = cache(lambda: _tissue(slide, shape))
-    drawn: _Labels | Outlines
-    if suffix in formats.IMAGES:
-        # QuPath knows only the scanned area, so its label images span no more.
-        image = read_image(path, (slide.box, slide.scanned), part(progress, 0, 0.4))
-        window = _window(image.spanned, shape, slide.box)
-        runs = labels_in(path, image, epithelium_class, lambda: ~tissue()[window])
-        drawn, has_stroma = _Labels(runs, image.spanned), bool((runs.values == STROMA).any())
-    else:
-        areas = read_xml(path) if suffix in formats.XML else read_geojson(path, slide.origin)
-        drawn = outlines_of(path, areas, slide.box, epithelium_class)
-        has_stroma = len(drawn.stroma) > 0
-
+    """Read a mask file, as `read_drawing` does. Where it gives no stroma, that is found."""
+    reading = part(progress, 0, 0.4)
+    drawing = read_drawing(path, slide, epithelium_class=epithelium_class, progress=reading)
     progress(0.4, "Finding the tissue")
-    touched = drawn.touched(shape, slide.box)
-    present = touched if has_stroma else touched | tissue()
-    mask = mask_from_labels(present.view(np.uint8), slide.box, slide.mpp)
-    doing = "Reading the mask" if has_stroma else "Finding the stroma"
+    mask = drawing.lay_out()
+    doing = "Reading the mask" if drawing.has_stroma else "Finding the stroma"
     for piece, _ in each(mask.pieces, part(progress, 0.5, 1), doing):
-        piece.labels = drawn.on(piece.grid) * piece.territory
-        if not has_stroma:
+        piece.labels = drawing.on(piece.grid) * piece.territory
+        if not drawing.has_stroma:
             piece.labels = complete_stroma(slide, piece)
     return mask
 
 
-def read_strokes(path: Path | str, mask: Mask) -> None:
-    """Paint a stroke image on `mask`: 0 unpainted, 1 epithelium, 2 stroma, 3 glass."""
+def read_strokes(path: Path | str, mask: Mask) -> list[Change]:
+    """Return the strokes in an image of 0 unpainted, 1 epithelium, 2 stroma and 3 glass."""
     path = Path(path)
     runs = strokes_in(path, read_image(path, [mask.box]))
-    _make_room(mask, runs)
-    for piece in mask.pieces:
-        strokes = runs.on(piece.grid, mask.box) * piece.territory
-        piece.strokes = np.where(strokes == UNPAINTED, piece.strokes, strokes)
-        piece.labels = piece.respecting_strokes(piece.labels)
+    # Only the neighbourhoods of paint are drawn at the mask's resolution.
+    shape = _overview_shape(mask.box)
+    pixel = np.array([mask.width, mask.height]) / shape[::-1]
+    boxes = np.zeros(shape, bool)
+    for x, y, width, height in _boxes_of(grown(runs.touched(shape), 1)):
+        boxes[y : y + height, x : x + width] = True
+    strokes: list[Change] = []
+    for x, y, width, height in _boxes_of(boxes):
+        grid = Grid.over(Box.around(pixel * [(x, y), (x + width, y + height)]), mask.step)
+        strokes += changes_in(grid, runs.on(grid, mask.box))
+    if len(strokes) > MOST_STROKES:
+        raise FileError(path, f"has {len(strokes):,} separate strokes, over {MOST_STROKES:,}")
+    return strokes
 
 
-def _make_room(mask: Mask, strokes: Runs) -> None:
-    """As in the app, tissue painted beyond every piece grows one or makes one."""
-    whole = Grid.over(mask.box, mask.step)
-    for top in range(0, whole.rows, _BAND_ROWS):
-        rows = slice(top, min(top + _BAND_ROWS, whole.rows))
-        band = whole.cropped((rows, slice(0, whole.columns)))
-        tissue = strokes.on(band, mask.box) % PAINTED_GLASS > 0
-        if not tissue.any():
-            continue
-        free, _ = free_and_shared(mask, band, tissue)
-        # With the painted pixels beside them, which tell the piece that a stroke came from.
-        wanted = tissue & grown(free, 1)
-        if wanted.any():
-            window = window_of(wanted)
-            mask.pieces = claim(mask, band.cropped(window), wanted[window]).pieces
+def _boxes_of(region: NDArray[np.bool_]) -> list[list[int]]:
+    return cv2.connectedComponentsWithStats(region.view(np.uint8))[2][1:, :4].tolist()
 
 
 def _window(area: Box, shape: tuple[int, int], box: Box) -> Window:
@@ -130,9 +160,9 @@ def _window(area: Box, shape: tuple[int, int], box: Box) -> Window:
     return Grid(0, 0, shape[1], shape[0], 1).window(Box.around(corners / (box.width, box.height)))
 
 
-def _overview_shape(slide: Slide) -> tuple[int, int]:
-    step = max(1.0, math.sqrt(slide.width * slide.height / _OVERVIEW_PIXELS))
-    return max(1, int(slide.height / step)), max(1, int(slide.width / step))
+def _overview_shape(box: Box) -> tuple[int, int]:
+    step = max(1.0, math.sqrt(box.width * box.height / _OVERVIEW_PIXELS))
+    return max(1, int(box.height / step)), max(1, int(box.width / step))
 
 
 def _tissue(slide: Slide, shape: tuple[int, int]) -> NDArray[np.bool_]:

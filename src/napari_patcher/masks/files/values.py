@@ -106,6 +106,12 @@ def labels_in(
     return census.painted(~ground)
 
 
+def unjudged_in(image: LabelImage) -> Runs:
+    """Return 1 where a training mask leaves the label open."""
+    census = Census(image)
+    return census.painted((census.values == NOT_JUDGED) & (_standard(census) is not None))
+
+
 def strokes_in(path: Path, image: LabelImage) -> Runs:
     census = Census(image)
     if not census.numbered or census.values[0] < 0 or census.values[-1] > PAINTED_GLASS:

@@ -17,6 +17,7 @@ from napari_patcher.gui.steps.export.form import ExportForm
 from napari_patcher.gui.steps.patch.step import PatchStep
 from napari_patcher.gui.steps.stains.partners import PartnerSlides
 from napari_patcher.gui.view.stage import Stage
+from napari_patcher.patchers.result import MASK_DOUBTFUL
 from napari_patcher.progress import Progress
 from napari_patcher.wording import counted, listed
 from napari_patcher.work.entries import Status
@@ -104,6 +105,9 @@ class ExportStep(Step):
             )
         if stale := sum(entry.outdated and entry.status is Status.APPROVED for entry in entries):
             lines.append(f"The mask has changed under {stale:,} of the approved patches.")
+        approved = state.chosen.approved if state.chosen else ()
+        if doubted := sum(MASK_DOUBTFUL in entry.facts.flags for entry in approved):
+            lines.append(f"{doubted:,} lie on a doubtful mask, and are flagged so in the table.")
         return " ".join(lines)
 
     def _recipe(self) -> Recipe:
@@ -130,6 +134,7 @@ class ExportStep(Step):
                     paths,
                     folder,
                     recipe,
+                    model=desk.model_file,
                     unreviewed="never",
                     resume=False,
                     workers=1,

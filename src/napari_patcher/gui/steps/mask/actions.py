@@ -5,91 +5,68 @@ from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
-import numpy as np
-
-from napari_patcher.errors import PatcherError
-from napari_patcher.geometry import Box, Grid, Pixels
+from napari_patcher.geometry import Box, Pixels
 from napari_patcher.gui.desk import Desk
 from napari_patcher.gui.opening import ask_class
-from napari_patcher.gui.tasks import Latest
-from napari_patcher.gui.view.mask_picture import Highlight
-from napari_patcher.masks.automatic import guess_labels
+from napari_patcher.gui.view.mask_picture import Highlight, hatching
+from napari_patcher.masks.changes import Change
 from napari_patcher.masks.files.reading import read_mask
 from napari_patcher.masks.files.writing import write_mask
-from napari_patcher.masks.learning import Learner
 from napari_patcher.masks.model import Mask, Piece
-from napari_patcher.progress import Cancelled, Progress, each
+from napari_patcher.progress import Progress, each
+from napari_patcher.segmentation.segmenter import Segmenter
 from napari_patcher.work.following import rechecked
 from napari_patcher.work.format import SavedMask
-from napari_patcher.work.lessons import has_lesson, keep_lesson, lesson_for
-from napari_patcher.work.state import Result, State
+from napari_patcher.work.state import Result
 
-UNSURE = 128
+Finder = Callable[[Segmenter, Mask, Progress], list[Change]]
 
 
 class MaskActions:
     def __init__(self, desk: Desk) -> None:
         self._desk = desk
-        self._learner: Learner | None = None
-        self.preparing = Latest(desk)
-        desk.opened.connect(self._forget)
-        desk.changed.connect(self._on_changed)
-        desk.rescaled.connect(self._forget)
 
-    @property
-    def learner(self) -> Learner:
-        self._learner = self._learner or Learner(self._desk.slide)
-        return self._learner
+    def find_changes(
+        self, title: str, find: Finder, done: Callable[[list[Change]], object]
+    ) -> None:
+        """Look for changes to propose. They are dropped if the mask has changed meanwhile."""
+        desk, segmenter = self._desk, self._desk.segmenter()
 
-    def prepare(self) -> None:
-        """Look at the tissue while the user does, so that the first Learn is quick."""
-        learner, mask = self.learner, self._desk.mask
+        def step(progress: Progress) -> tuple[Mask, list[Change]]:
+            mask = desk.mask  # as it is when its turn comes, with what was mended while waiting
+            return mask, find(segmenter(), mask, progress)
 
-        def unless_left(fraction: float, doing: str) -> None:
-            if learner is not self._learner:
-                raise Cancelled
+        def found(outcome: tuple[Mask, list[Change]]) -> None:
+            desk.about_to_change.emit()
+            if outcome[0] is not desk.mask:
+                desk.say(f"{title}: the mask has changed meanwhile. Ask again.")
+            elif outcome[1]:
+                done(outcome[1])
+            else:
+                desk.say(f"{title}: there is nothing to propose.")
 
-        self.preparing.ask(lambda: learner.prepare(mask, unless_left))
-
-    def learn(self, *, from_others: bool = False) -> None:
-        desk, slide, learner = self._desk, self._desk.slide, self.learner
-        if not from_others and not any(piece.strokes.any() for piece in desk.mask.included):
-            raise PatcherError("Scribble on a few wrong places first, with the right label.")
-
-        def learn(mask: Mask, progress: Progress) -> dict[int, Pixels]:
-            labels = learner.learn(mask, lesson_for(slide) if from_others else None, progress)
-            keep_lesson(slide, learner.lesson(mask))
-            return labels
-
-        self.relabel("Learn from other slides" if from_others else "Learn from my strokes", learn)
+        desk.tasks.run(title, step, found)
 
     def guess_again(self) -> None:
-        self.redo_pieces("Guess again", partial(guess_labels, self._desk.slide))
+        segmenter = self._desk.segmenter()
+        self._redo("Guess again", lambda piece, share: segmenter().segment(piece, share))
 
-    def redo_pieces(self, title: str, relabel: Callable[[Piece], Pixels]) -> None:
-        self.relabel(
-            title,
-            lambda mask, progress: {
-                piece.number: relabel(piece) for piece, _ in each(mask.included, progress, title)
-            },
-        )
+    def relabel(self, title: str, labels_of: Callable[[Piece], Pixels]) -> None:
+        self._redo(title, lambda piece, _: replace(piece, labels=labels_of(piece)))
 
-    def relabel(self, title: str, compute: Callable[[Mask, Progress], dict[int, Pixels]]) -> None:
-        """Compute new labels in the background. Paint added meanwhile stays as it is."""
+    def _redo(self, title: str, redo: Callable[[Piece, Progress], Piece]) -> None:
+        """Redo the unchecked pieces in the background. Paint added meanwhile stays as it is."""
         desk = self._desk
 
-        def step(progress: Progress) -> tuple[Mask, dict[int, Pixels]]:
-            mask = desk.mask  # as it is when its turn comes, with the strokes made while waiting
-            return mask, compute(mask, progress)
+        def step(progress: Progress) -> list[Piece]:
+            return [redo(p, share) for p, share in each(desk.mask.unchecked, progress, title)]
 
-        def done(outcome: tuple[Mask, dict[int, Pixels]]) -> None:
+        def done(pieces: list[Piece]) -> None:
             desk.about_to_change.emit()
-            grids = {piece.number: piece.grid for piece in outcome[0].pieces}
-            same = [
-                piece.number for piece in desk.mask.pieces if grids.get(piece.number) == piece.grid
-            ]
-            mask = desk.mask.with_labels({n: outcome[1][n] for n in same if n in outcome[1]})
-            if mask.same_as(desk.mask):
+            mask = desk.mask.with_automatic(pieces)
+            if not pieces:
+                desk.say(f"{title}: checked pieces stay as they are. Untick one to change it.")
+            elif mask.same_as(desk.mask):
                 desk.say(f"{title}: nothing needed to change.")
             else:
                 desk.set_mask(title, mask)
@@ -97,28 +74,17 @@ class MaskActions:
         desk.tasks.run(title, step, done)
 
     def find_doubt(self, done: Callable[[Highlight, list[tuple[Box, str]]], object]) -> None:
-        desk, learner, mask = self._desk, self.learner, self._desk.mask
-
-        def step(progress: Progress) -> tuple[Mask, list[Box]]:
-            pieces = [
-                replace(piece, labels=(learner.doubt(piece) >= UNSURE).view(np.uint8))
-                for piece, _ in each(mask.included, progress, "Finding unsure places")
-            ]
-            return replace(mask, pieces=pieces), learner.unsure_places(mask)
+        desk, segmenter, mask = self._desk, self._desk.segmenter(), self._desk.mask
 
         def show(outcome: tuple[Mask, list[Box]]) -> None:
             unsure, places = outcome
+            text = "the model is unsure under the yellow stripes. Mend it if it is wrong."
+            done(
+                lambda grid, _: unsure.render(grid).view(bool) & hatching(grid),
+                [(box, text) for box in places],
+            )
 
-            def hatched(grid: Grid, labels: Pixels) -> np.ndarray:
-                """Stripes, so that the tissue and its label show between them."""
-                rows, columns = np.ogrid[: grid.rows, : grid.columns]
-                first = round((grid.x + grid.y) / grid.step)
-                return unsure.render(grid).view(bool) & ((rows + columns + first) % 8 < 2)
-
-            text = "the mask is unsure under the yellow stripes. Paint there, then Learn."
-            done(hatched, [(box, text) for box in places])
-
-        desk.tasks.run("Finding unsure places", step, show)
+        desk.tasks.run("Finding unsure places", lambda p: segmenter().unsure_places(mask, p), show)
 
     def load(self, path: Path, epithelium_class: str | None = None) -> None:
         desk, slide = self._desk, self._desk.slide
@@ -170,15 +136,3 @@ class MaskActions:
         for saved in reversed(index.earlier_masks if index else []):
             when = f"{saved.saved_at.astimezone():%d %b, %H:%M:%S}"
             yield f"{when}    {saved.made_by}", partial(restore, saved)
-
-    def _on_changed(self, before: State, now: State) -> None:
-        """Strokes that are undone must not go on teaching other slides."""
-        desk, mask = self._desk, now.mask
-        undone = desk.work and desk.work.history.redoable
-        if undone and mask and mask is not before.mask and has_lesson(desk.slide):
-            slide, learner = desk.slide, self.learner
-            self.preparing.ask(lambda: keep_lesson(slide, learner.lesson(mask)))
-
-    def _forget(self) -> None:
-        self._learner = None
-        self.preparing.forget()

@@ -1,4 +1,4 @@
-"""Step 2: correct the mask, by hand and by teaching it."""
+"""Step 2: correct the mask, and check it."""
 
 from functools import partial
 
@@ -7,19 +7,24 @@ from qtpy.QtGui import QColor, QIcon, QPixmap
 from qtpy.QtWidgets import QLabel, QMenu, QSlider
 
 from napari_patcher.geometry import Box
+from napari_patcher.gui.controls import Panel
 from napari_patcher.gui.desk import Desk
 from napari_patcher.gui.steps.base import Step
-from napari_patcher.gui.steps.mask.actions import MaskActions
+from napari_patcher.gui.steps.mask.actions import Finder, MaskActions
+from napari_patcher.gui.steps.mask.checking import CheckingPanel
+from napari_patcher.gui.steps.mask.proposal import ProposalPanel
 from napari_patcher.gui.steps.mask.thresholds import ThresholdsPanel
 from napari_patcher.gui.steps.patch.running import outdated_notice
 from napari_patcher.gui.tools import painting
 from napari_patcher.gui.tools.base import Tool
+from napari_patcher.gui.tools.mending import Mend
 from napari_patcher.gui.view.mask_picture import COLOURS, Highlight
 from napari_patcher.gui.view.stage import Stage
 from napari_patcher.gui.view.tour import Tour
 from napari_patcher.masks import regions
+from napari_patcher.masks.changes import Change
 from napari_patcher.masks.model import EPITHELIUM, GLASS, STROMA
-from napari_patcher.work.lessons import other_lessons
+from napari_patcher.segmentation.proposals import disagreements, look_alikes
 
 LABELS = EPITHELIUM, STROMA, GLASS
 BRUSH_SIZES = 3, 120
@@ -32,21 +37,27 @@ class MaskStep(Step):
     def __init__(self, desk: Desk, stage: Stage) -> None:
         super().__init__(desk, stage)
         self.jobs = MaskActions(desk)
-        self.paint = painting.Paint(applied=self._after_stroke)
+        self.paint = painting.Paint()
         self._doubt: Highlight | None = None
         self._tour = Tour(desk, stage.canvas)
         self._add_tools()
-        self._add_learning()
         self._add_whole_mask()
-        self.thresholds = ThresholdsPanel(desk, stage, self._show_thresholds)
-        self.thresholds.hide()
+        self._add_checking()
         self._own = [self.column.itemAt(i).widget() for i in range(self.column.count())]
-        self.column.addWidget(self.thresholds)
+        self.thresholds = ThresholdsPanel(desk, stage, self._close_panel)
+        self.proposal = ProposalPanel(desk, stage, self._close_panel)
+        self._panel: ThresholdsPanel | ProposalPanel | None = None
+        """What is shown in place of the step's own controls."""
+        for panel in self.thresholds, self.proposal:
+            panel.hide()
+            self.column.addWidget(panel)
         self.column.addStretch()
         self.held_key("H", lambda held: stage.mask.fade(0 if held else self._opacity()))
         self.key("Return", lambda: stage.canvas.tool.confirm())
         self.key("Enter", lambda: stage.canvas.tool.confirm())
-        self.key("Escape", lambda: stage.canvas.tool.abandon())
+        self.key(
+            "Escape", lambda: self._close_panel() if self._panel else stage.canvas.tool.abandon()
+        )
         desk.opened.connect(self._forget_doubt)
         desk.changed.connect(self._on_changed)
 
@@ -54,19 +65,18 @@ class MaskStep(Step):
         return self.desk.has_mask
 
     def holds(self) -> bool:
-        return not self.thresholds.isHidden()
+        return self._panel is not None
 
     def enter(self) -> None:
         self._choose_tool()
         self._restyle()
-        self.jobs.prepare()
 
     def leave(self) -> None:
-        self._show_thresholds(False)
+        self._close_panel()
         self._forget_doubt()
 
     def _add_tools(self) -> None:
-        desk, usable = self.desk, self.available
+        desk, usable = self.desk, self._usable
         self.labels = self.choices(
             [
                 ("Epithelium", "Paint epithelium", "1"),
@@ -82,10 +92,11 @@ class MaskStep(Step):
             button.setIcon(QIcon(swatch))
         self.row(*self.labels.buttons())
         kinds: list[tuple[type[painting.PaintTool], str, str, str]] = [
-            (painting.Brush, "Brush", "Drag to paint. Drag with the right button to move.", "B"),
-            (painting.Wand, "Wand", "Paint only what looks like the tissue at the centre", "W"),
-            (painting.Eraser, "Eraser", "Drag to turn anything into glass", "E"),
+            (Mend, "Mend", "Draw inside a mistake, and all of it takes the chosen label", "M"),
+            (painting.Brush, "Brush", "Paint exactly what you drag over", "B"),
             (painting.Polygon, "Polygon", "Click the corners, or drag around an area", "P"),
+            (painting.Eraser, "Eraser", "Drag to turn anything into glass", "E"),
+            (painting.Wand, "Wand", "Paint only what looks like the tissue at the centre", "W"),
             (painting.Fill, "Fill", "Click a region to give it the chosen label", "F"),
             (
                 painting.RemoveIsland,
@@ -98,8 +109,8 @@ class MaskStep(Step):
         self.tools = self.choices(
             [options[1:] for options in kinds], self._choose_tool, when=usable
         )
-        self.row(*self.tools.buttons()[:3])
-        self.row(*self.tools.buttons()[3:])
+        self.row(*self.tools.buttons()[:4])
+        self.row(*self.tools.buttons()[4:])
         self.brush_size = self._slider(
             "Brush size", "Its size on the screen (keys: [ and ])", *BRUSH_SIZES
         )
@@ -118,71 +129,65 @@ class MaskStep(Step):
             lambda: setattr(self.paint, "inside_tissue", self.inside.isChecked()),
             key="T",
         )
-        self.row(self.inside)
+        self.patches = self.check("Show patches", "Dotted ones are out of date", self._restyle)
+        self.row(self.inside, self.patches, stretch=0)
+        self.on_refresh(lambda: self.patches.setEnabled(bool(desk.entries)))
         self.note("Hold H to see under the mask. Hold the space bar, or the right button, to move.")
 
-    def _add_learning(self) -> None:
-        desk = self.desk
-
-        def ready() -> bool:
-            return desk.has_mask and desk.idle
-
-        self.heading("Let it learn")
-        learn = self.button(
-            "Learn from my strokes",
-            "Scribble on a few wrong places; the rest follows, and your paint always stays",
-            self.jobs.learn,
-            when=lambda: desk.has_mask and desk.state.mask_source == "user",
-            key="L",
-            main=True,
-        )
-        unsure = self.button(
-            "Unsure places",
-            "Show where the mask is least sure, and go to the next such place",
-            self._next_unsure,
-            when=ready,
-            key="U",
-        )
-        self.row(learn, unsure, stretch=0)
-        self.key("Shift+U", partial(self._tour.step, -1))
-        self.always = self.check("Learn after every stroke", "No need to press the button")
-        self.row(self.always)
-
     def _add_whole_mask(self) -> None:
-        desk, actions = self.desk, self.jobs
-
-        def ready() -> bool:
-            return desk.has_mask and desk.idle
-
+        actions, ready = self.jobs, self._ready
         self.heading("The whole mask")
+        self.row(
+            self.button(
+                "Unsure places",
+                "Show where the model is least sure, and go to the next such place",
+                self._next_unsure,
+                when=ready,
+                key="U",
+            ),
+            self.button(
+                "Find look-alikes",
+                "Propose the same correction wherever the tissue looks like what you painted",
+                partial(self._propose, "Look-alikes", look_alikes),
+                when=self._usable,
+                key="L",
+            ),
+        )
+        self.key("Shift+U", partial(self._tour.step, -1))
         self.row(
             self.button(
                 "Fill holes",
                 "Close small gaps inside the epithelium",
-                partial(actions.redo_pieces, "Fill holes", regions.without_holes),
+                partial(actions.relabel, "Fill holes", regions.without_holes),
                 when=ready,
             ),
             self.button(
                 "Smooth",
                 "Even out ragged borders",
-                partial(actions.redo_pieces, "Smooth", regions.smoothed),
+                partial(actions.relabel, "Smooth", regions.smoothed),
                 when=ready,
             ),
             self.menu("More ▾", "Thresholds, files and earlier masks", self._fill_menu, when=ready),
         )
-        self.patches = self.check("Show the patches", "Dotted ones are out of date", self._restyle)
-        self.row(self.patches)
-        self.on_refresh(lambda: self.patches.setEnabled(bool(desk.entries)))
+
+    def _add_checking(self) -> None:
+        self.checking = CheckingPanel(self.desk, self.stage)
+        self.column.addWidget(self.checking)
         self.note(self._outdated, kind="notice")
 
+    def _usable(self) -> bool:
+        return self.desk.has_mask and not self._panel
+
+    def _ready(self) -> bool:
+        return self._usable() and self.desk.idle
+
     def _fill_menu(self, menu: QMenu) -> None:
-        actions, others = self.jobs, len(other_lessons(self.desk.slide))
-        self.item(menu, "Colour thresholds…", partial(self._show_thresholds, True))
+        actions = self.jobs
+        self.item(menu, "Colour thresholds…", self._show_thresholds)
         self.item(
             menu,
-            "Use what was learnt on other slides of this stain",
-            partial(actions.learn, from_others=True),
-            enabled=others,
+            "Show where the model disagrees…",
+            partial(self._propose, "The model's own labels", disagreements),
         )
         self.item(menu, "Guess again, keeping my strokes", actions.guess_again)
         menu.addSeparator()
@@ -231,18 +236,38 @@ class MaskStep(Step):
         self.paint.diameter = diameter
         self._choose_tool()
 
-    def _after_stroke(self) -> None:
-        if self.always.isChecked():
-            self.jobs.learn()
+    def _show_thresholds(self) -> None:
+        self._open_panel(self.thresholds)
+        self.thresholds.begin()
 
-    def _show_thresholds(self, shown: bool) -> None:
-        if shown == self.thresholds.isHidden():
-            for widget in self._own:
-                widget.setVisible(not shown)
-            self.thresholds.setVisible(shown)
-            self.desk.refreshed.emit()
-            self.thresholds.begin() if shown else self.thresholds.end()
-            self.stage.canvas.use(Tool()) if shown else self._choose_tool()
+    def _propose(self, title: str, find: Finder) -> None:
+        def show(changes: list[Change]) -> None:
+            if self.active and not self._panel:
+                self._open_panel(self.proposal)
+                self.proposal.begin(title, changes)
+
+        self.jobs.find_changes(title, find, show)
+
+    def _open_panel(self, panel: ThresholdsPanel | ProposalPanel) -> None:
+        self._forget_doubt()
+        self.stage.canvas.use(Tool())
+        self._panel = panel
+        self._swap(panel, shown=True)
+
+    def _close_panel(self) -> None:
+        panel, self._panel = self._panel, None
+        if panel:
+            panel.end()
+            self._swap(panel, shown=False)
+            self._restyle()
+            self._choose_tool()
+
+    def _swap(self, panel: Panel, *, shown: bool) -> None:
+        for widget in self._own:
+            widget.setVisible(not shown)
+        panel.setVisible(shown)
+        self.stage.canvas.widget.setFocus()
+        self.desk.refreshed.emit()
 
     def _next_unsure(self) -> None:
         if self._doubt:
@@ -261,16 +286,24 @@ class MaskStep(Step):
         self._restyle()
 
     def _on_changed(self) -> None:
+        self._close_panel()
         painting_now = self.desk.work and self.desk.work.history.undoable in _BY_HAND
         if self._doubt and not painting_now:
             self._forget_doubt()
 
     def _outdated(self) -> str:
-        notice = "" if self.thresholds.isVisible() else outdated_notice(self.desk)
+        notice = "" if self._panel else outdated_notice(self.desk)
         return notice and f"{notice} Update them in the Patch step."
 
 
 _BY_HAND = {
     kind.title
-    for kind in (painting.Brush, painting.Wand, painting.Eraser, painting.Polygon, painting.Fill)
+    for kind in (
+        Mend,
+        painting.Brush,
+        painting.Wand,
+        painting.Eraser,
+        painting.Polygon,
+        painting.Fill,
+    )
 }

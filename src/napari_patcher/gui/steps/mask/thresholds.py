@@ -12,8 +12,8 @@ from napari_patcher.gui.desk import Desk
 from napari_patcher.gui.tasks import Latest
 from napari_patcher.gui.view.stage import Stage
 from napari_patcher.masks.model import Mask
-from napari_patcher.masks.thresholds import Thresholds, apply_thresholds, suggest_thresholds
 from napari_patcher.progress import Progress, each
+from napari_patcher.segmentation.thresholds import Thresholds, apply_thresholds, suggest_thresholds
 
 SLIDERS = {
     "tissue": ("Tissue", "Tissue is darker than this; the rest is glass"),
@@ -26,9 +26,9 @@ SLIDERS = {
 
 
 class ThresholdsPanel(Panel):
-    def __init__(self, desk: Desk, stage: Stage, show: Callable[[bool], object]) -> None:
+    def __init__(self, desk: Desk, stage: Stage, close: Callable[[], object]) -> None:
         super().__init__(desk)
-        self._stage, self._show = stage, show
+        self._stage = stage
         self._pixels: dict[int, Pixels] = {}
         self._mask: Mask | None = None
         self._preview = Latest(self)
@@ -48,9 +48,8 @@ class ThresholdsPanel(Panel):
             self.button(
                 "Use this mask", "Keep it", self._apply, when=lambda: self._pixels, main=True
             ),
-            self.button("Cancel", "Go back to the mask as it was", lambda: show(False)),
+            self.button("Cancel", "Go back to the mask as it was", close),
         )
-        desk.changed.connect(lambda: show(False))
 
     def begin(self) -> None:
         slide, mask = self.desk.slide, self.desk.mask

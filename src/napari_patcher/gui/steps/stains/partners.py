@@ -108,7 +108,7 @@ class PartnerSlides(QObject):
                 partner, other = source(part(share, 0, 0.6))
                 carrying = part(share, 0.6, 1)
                 partner = matching.brought_up_to_date(
-                    partner, slide, mask, patches, other, carrying
+                    partner, slide, mask, patches, other, carrying, desk.model_file
                 )
                 found.append((partner, other))
             return found

@@ -1,36 +1,30 @@
-from functools import cache
-
 import cv2
 import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from PIL import Image
+from sections import dice, mask_of, sample_of, slide_of, whole, with_gaps
 
 from napari_patcher.geometry import Grid
-from napari_patcher.masks.anatomy import without_specks
-from napari_patcher.masks.automatic import complete_stroma, first_mask, guess_labels
-from napari_patcher.masks.learning import Learner
 from napari_patcher.masks.model import EPITHELIUM, GLASS, PAINTED_GLASS, STROMA
 from napari_patcher.masks.pieces import blank_piece
+from napari_patcher.masks.stroma import complete_stroma
 from napari_patcher.progress import Cancelled
-from napari_patcher.sample.drawing import STAINS, draw_sample
+from napari_patcher.sample.drawing import STAINS
+from napari_patcher.segmentation.segmenter import Segmenter
 from napari_patcher.slides.memory import ArraySlide
 from napari_patcher.slides.opening import open_slide
 
 COLOURS = np.array([[240, 238, 240], [140, 95, 165], [228, 165, 195]], np.uint8)
-KERATIN = (215, 130, 175)
-BROWN, UNMARKED = (90, 55, 35), (175, 170, 200)
-sample_of = cache(lambda stain: draw_sample(stain, mpp=2.5))
+
+
+def first_mask(slide, *progress):
+    return Segmenter(slide).first_mask(*progress)
 
 
 def labels_of(slide):
-    return first_mask(slide).render(Grid.over(slide.box, 1))
-
-
-def dice(truth, labels):
-    wanted, found = truth == EPITHELIUM, (labels == EPITHELIUM) & (truth != 255)
-    return 2 * (wanted & found).sum() / (wanted.sum() + found.sum())
+    return whole(first_mask(slide))
 
 
 def skin():
@@ -66,43 +60,35 @@ def test_colours_may_vary(change):
     assert dice(sample.labels, labels_of(ArraySlide(change(sample.pixels), 2.5))) > 0.95
 
 
-def test_glands_follicles_and_ink_are_not_surface_epithelium():
-    truth, picture = skin()
-    cv2.circle(picture, (150, 240), 45, COLOURS[EPITHELIUM].tolist(), -1)
-    picture[110:300, 380:405] = COLOURS[EPITHELIUM]
-    picture[345:360, 100:500] = (30, 110, 70)
+@pytest.mark.parametrize("ink", [(30, 110, 70), (30, 50, 160), (190, 30, 40), (25, 25, 25)])
+def test_a_line_of_ink_on_the_glass_is_no_epithelium(ink):
+    sample = sample_of("H&E")
+    picture = np.pad(sample.pixels, ((0, 120), (0, 0), (0, 0)), mode="edge")
+    cv2.line(picture, (60, len(picture) - 50), (600, len(picture) - 70), ink, 40)
     labels = labels_of(ArraySlide(picture, 2.5))
-    assert dice(truth[:170], labels[:170]) > 0.9
-    assert (labels[190:335, 60:540] == STROMA).all()
-    assert not labels[346:, 105:495].any()
+    assert not (labels[-110:] == EPITHELIUM).any()
+    assert dice(sample.labels, labels[:-120]) > 0.92
 
 
-def test_loose_keratin_is_glass():
-    truth, picture = skin()
-    for y in range(58, 78, 5):
-        picture[y : y + 2, 50:550] = COLOURS[EPITHELIUM]
-    labels = labels_of(ArraySlide(picture, 2.5))
-    assert (labels[:74] == GLASS).mean() > 0.99
-    assert dice(truth, labels) > 0.92
+def test_confidence_falls_with_the_dice_and_makes_a_piece_doubtful():
+    truth, segmenter = sample_of().labels, Segmenter(slide_of())
+    spoilt = [truth, with_gaps(truth, 60)[0], np.where(truth > 0, np.uint8(STROMA), truth)]
+    right, holed, bare = (segmenter.rate(mask_of(labels).pieces[0]) for labels in spoilt)
+    assert right.confidence > holed.confidence + 0.03 > bare.confidence + 0.5
+    assert (right.doubtful, bare.doubtful) == (False, True)
 
 
-def test_specks_are_dropped_but_a_long_thin_stretch_is_not():
-    band = np.zeros((400, 600), bool)
-    band[80:180, 50:550] = band[340:344, 300:500] = True
-    specks = np.zeros_like(band)
-    specks[30:54, 200:224] = specks[338:350, 100:140] = True
-    assert np.array_equal(without_specks(band | specks), band)
-    assert np.array_equal(without_specks(specks), specks)
-
-
-@pytest.mark.parametrize("band", [BROWN, UNMARKED])
-def test_an_immunostains_band_ends_at_its_base_and_without_lymphocytes(band):
-    truth, _ = skin()
-    picture = np.array([COLOURS[GLASS], band, (222, 220, 230)], np.uint8)[truth]
-    picture[110:150, 250:350] = (105, 110, 175)
-    labels = labels_of(ArraySlide(picture, 2.5))
-    assert (labels[118:150, 250:350] == STROMA).mean() > 0.9
-    assert dice(truth, labels) > 0.95
+def test_unsure_places_lead_to_a_mistake_until_it_is_painted_or_checked():
+    labels, gaps = with_gaps(sample_of().labels, 25)
+    mask, segmenter = mask_of(labels), Segmenter(slide_of())
+    unsure, places = segmenter.unsure_places(mask)
+    for gap in gaps:
+        assert whole(unsure)[gap].mean() > 0.8
+        centre = pytest.approx(np.argwhere(gap).mean(0)[::-1], abs=20)
+        assert any(place.centre == centre for place in places[:2])
+    mask.pieces[0].strokes[:] = STROMA
+    mask.pieces[1].checked = True
+    assert segmenter.unsure_places(mask)[1] == []
 
 
 def test_a_thin_band_is_found_on_a_large_piece():
@@ -129,7 +115,7 @@ def test_a_guess_keeps_strokes_and_territory():
     piece = whole_piece(truth)
     piece.territory[:, 400:] = False
     piece.strokes[90:100, 100:200] = PAINTED_GLASS
-    labels = guess_labels(ArraySlide(picture, 2.5), piece)
+    labels = Segmenter(ArraySlide(picture, 2.5)).segment(piece).labels
     assert not labels[90:100, 100:200].any()
     assert not labels[:, 400:].any()
     assert (labels[85:105, 210:400] == EPITHELIUM).all()
@@ -149,25 +135,6 @@ def test_progress_rises_and_cancels():
         first_mask(slide, cancel)
 
 
-@pytest.mark.parametrize("thickness", [3, 12, 30])
-def test_completed_stroma_leaves_out_what_lies_on_the_surface(thickness):
-    truth, picture = skin()
-    # Solid keratin, which even meets the stroma at one end, and a flake further off.
-    picture[80 - thickness : 80, 40:550] = picture[80:200, 40:50] = KERATIN
-    picture[15:35, 200:260] = KERATIN
-    labels = complete_stroma(ArraySlide(picture, 2.5), whole_piece(truth))
-    assert np.array_equal(labels == EPITHELIUM, truth == EPITHELIUM)
-    assert not labels[:80, 90:].any()
-    assert (labels[110:345, 55:545] == STROMA).all()
-
-
-def test_completed_stroma_may_be_thinner_than_the_band():
-    truth, _ = skin()
-    truth[126:] = GLASS
-    labels = complete_stroma(ArraySlide(COLOURS[truth], 2.5), whole_piece(truth))
-    assert (labels[110:124, 55:545] == STROMA).all()
-
-
 @given(
     st.integers(1, 70),
     st.integers(1, 70),
@@ -179,13 +146,13 @@ def test_any_picture_gives_labels_of_its_own_shape(rows, columns, mpp, block, se
     random = np.random.default_rng(seed)
     truth = random.integers(0, 3, (70, 70)).repeat(block, 0)[:rows].repeat(block, 1)[:, :columns]
     slide, piece = ArraySlide(COLOURS[truth], mpp), whole_piece(truth)
-    mask = first_mask(slide)
-    mask.pieces, piece.strokes[0, 0] = [piece], STROMA
-    learner = Learner(slide)
-    for labels in guess_labels(slide, piece), complete_stroma(slide, piece), learner.learn(mask)[1]:
+    piece.strokes[0, 0] = STROMA
+    made = Segmenter(slide).segment(piece)
+    for labels in made.labels, complete_stroma(slide, piece):
         assert (labels.shape, labels.dtype) == (truth.shape, np.uint8)
         assert labels.max() == labels[0, 0] == STROMA
-    assert learner.doubt(piece).shape == truth.shape
+    assert 0 <= made.confidence <= 1
+    assert whole(first_mask(slide)).shape == truth.shape
 
 
 @pytest.mark.parametrize(

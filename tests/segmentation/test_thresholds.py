@@ -5,8 +5,8 @@ import pytest
 
 from napari_patcher.errors import SettingError
 from napari_patcher.masks.model import EPITHELIUM, GLASS, STROMA
-from napari_patcher.masks.thresholds import Thresholds, apply_thresholds, suggest_thresholds
 from napari_patcher.sample.drawing import draw_sample
+from napari_patcher.segmentation.thresholds import Thresholds, apply_thresholds, suggest_thresholds
 
 COLOURS = np.array([[240, 238, 240], [140, 95, 165], [228, 165, 195]], np.uint8)
 LABELS = np.repeat([GLASS, EPITHELIUM, STROMA], 100)[None].repeat(50, 0)

@@ -1,0 +1,90 @@
+"""The list of pieces, with how far each one's mask can be trusted and a tick once it is checked."""
+
+from qtpy.QtCore import Qt
+from qtpy.QtWidgets import QListWidget, QListWidgetItem
+
+from napari_patcher.gui.controls import Panel
+from napari_patcher.gui.desk import Desk
+from napari_patcher.gui.view.stage import Stage
+from napari_patcher.masks.model import Mask, Piece
+from napari_patcher.masks.reshaping import set_checked
+from napari_patcher.wording import listed
+
+MOST_ROWS = 4
+
+
+class CheckingPanel(Panel):
+    def __init__(self, desk: Desk, stage: Stage) -> None:
+        super().__init__(desk)
+        self._canvas = stage.canvas
+        self._listed: list[tuple[int, str, bool]] = []
+        self.column.setContentsMargins(0, 0, 0, 0)
+        self.note(lambda: doubt_notice(desk.mask) if desk.has_mask else "", kind="notice")
+        self.pieces = QListWidget(toolTip="Click a piece to see it; tick it once its mask is right")
+        self.pieces.setFocusPolicy(Qt.FocusPolicy.TabFocus)
+        self.pieces.itemPressed.connect(self._look_at)
+        self.pieces.itemChanged.connect(self._on_tick, Qt.ConnectionType.QueuedConnection)
+        self.column.addWidget(self.pieces)
+        self.row(
+            self.button(
+                "The whole mask is right",
+                "Tick every piece. Nothing automatic changes a checked piece, and the next "
+                "slides of this stain learn from it",
+                lambda: self._check([piece.number for piece in desk.mask.included], True),
+                when=lambda: desk.has_mask and not all(p.checked for p in desk.mask.included),
+                key="C",
+                main=True,
+            )
+        )
+        self.on_refresh(self._list)
+
+    def _list(self) -> None:
+        pieces = self.desk.mask.included if self.desk.has_mask else []
+        rows = [(piece.number, _trust(piece), piece.checked) for piece in pieces]
+        if rows == self._listed:
+            return
+        self._listed = rows
+        self.pieces.clear()
+        for number, trust, checked in rows:
+            item = QListWidgetItem(f"Piece {number}    {trust}")
+            item.setCheckState(Qt.CheckState.Checked if checked else Qt.CheckState.Unchecked)
+            self.pieces.addItem(item)
+        height = self.pieces.sizeHintForRow(0) * min(len(rows), MOST_ROWS + 0.5)
+        self.pieces.setFixedHeight(round(height) + 8)
+
+    def _look_at(self, item: QListWidgetItem) -> None:
+        self._canvas.look_at(self.desk.mask.included[self.pieces.row(item)].grid.box)
+
+    def _on_tick(self) -> None:
+        for row, (number, _, checked) in enumerate(self._listed):
+            if checked != (self.pieces.item(row).checkState() == Qt.CheckState.Checked):
+                self._check([number], not checked)
+                return
+
+    def _check(self, numbers: list[int], checked: bool) -> None:
+        desk = self.desk
+        desk.about_to_change.emit()
+        what = f"piece {numbers[0]}" if len(numbers) == 1 else "the mask"
+        title = f"{'Check' if checked else 'Uncheck'} {what}"
+        desk.set_mask(title, set_checked(desk.mask, numbers, checked))
+        desk.say("The next slides of this stain will learn from it." if checked else "")
+
+
+def doubt_notice(mask: Mask) -> str:
+    """Return a sentence on the doubtful pieces, or nothing if there is none."""
+    numbers = [str(piece.number) for piece in mask.doubtful]
+    if not numbers:
+        return ""
+    pieces, them = ("piece", "it") if len(numbers) == 1 else ("pieces", "them")
+    return (
+        f"The mask of {pieces} {listed(numbers)} is doubtful. Patches on {them} are flagged "
+        f"until you tick {them} as right."
+    )
+
+
+def _trust(piece: Piece) -> str:
+    if piece.checked:
+        return "checked"
+    if piece.confidence is None:
+        return "not checked"
+    return f"{'⚠ doubtful, ' * piece.doubtful}confidence {piece.confidence:.0%}"

@@ -1,0 +1,1 @@
+"""From pixels and strokes to a mask: the trained network, corrections, and training."""

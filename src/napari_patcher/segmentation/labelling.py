@@ -1,0 +1,47 @@
+"""From the network's probabilities to a piece's labels."""
+
+import cv2
+import numpy as np
+
+from napari_patcher.geometry import Grid, Pixels
+from napari_patcher.masks.model import EPITHELIUM, GLASS, STROMA
+from napari_patcher.segmentation.prediction import Prediction
+from napari_patcher.slides.regions import Floats, Region, filled, grown, parts_of, resampled
+
+SURE = 0.85
+"""A stretch of epithelium is kept only if the network is at least this sure of some of it."""
+SMALLEST_STRETCH, LARGEST_HOLE, SMALLEST_STROMA = 40, 30, 150
+"""Areas in the prediction's pixels, of which each is about 25 µm²."""
+
+
+def labels_from(prediction: Prediction, grid: Grid) -> Pixels:
+    """Return the most probable labels on `grid`, without specks."""
+    glass, epithelium, _ = cv2.split(prediction.probabilities)
+    likely = epithelium > 0.5
+    band = filled(_with_enough(likely, epithelium > SURE, SMALLEST_STRETCH), LARGEST_HOLE)
+    tissue = filled((glass < 0.5) | band, LARGEST_HOLE)
+    rest = tissue & ~band
+    # Stroma on the surface would turn patches upside down, so scraps of it there are glass.
+    scraps = rest & ~_with_enough(rest, ~grown(~tissue, 2), SMALLEST_STROMA)
+    tissue &= ~_with_enough(scraps, grown(~tissue, 1), 1)
+    labels = _outlined(tissue, 1 - glass, prediction.grid, grid) * np.uint8(STROMA)
+    labels[_outlined(band, epithelium, prediction.grid, grid)] = EPITHELIUM
+    rim = _outlined(grown(band, 1) & ~grown(tissue & ~band, 1), None, prediction.grid, grid)
+    labels[rim & (labels == STROMA)] = GLASS
+    return labels
+
+
+def _with_enough(region: Region, anchors: Region, least: int) -> Region:
+    """Return the parts of `region` with `least` pixels of `anchors`, or else the best part."""
+    numbers, areas = parts_of(region)
+    counts = np.bincount(numbers[anchors & region], minlength=len(areas))
+    return (counts >= max(1, min(least, counts.max()))).take(numbers)
+
+
+def _outlined(region: Region, probability: Floats | None, grid: Grid, onto: Grid) -> Region:
+    """Return `region` on another grid, with its edge where `probability` passes a half."""
+    levels = region * np.uint8(255)
+    if probability is not None:
+        soft = cv2.convertScaleAbs(probability, alpha=255)
+        levels = np.where((soft > 127) == region, soft, levels)
+    return resampled(levels, grid, onto) > 127

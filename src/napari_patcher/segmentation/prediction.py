@@ -1,0 +1,136 @@
+"""The network's probabilities for a part of a slide, averaged over several views of it."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+
+import cv2
+import numpy as np
+
+from napari_patcher.geometry import Box, Grid, Pixels, Window
+from napari_patcher.masks.model import EPITHELIUM, GLASS
+from napari_patcher.progress import Progress, each, part, silent
+from napari_patcher.segmentation.inputs import SCORE_STRIDE, SIDE_MULTIPLE
+from napari_patcher.segmentation.network import softmax
+from napari_patcher.slides.regions import Floats, Region, grown, window_of
+
+Scorer = Callable[[Pixels], Floats]
+"""Gives the three labels' scores for white-balanced pixels, at `SCORE_STRIDE`."""
+
+DOING = "Finding the epithelium"
+TILE, MARGIN = 576, 32
+"""In a view's pixels: the most that is scored at once, and the context on each side of it."""
+POSSIBLE = 0.04
+"""Finer views look only where the widest gives epithelium this probability, and at edges."""
+MOST_PIXELS_FOR_MORE_VIEWS = 0.45e6
+"""Where more of the network's pixels than this need a close look, only one is taken."""
+
+
+@dataclass(frozen=True, slots=True)
+class View:
+    zoom: float
+    """Its pixel's side, in the network's usual pixels."""
+    weight: float
+    upside_down: bool = False
+    transposed: bool = False
+
+
+WIDE = View(2.2, 0.5, transposed=True)
+CLOSE = View(1, 1)
+MORE = View(0.8, 0.8, upside_down=True), View(1.4, 0.8, upside_down=True, transposed=True)
+
+
+@dataclass(frozen=True, eq=False)
+class Prediction:
+    grid: Grid
+    probabilities: Floats
+    """Rows × columns × labels."""
+    spread: Floats
+    """The standard deviation of the views' probabilities of epithelium."""
+
+
+def predict(
+    score: Scorer, pixels: Pixels, grid: Grid, own: Region, progress: Progress = silent
+) -> Prediction:
+    """Predict for white-balanced `pixels` on `grid`, where `own`, which is at `SCORE_STRIDE`."""
+    total = np.zeros((*own.shape, 3), np.float32)
+    squares, weights = np.zeros(own.shape, np.float32), np.full(own.shape, 1e-6, np.float32)
+
+    def add(view: View, wanted: Region, progress: Progress) -> None:
+        for window, _ in each(list(_tiles(wanted, view)), progress, DOING):
+            found = _probabilities(score, pixels, window, view)
+            weight = view.weight * _fading(window, own.shape)
+            total[window] += found * weight[..., None]
+            squares[window] += found[..., EPITHELIUM] ** 2 * weight
+            weights[window] += weight
+
+    add(WIDE, own, part(progress, 0, 0.3))
+    tissue = total[..., GLASS] < 0.7 * weights
+    edge = grown(tissue, 2) & ~tissue
+    wanted = own & grown(edge | (total[..., EPITHELIUM] > POSSIBLE * weights), 6)
+    is_small = np.count_nonzero(wanted) * SCORE_STRIDE**2 <= MOST_PIXELS_FOR_MORE_VIEWS
+    for view, share in each([CLOSE, *MORE] if is_small else [CLOSE], part(progress, 0.3, 1), DOING):
+        add(view, wanted, share)
+    total[..., GLASS] += 1e-6
+    total /= weights[..., None]
+    spread = np.sqrt(np.maximum(squares / weights - total[..., EPITHELIUM] ** 2, 0))
+    return Prediction(coarser(grid, SCORE_STRIDE), total, spread)
+
+
+def grid_for(box: Box, step: float) -> Grid:
+    """Return a grid over `box` whose sides the network takes."""
+    blocks = Grid.over(box, step * SIDE_MULTIPLE)
+    columns, rows = blocks.columns * SIDE_MULTIPLE, blocks.rows * SIDE_MULTIPLE
+    return Grid(blocks.x, blocks.y, columns, rows, step)
+
+
+def coarser(grid: Grid, factor: int) -> Grid:
+    return Grid(grid.x, grid.y, grid.columns // factor, grid.rows // factor, grid.step * factor)
+
+
+def _tiles(wanted: Region, view: View) -> Iterator[Window]:
+    """Yield overlapping windows that cover `wanted`, each cut down to what it needs."""
+    side, margin = (round(length * view.zoom / SCORE_STRIDE) for length in (TILE, MARGIN))
+
+    def spans(span: slice) -> list[slice]:
+        count = -(-(span.stop - span.start) // side)
+        ends = np.linspace(span.start, span.stop, count + 1).astype(int).tolist()
+        return list(map(slice, ends, ends[1:]))
+
+    def widened(outer: slice, inner: slice, length: int) -> slice:
+        start, stop = outer.start + inner.start - margin, outer.start + inner.stop + margin
+        return slice(max(start, 0), min(stop, length))
+
+    for rows in spans(window_of(wanted)[0]):
+        for columns in spans(window_of(wanted[rows])[1]):
+            down, across = window_of(wanted[rows, columns])
+            if down.stop:
+                yield (
+                    widened(rows, down, wanted.shape[0]),
+                    widened(columns, across, wanted.shape[1]),
+                )
+
+
+def _probabilities(score: Scorer, pixels: Pixels, window: Window, view: View) -> Floats:
+    rows, columns = (slice(SCORE_STRIDE * s.start, SCORE_STRIDE * s.stop) for s in window)
+    seen = pixels[rows, columns]
+    size = seen.shape[1] // SCORE_STRIDE, seen.shape[0] // SCORE_STRIDE
+    width, height = (max(1, round(length / view.zoom)) for length in size)
+    how = cv2.INTER_AREA if view.zoom > 1 else cv2.INTER_LINEAR
+    seen = cv2.resize(seen, (SCORE_STRIDE * width, SCORE_STRIDE * height), interpolation=how)
+    below, right = (-length % SIDE_MULTIPLE for length in seen.shape[:2])
+    seen = cv2.copyMakeBorder(seen, 0, below, 0, right, cv2.BORDER_REFLECT)
+    seen = cv2.flip(seen, 0) if view.upside_down else seen
+    scores = score(cv2.transpose(seen)).swapaxes(1, 2) if view.transposed else score(seen)
+    scores = scores[:, ::-1] if view.upside_down else scores
+    return cv2.resize(cv2.merge(list(softmax(scores[:, :height, :width]))), size)
+
+
+def _fading(window: Window, shape: tuple[int, ...]) -> Floats:
+    """Return weights that fall towards a tile's sides, so that overlapping tiles leave no seam."""
+    ramps = []
+    for span, length in zip(window, shape, strict=True):
+        at = np.arange(span.start, span.stop, dtype=np.float32) + 0.5
+        before = at - span.start if span.start else np.inf
+        after = span.stop - at if span.stop < length else np.inf
+        ramps.append(np.minimum(np.minimum(before, after) / MARGIN * np.ones_like(at), 1))
+    return np.outer(*ramps)

@@ -1,0 +1,129 @@
+import re
+import shutil
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from PIL import Image
+from sections import MPP, deepest, sample_of, whole, with_gaps
+from user import CTRL, SHIFT
+
+from napari_patcher.gui.view.mask_picture import HIGHLIGHT
+from napari_patcher.masks.model import EPITHELIUM
+from napari_patcher.patchers.result import MASK_DOUBTFUL
+from napari_patcher.segmentation.model_file import BUILT_IN
+from napari_patcher.work.learning import segmenter_for
+from napari_patcher.work.preferences import Preferences
+
+HOLED, GAPS = with_gaps(sample_of().labels)
+
+
+@pytest.fixture
+def mending(user, tmp_path):
+    """A slide whose mask has a gap in the band of each piece."""
+    Image.fromarray(sample_of().pixels).save(tmp_path / "case_1_he.png")
+    Image.fromarray(HOLED).save(tmp_path / "case_1_he_mask.png")
+    user.open(tmp_path / "case_1_he.png")
+    user.widget.open_step.scale.setText(str(MPP))
+    user.press("Set scale")
+    user.step("Mask")
+    return user
+
+
+def stroke_in(user, gap):
+    x, y = deepest(gap)
+    user.drag((x - 6, y), (x + 6, y))
+
+
+def share(user, gap):
+    return (whole(user.desk.mask)[gap] == EPITHELIUM).mean()
+
+
+def is_striped(user):
+    return (np.asarray(user.viewer.layers["Mask"].data[0]) == HIGHLIGHT).any()
+
+
+def test_a_stroke_mends_its_mistake_as_one_undo_step_and_the_brush_stays_exact(mending):
+    user = mending
+    stroke_in(user, GAPS[0])
+    assert share(user, GAPS[0]) > 0.75
+    assert share(user, GAPS[1]) == 0
+    user.key("Z", CTRL)
+    assert np.array_equal(whole(user.desk.mask), HOLED)
+    user.key("B")
+    stroke_in(user, GAPS[0])
+    assert np.array_equal(whole(user.desk.mask) != HOLED, whole(user.desk.mask.paint) > HOLED % 2)
+
+
+def test_look_alikes_are_shown_with_their_area_and_taken_only_as_far_as_accepted(mending):
+    user, panel = mending, mending.widget.step.proposal
+    stroke_in(user, GAPS[0])
+    mended = user.desk.mask
+    user.key("L")
+    assert re.fullmatch(r"[\d,]+ µm²  to epithelium", panel.places.item(0).text())
+    assert is_striped(user)
+    user.key("Escape")
+    assert user.desk.mask is mended
+    assert not is_striped(user)
+    user.key("L")
+    user.press("Tick none")
+    assert not user.button("Accept").isEnabled()
+    user.click(deepest(GAPS[1]))
+    assert user.button("Accept").text().startswith("Accept 1 place, ")
+    user.key("Return")
+    assert share(user, GAPS[1]) > 0.7
+    assert panel.isHidden()
+    user.key("Z", CTRL)
+    assert user.desk.mask.same_as(mended)
+
+
+def test_unsure_places_are_stepped_through(mending):
+    user, zoom = mending, mending.canvas.viewport.zoom
+    user.key("U")
+    places = int(re.match(r"1 of (\d+):", user.message)[1])
+    assert user.canvas.viewport.zoom > zoom
+    assert is_striped(user)
+    user.key("U", SHIFT)
+    assert user.message.startswith(f"{places} of")
+
+
+def test_a_checked_mask_stays_and_teaches_the_next_slide(mending, tmp_path):
+    user = mending
+    user.key("C")
+    user.pick("More", "Guess again")
+    assert "checked pieces stay" in user.message
+    assert np.array_equal(whole(user.desk.mask), HOLED)
+    Image.fromarray(sample_of(seed=1).pixels).save(tmp_path / "case_2_he.png")
+    user.open(tmp_path / "case_2_he.png")
+    segmenter = segmenter_for(user.desk.slide)
+    assert segmenter.adaptation is not None
+    assert user.desk.mask.same_as(segmenter.first_mask())
+    user.open(tmp_path / "case_1_he.png")
+    assert all(piece.checked for piece in user.desk.mask.pieces)
+
+
+def test_a_doubtful_piece_is_named_and_flags_its_patches_until_it_is_checked(mending):
+    user, desk = mending, mending.desk
+    first, second = desk.mask.pieces
+    desk.set_mask("Doubt", replace(desk.mask, pieces=[replace(first, confidence=0.4), second]))
+    assert "doubtful, confidence 40%" in user.widget.step.checking.pieces.item(0).text()
+    user.step("Patch")
+    assert 0 < sum(MASK_DOUBTFUL in e.facts.flags for e in desk.entries) < len(desk.entries)
+    user.step("Mask")
+    user.press("The whole mask is right")
+    assert not any(MASK_DOUBTFUL in e.facts.flags or e.outdated for e in desk.entries)
+
+
+def test_a_model_is_chosen_remembered_and_given_up(user, answers, tmp_path, band):
+    answers.path = band
+    user.pick("Model: built-in", "A model from")
+    assert "is not a model" in user.problem
+    answers.path = shutil.copy(BUILT_IN, tmp_path / "lab.model")
+    user.pick("Model: built-in", "A model from")
+    assert Preferences.load().model == str(answers.path)
+    answers.path.unlink()
+    band.with_name("band_mask.png").unlink()
+    user.open(band)
+    assert "lab.model: there is no such model" in user.problem
+    user.pick("Model: lab.model", "The built-in")
+    assert user.desk.has_mask

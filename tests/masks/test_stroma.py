@@ -1,0 +1,44 @@
+import numpy as np
+import pytest
+
+from napari_patcher.geometry import Grid
+from napari_patcher.masks.model import EPITHELIUM, GLASS, STROMA
+from napari_patcher.masks.pieces import blank_piece
+from napari_patcher.masks.stroma import complete_stroma
+from napari_patcher.slides.memory import ArraySlide
+
+COLOURS = np.array([[240, 238, 240], [140, 95, 165], [228, 165, 195]], np.uint8)
+KERATIN = (215, 130, 175)
+
+
+def skin():
+    """A block of stroma with a band on top, at 2.5 µm a pixel."""
+    labels = np.zeros((400, 600), np.uint8)
+    labels[80:350, 50:550] = STROMA
+    labels[80:110, 50:550] = EPITHELIUM
+    return labels, COLOURS[labels]
+
+
+def whole_piece(labels):
+    piece = blank_piece(1, Grid(0, 0, *labels.shape[::-1], 1), np.ones(labels.shape, bool))
+    piece.labels[labels == EPITHELIUM] = EPITHELIUM
+    return piece
+
+
+@pytest.mark.parametrize("thickness", [3, 12, 30])
+def test_completed_stroma_leaves_out_what_lies_on_the_surface(thickness):
+    truth, picture = skin()
+    # Solid keratin, which even meets the stroma at one end, and a flake further off.
+    picture[80 - thickness : 80, 40:550] = picture[80:200, 40:50] = KERATIN
+    picture[15:35, 200:260] = KERATIN
+    labels = complete_stroma(ArraySlide(picture, 2.5), whole_piece(truth))
+    assert np.array_equal(labels == EPITHELIUM, truth == EPITHELIUM)
+    assert not labels[:80, 90:].any()
+    assert (labels[110:345, 55:545] == STROMA).all()
+
+
+def test_completed_stroma_may_be_thinner_than_the_band():
+    truth, _ = skin()
+    truth[126:] = GLASS
+    labels = complete_stroma(ArraySlide(COLOURS[truth], 2.5), whole_piece(truth))
+    assert (labels[110:124, 55:545] == STROMA).all()

@@ -1,0 +1,79 @@
+"""Checked slides teach the next ones, and a doubtful mask is never passed on without a word."""
+
+import csv
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from PIL import Image
+from sections import MPP, dice, mask_of, sample_of, whole
+
+import napari_patcher as patcher
+from napari_patcher.cli import main
+from napari_patcher.masks.model import EPITHELIUM, STROMA
+from napari_patcher.masks.reshaping import set_checked
+from napari_patcher.patchers.result import MASK_DOUBTFUL
+from napari_patcher.segmentation.model_file import Model, read_model
+from napari_patcher.slides.regions import grown
+from napari_patcher.work.learning import learn_from, relearn, segmenter_for
+from napari_patcher.work.session import Work
+
+
+def deeper(seed):
+    """A lab that draws the band 15 µm deeper than the model does."""
+    labels = sample_of(seed=seed).labels.copy()
+    labels[grown(labels == EPITHELIUM, 6) & (labels == STROMA)] = EPITHELIUM
+    return labels
+
+
+@pytest.fixture
+def slides(tmp_path):
+    def opened(name, seed):
+        Image.fromarray(sample_of(seed=seed).pixels).save(tmp_path / f"{name}.png")
+        return patcher.open_slide(tmp_path / f"{name}.png", MPP)
+
+    return opened("case_1_he", 1), opened("case_2_he", 2), opened("case_2_sox10", 2)
+
+
+def test_a_checked_slide_improves_the_next_in_its_stain_until_it_is_unchecked(slides):
+    first, second, other_stain = slides
+    before, mask = patcher.mask_for(second), mask_of(deeper(1))
+    learn_from(first, mask, read_model())
+    assert segmenter_for(second).adaptation is None
+    learn_from(first, set_checked(mask, [1, 2], True), read_model())
+    assert dice(deeper(2), whole(patcher.mask_for(second))) > dice(deeper(2), whole(before)) + 0.02
+    assert patcher.mask_for(other_stain).same_as(before)
+    learn_from(first, mask, read_model())
+    assert patcher.mask_for(second).same_as(before)
+
+
+def test_what_was_learnt_is_made_again_for_another_model_or_when_damaged(slides, home):
+    first, second, _ = slides
+    mask, work = set_checked(mask_of(deeper(1)), [1], True), Work(first)
+    work.set_mask("Check", mask)
+    work.close()
+    learn_from(first, mask, read_model())
+    other = Model(read_model().description, read_model().onnx + b"\x32\x01x")  # a doc string
+    assert [taught.slide for taught in relearn(second, other)] == [first.path]
+    (cached,) = home.glob("learnt/*/*.npz")
+    cached.write_bytes(cached.read_bytes()[:100])
+    assert segmenter_for(second).adaptation is None
+
+
+@pytest.mark.parametrize("checked", [False, True])
+def test_run_flags_patches_on_a_doubtful_piece_until_it_is_checked(
+    slides, tmp_path, capsys, checked
+):
+    slide, mask = slides[0], mask_of(sample_of(seed=1).labels)
+    mask.pieces[0] = replace(mask.pieces[0], confidence=0.5, checked=checked)
+    work = Work(slide)
+    work.set_mask("Brush", mask)
+    work.close()
+    assert main(["run", str(slide.path), "--out", str(tmp_path / "out"), "--no-images"]) == 0
+    assert ("doubtful" in capsys.readouterr().out) != checked
+    with (tmp_path / "out/patches.csv").open(encoding="utf-8-sig") as table:
+        rows = list(csv.DictReader(table))
+    for row in rows:
+        x, y = (np.mean([float(row[f"{axis}{n}"]) for n in range(1, 5)]) for axis in "xy")
+        assert (MASK_DOUBTFUL in row["flags"]) == (mask.pieces[0].owns(x, y) and not checked)
+    assert len(rows) > 20
