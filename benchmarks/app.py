@@ -30,7 +30,7 @@ def on_the_band(user: User, count: int) -> Points:
     """Return points of the epithelium, spread over all of it."""
     points = [
         piece.grid.to_slide(np.argwhere(piece.labels[::3, ::3] == EPITHELIUM)[:, ::-1] * 3)
-        for piece in user.desk.mask.pieces
+        for piece in user.app.mask.pieces
     ]
     everywhere = np.concatenate(points)
     return everywhere[np.linspace(0, len(everywhere) - 1, count).astype(int)]
@@ -46,11 +46,11 @@ def answer_ms(act: Callable[[], object]) -> float:
 
 
 def job(user: User, slide: Path) -> None:
-    watch, desk = Watch(), user.desk
+    watch, app = Watch(), user.app
 
     def show() -> None:
         user.widget.opener.open([slide])
-        while not desk.work:
+        while not app.editor:
             QApplication.processEvents()
             time.sleep(0.002)
         user.canvas.widget.repaint()
@@ -71,17 +71,17 @@ def job(user: User, slide: Path) -> None:
     watch("Review step", lambda: user.step("Review"))
     watch("approve all", lambda: user.press("Approve all"))
     watch(
-        f"export {len(desk.entries)} patches",
+        f"export {len(app.entries)} patches",
         lambda: (user.step("Export"), user.press("Export this")),
     )
-    print(len(desk.mask.pieces), "pieces.", user.message, user.problem)
+    print(len(app.mask.pieces), "pieces.", user.message, user.problem)
     print(f"peak memory {peak_megabytes():.0f} MB")
 
 
 def brush(user: User, slide: Path) -> None:
     user.open(slide)
     user.wait(lambda: not user.step("Mask").jobs.preparing.busy)
-    piece, centre = user.desk.mask.pieces[0], on_the_band(user, 7)[1]
+    piece, centre = user.app.mask.pieces[0], on_the_band(user, 7)[1]
     user.canvas.look_at(Box.around(centre).grown(1000))
     turn = np.linspace(0, 6, MOVES)
     path = centre + 600 * np.column_stack([np.cos(turn), np.sin(turn)])
@@ -97,8 +97,8 @@ def brush(user: User, slide: Path) -> None:
         return float(np.mean(times))
 
     ours = stroke()
-    user.stage.mask.layer.visible = False
-    mpp, grid = user.desk.slide.mpp or 1, piece.grid
+    user.display.mask.layer.visible = False
+    mpp, grid = user.app.slide.mpp or 1, piece.grid
     bare = user.viewer.add_labels(
         piece.labels.copy(),
         scale=(grid.step * mpp,) * 2,
@@ -116,14 +116,14 @@ def brush(user: User, slide: Path) -> None:
 
 def many_patches(user: User, slide: Path) -> None:
     user.open(slide)
-    desk, watch = user.desk, Watch()
-    grid = Grid.over(desk.slide.box, 120)
-    places = grid.to_slide(np.argwhere(desk.mask.render(grid))[:PATCHES, ::-1]).tolist()
+    app, watch = user.app, Watch()
+    grid = Grid.over(app.slide.box, 120)
+    places = grid.to_slide(np.argwhere(app.mask.render(grid))[:PATCHES, ::-1]).tolist()
     assert len(places) == PATCHES, "the slide has too little tissue"
     patches = tuple(Patch(x, y, 110, turn % 40) for turn, (x, y) in enumerate(places))
-    layout = Layout(patches, tuple(describe_patch(desk.mask, patch) for patch in patches))
-    state, _ = review.add_result(desk.state, layout, PatchSettings())
-    watch(f"show {PATCHES} patches", lambda: (desk.commit("Patch", state), user.step("Review")))
+    layout = Layout(patches, tuple(describe_patch(app.mask, patch) for patch in patches))
+    state, _ = review.add_result(app.state, layout, PatchSettings())
+    watch(f"show {PATCHES} patches", lambda: (app.commit("Patch", state), user.step("Review")))
     times = []
 
     def keys() -> None:
@@ -170,4 +170,4 @@ if __name__ == "__main__":
         sys.exit(__doc__)
     driver = start()
     runs[sys.argv[1]](driver, *map(Path, sys.argv[2:]))
-    driver.desk.put(None)
+    driver.app.put(None)

@@ -38,7 +38,7 @@ def work(slide: Path, activity: str, seed: int) -> None:
     from window import start
 
     def log() -> None:
-        print(time.time(), digest(user.desk.state), flush=True)
+        print(time.time(), digest(user.app.state), flush=True)
 
     user, dice = start(), random.Random(seed)
     user.widget.steps["Export"].ask_folder = lambda title: slide.parent / "exports"
@@ -46,17 +46,17 @@ def work(slide: Path, activity: str, seed: int) -> None:
     user.step("Patch")
     user.step("Review")
     user.key("A")
-    user.desk.work.save()
-    user.desk.changed.connect(log)
+    user.app.editor.save()
+    user.app.changed.connect(log)
     user.step(dict(zip(ACTIVITIES, ("Mask", "Review", "Export"), strict=True))[activity])
     log()
     while True:
         if activity == "painting":
             user.key(dice.choice("123"))
-            patches = (entry.patch for entry in dice.sample(user.desk.entries, 2))
+            patches = (entry.patch for entry in dice.sample(user.app.entries, 2))
             user.drag(*((patch.x, patch.y) for patch in patches))
         elif activity == "reviewing":
-            user.desk.select([dice.choice(user.desk.entries).number])
+            user.app.select([dice.choice(user.app.entries).number])
             user.key(dice.choice("AAAR"))
         else:
             user.press("Export this")

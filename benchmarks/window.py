@@ -28,9 +28,9 @@ def start() -> User:
     os.environ.setdefault("NAPARI_PATCHER_HOME", str(Path(SCRATCH.name, "home")))
     user = User(build_window())
     tune_process()
-    user.desk.ask = lambda *question: True
+    user.app.ask = lambda *question: True
     user.widget.steps["Export"].ask_folder = lambda title: Path(SCRATCH.name)
-    user.desk.tasks.stop()  # this waits for the start-up work, as a user choosing a file does
+    user.app.tasks.stop()  # this waits for the start-up work, as a user choosing a file does
     user.wait()
     return user
 

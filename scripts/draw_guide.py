@@ -21,7 +21,7 @@ from napari_patcher.masks.model import EPITHELIUM  # noqa: E402
 
 
 def save(user: User, name: str, widget: QWidget | None = None) -> None:
-    thumbnails, panes = user.widget.steps["Review"].thumbnails, user.stage.panes
+    thumbnails, panes = user.widget.steps["Review"].thumbnails, user.display.panes
     QTest.qWait(2 * SETTLE_MS)  # for the list of slides to catch up
     for _ in range(2):  # drawing asks for the pictures that it lacks
         pixels = user.screenshot(widget or user.window)
@@ -30,15 +30,15 @@ def save(user: User, name: str, widget: QWidget | None = None) -> None:
 
 
 def look_at_patches(user: User, first: int, last: int) -> None:
-    squares = [entry.patch for entry in user.desk.entries[first:last]]
+    squares = [entry.patch for entry in user.app.entries[first:last]]
     user.canvas.look_at(Box.around(corners_of(squares)), 0.08)
 
 
 def main() -> None:
     user = User(build_window())
     user.widget.opener.open_sample()
-    user.wait(lambda: user.desk.has_mask and not user.widget.worklist.loader.busy)
-    piece = user.desk.mask.pieces[0]
+    user.wait(lambda: user.app.has_mask and not user.widget.worklist.loader.busy)
+    piece = user.app.mask.pieces[0]
     user.canvas.look_at(piece.grid.box, 0)
     column = piece.grid.columns // 2
     top = np.flatnonzero(piece.labels[:, column] == EPITHELIUM)[-1] + 50
@@ -63,7 +63,7 @@ def main() -> None:
     user.press("Match the stains")
     look_at_patches(user, 14, 17)
     save(user, "stains")
-    user.desk.put(None)
+    user.app.put(None)
 
 
 if __name__ == "__main__":

@@ -8,13 +8,13 @@ import time
 from bands import band_labels, write_band
 from PIL import Image
 
+from napari_patcher.patchers.entries import Status
 from napari_patcher.patchers.place import place_patches
 from napari_patcher.patchers.settings import PatchSettings
 from napari_patcher.slides.opening import open_slide
 from napari_patcher.work import review
-from napari_patcher.work.entries import Status
-from napari_patcher.work.job import with_mask
 from napari_patcher.work.store import Store
+from napari_patcher.workspace.workspace import Workspace
 
 PATIENCE_SECONDS = 120
 
@@ -31,7 +31,7 @@ def decide(path, approve=(), reject=()):
     """Review a slide as the app would, and return the folder of its work."""
     with open_slide(path) as slide:
         store = Store(slide)
-        state = with_mask(slide, store.load())
+        state = Workspace(slide).with_mask(store.load())
         if not state.results:
             state, _ = review.add_result(state, place_patches(state.mask), PatchSettings())
         state = review.decide(state, approve, Status.APPROVED)

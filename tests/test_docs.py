@@ -25,8 +25,8 @@ import napari_patcher as patcher
 from napari_patcher.cli import COMMANDS, main
 from napari_patcher.masks.pieces import mask_from_labels
 from napari_patcher.sample.drawing import draw_sample
-from napari_patcher.work.recipe import write_recipe
 from napari_patcher.work.state import Result
+from napari_patcher.workspace.recipe import write_recipe
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]

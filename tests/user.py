@@ -21,8 +21,8 @@ PATIENCE_SECONDS = 180
 
 class User:
     def __init__(self, widget):
-        self.widget, self.desk, self.stage = widget, widget.desk, widget.stage
-        self.canvas, self.viewer = widget.stage.canvas, widget.stage.viewer
+        self.widget, self.app, self.display = widget, widget.app, widget.display
+        self.canvas, self.viewer = widget.display.canvas, widget.display.viewer
         self.window = self.canvas.window
         self.window.showNormal()
         self.window.resize(1366, 740)
@@ -35,7 +35,7 @@ class User:
             assert time.monotonic() < give_up, "the app did not come to rest"
             QApplication.processEvents()
             time.sleep(0.005)
-            calm = calm + 1 if self.desk.idle and self.stage.patches.settled and until() else 0
+            calm = calm + 1 if self.app.idle and self.display.patches.settled and until() else 0
 
     @property
     def message(self):

@@ -7,6 +7,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
+    from napari_patcher.api import mask_for, open_slide
     from napari_patcher.cohort.running import CohortSummary, NothingExported, run_cohort
     from napari_patcher.cohort.single import export_patches
     from napari_patcher.cohort.sizes.study import study_paths as study_sizes
@@ -17,14 +18,14 @@ if TYPE_CHECKING:
     from napari_patcher.geometry import Patch
     from napari_patcher.masks.files.writing import write_mask
     from napari_patcher.masks.model import Mask
+    from napari_patcher.patchers.entries import Entry
     from napari_patcher.patchers.place import place_patches
     from napari_patcher.patchers.settings import PatchSettings
     from napari_patcher.progress import Cancelled
     from napari_patcher.sample.files import write_sample
     from napari_patcher.slides.base import Slide
-    from napari_patcher.work.job import mask_for
-    from napari_patcher.work.job import open_scaled as open_slide
-    from napari_patcher.work.recipe import Recipe, read_recipe
+    from napari_patcher.workspace.recipe import Recipe, read_recipe
+    from napari_patcher.workspace.workspace import Workspace
 else:  # hidden from type checkers, which would take any misspelt name for one of these
 
     def __getattr__(name: str) -> object:
@@ -40,6 +41,7 @@ else:  # hidden from type checkers, which would take any misspelt name for one o
 __all__ = [
     "Cancelled",
     "CohortSummary",
+    "Entry",
     "ExportOptions",
     "Mask",
     "NothingExported",
@@ -48,6 +50,7 @@ __all__ = [
     "PatcherError",
     "Recipe",
     "Slide",
+    "Workspace",
     "cut_mask",
     "cut_patch",
     "export_patches",
@@ -65,21 +68,23 @@ __all__ = [
 _SOURCES = {
     "Cancelled": "progress",
     "CohortSummary": "cohort.summary",
+    "Entry": "patchers.entries",
     "ExportOptions": "export.options",
     "Mask": "masks.model",
     "NothingExported": "cohort.running",
     "Patch": "geometry",
     "PatchSettings": "patchers.settings",
     "PatcherError": "errors",
-    "Recipe": "work.recipe",
+    "Recipe": "workspace.recipe",
     "Slide": "slides.base",
+    "Workspace": "workspace.workspace",
     "cut_mask": "export.cutting",
     "cut_patch": "export.cutting",
     "export_patches": "cohort.single",
-    "mask_for": "work.job",
-    "open_slide": "work.job:open_scaled",
+    "mask_for": "api",
+    "open_slide": "api",
     "place_patches": "patchers.place",
-    "read_recipe": "work.recipe",
+    "read_recipe": "workspace.recipe",
     "run_cohort": "cohort.running",
     "study_sizes": "cohort.sizes.study:study_paths",
     "train_model": "cohort.training",

@@ -1,4 +1,4 @@
-"""Turning what libraries and the system raise about a file into a message that names it."""
+"""Turning errors into words for the user."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -6,6 +6,21 @@ from pathlib import Path
 
 from napari_patcher.errors import FileError, PatcherError
 from napari_patcher.progress import Cancelled
+
+
+def explain(error: BaseException, about: Path | None = None) -> str:
+    """Return the cause of any error in words. The file that it is `about` is not named again."""
+    if isinstance(error, FileError) and error.path == about:
+        return error.cause
+    if isinstance(error, PatcherError):
+        return str(error)
+    if isinstance(error, MemoryError):
+        return "there is not enough memory"
+    if isinstance(error, OSError) and error.strerror:
+        if error.filename and Path(error.filename) != about:
+            return f"{error.filename}: {error.strerror}"
+        return f"cannot be read ({error.strerror})" if error.filename else error.strerror
+    return f"failed unexpectedly ({type(error).__name__}: {error})"
 
 
 @contextmanager

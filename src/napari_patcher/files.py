@@ -1,13 +1,19 @@
-"""Writing a file so that a crash leaves either the old one or the new one."""
+"""Paths, and writing a file so that a crash leaves either the old one or the new one."""
 
 import os
 import time
 import uuid
+from collections.abc import Iterable
 from pathlib import Path
 
 from napari_patcher.errors import FileError
 
 _PAUSES_SECONDS = 0.02, 0.1, 0.4
+
+
+def paths_in(given: Iterable[Path | str] | Path | str) -> list[Path]:
+    """Return one path or several as a list."""
+    return [Path(given)] if isinstance(given, Path | str) else list(map(Path, given))
 
 
 def write_atomically(path: Path, content: bytes) -> None:

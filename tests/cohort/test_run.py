@@ -18,7 +18,7 @@ from napari_patcher.export.folder import FolderInUseError, is_finished
 from napari_patcher.export.options import ExportOptions
 from napari_patcher.patchers.settings import PatchSettings
 from napari_patcher.progress import Cancelled
-from napari_patcher.work.recipe import Recipe
+from napari_patcher.workspace.recipe import Recipe
 
 APPROVED, UNREVIEWED = {"approved"}, {"unreviewed"}
 

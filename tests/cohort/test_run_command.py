@@ -29,8 +29,8 @@ from napari_patcher.cohort.running import run_cohort
 from napari_patcher.export.options import ExportOptions
 from napari_patcher.patchers.settings import PatchSettings
 from napari_patcher.slides.opening import open_slide
-from napari_patcher.work.recipe import Recipe, write_recipe
 from napari_patcher.work.store import Store
+from napari_patcher.workspace.recipe import Recipe, write_recipe
 
 
 @pytest.fixture

@@ -8,9 +8,9 @@ import pytest
 from napari_patcher.errors import FileError
 from napari_patcher.export.corners import read_patches
 from napari_patcher.export.rows import CORNERS
-from napari_patcher.export.tables import MOST_ROWS
 from napari_patcher.geometry import Patch
 from napari_patcher.slides.memory import ArraySlide
+from napari_patcher.tables import MOST_ROWS
 
 SLIDE = ArraySlide(np.broadcast_to(np.uint8(240), (16_000, 16_000, 3)))
 SLIDE.fingerprint = "none"

@@ -10,7 +10,7 @@ from napari_patcher.errors import FileError, SettingError
 from napari_patcher.export.naming import file_name
 from napari_patcher.export.options import ExportOptions
 from napari_patcher.export.planning import plan_export
-from napari_patcher.stains.names import SlideName
+from napari_patcher.slides.case_names import SlideName
 
 SLIDES = [Path(f"case_{case}_match_1_h&e.tif") for case in (61, 7, 8)]
 LABELS = ["bénin", "high-grade", "bénin"]

@@ -28,12 +28,12 @@ from napari_patcher.export.rows import CORNERS
 from napari_patcher.export.writing import SlideSource, export_slides, finished_slide, write_slide
 from napari_patcher.geometry import Grid, Patch
 from napari_patcher.masks.model import Mask, Piece
+from napari_patcher.patchers.entries import Entry, Status
 from napari_patcher.patchers.result import Facts
 from napari_patcher.patchers.settings import PatchSettings
 from napari_patcher.progress import Cancelled
 from napari_patcher.slides.memory import ArraySlide
 from napari_patcher.slides.opening import open_slide
-from napari_patcher.work.entries import Entry, Status
 
 ENTRIES = (
     Entry(3, Patch(100.25, 90.7, 64, 31.7), Facts(0.5, 0.25, 0.25, ("band cut",)), Status.APPROVED),

@@ -5,7 +5,7 @@ from qtpy.QtWidgets import QFileDialog
 from user import User
 
 from napari_patcher.gui.app import build_window
-from napari_patcher.gui.desk import Desk
+from napari_patcher.gui.app_state import AppState
 from napari_patcher.sample.files import write_sample
 
 
@@ -20,7 +20,9 @@ def answers(monkeypatch):
             self.asked = []
 
     given = Answers()
-    monkeypatch.setattr(Desk, "ask", lambda _, text, *words: given.asked.append(text) or given.yes)
+    monkeypatch.setattr(
+        AppState, "ask", lambda _, text, *words: given.asked.append(text) or given.yes
+    )
     monkeypatch.setattr(QFileDialog, "getExistingDirectory", lambda *_: str(given.path))
     for name in ("getOpenFileName", "getSaveFileName"):
         monkeypatch.setattr(QFileDialog, name, lambda *_: (str(given.path), ""))

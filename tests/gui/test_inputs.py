@@ -25,10 +25,10 @@ def test_other_ways_of_saving_look_the_same(user, tmp_path):
     tifffile.imwrite(folder / "a.1.ome.tif", pixels, compression="lzw", bigtiff=True, **SCALE)
     for path in folder.iterdir():
         user.open(path)
-        user.stage.mask.fade(0)
+        user.display.mask.fade(0)
         at = user.canvas.viewport.to_screen(200, 120).toPoint()
         assert user.screenshot()[at.y(), at.x()] == pytest.approx(COLOURS[EPITHELIUM], abs=2)
-        assert (user.desk.slide.path, user.desk.slide.mpp) == (path, 1)
+        assert (user.app.slide.path, user.app.slide.mpp) == (path, 1)
 
 
 def test_a_blank_slide_says_so(user, tmp_path):
@@ -55,7 +55,7 @@ def test_patches_on_a_damaged_tile_are_reported_and_the_rest_exported(user, answ
     export, answers.path = user.step("Export"), tmp_path
     user.press("Export this slide")
     with (export.folder / "patches.csv").open(encoding="utf-8-sig") as table:
-        assert 0 < len(list(csv.DictReader(table))) < len(user.desk.entries)
+        assert 0 < len(list(csv.DictReader(table))) < len(user.app.entries)
     assert "damaged tile" in user.message
 
 
@@ -63,7 +63,7 @@ def test_each_scanner_file_opens_or_is_named_with_the_cause(user, real_data):
     opened = set()
     for path in sorted(p for p in (real_data / "formats").iterdir() if p.suffix in SUFFIXES):
         user.open(path)
-        if user.desk.work and user.desk.slide.path == path:
+        if user.app.editor and user.app.slide.path == path:
             opened.add(path.name)
         else:
             assert user.problem.startswith(f"{path}: ")

@@ -17,9 +17,9 @@ from napari_patcher.cli import main
 from napari_patcher.export.cutting import cut_patch
 from napari_patcher.geometry import Box, Grid, Patch, corners_of, from_napari
 from napari_patcher.masks.model import EPITHELIUM, STROMA
+from napari_patcher.patchers.entries import Status
 from napari_patcher.patchers.settings import TITLES
 from napari_patcher.work import review
-from napari_patcher.work.entries import Status
 
 
 def rows_of(folder):
@@ -28,19 +28,19 @@ def rows_of(folder):
 
 
 def test_open_paint_patch_reject_export(user, case, answers, tmp_path):
-    desk = user.desk
+    app = user.app
     assert not user.button("Next").isEnabled()
     answers.path = case[0]
     user.press("Open slide")
     assert user.widget.step.name == "Mask"
-    assert len(desk.mask.pieces) == 2
+    assert len(app.mask.pieces) == 2
     assert isinstance(user.viewer.layers["Mask"], Labels)
 
-    piece = desk.mask.pieces[0]
+    piece = app.mask.pieces[0]
     point = piece.grid.to_slide(np.median(np.argwhere(piece.labels == STROMA), 0)[::-1])
     user.drag(point - (20, 0), point + (20, 0))
-    assert desk.mask.render(Grid(*point, 1, 1, 1)).item() == EPITHELIUM
-    row, column = (point[::-1] // desk.mask.step).astype(int)
+    assert app.mask.render(Grid(*point, 1, 1, 1)).item() == EPITHELIUM
+    row, column = (point[::-1] // app.mask.step).astype(int)
     assert user.viewer.layers["Mask"].data[0][row, column] % 4 == EPITHELIUM
 
     user.step("Patch")
@@ -50,17 +50,17 @@ def test_open_paint_patch_reject_export(user, case, answers, tmp_path):
         layer = user.viewer.layers[title]
         assert isinstance(layer, Shapes)
         assert set(layer.shape_type) == {"rectangle"}
-        expected = corners_of([entry.patch for entry in desk.entries])
+        expected = corners_of([entry.patch for entry in app.entries])
         assert from_napari(layer.data) == pytest.approx(expected, abs=0.01)
 
     user.step("Review")
-    rejected, undecided = desk.entries[3], desk.entries[5]
+    rejected, undecided = app.entries[3], app.entries[5]
     user.click((rejected.patch.x, rejected.patch.y), button=RIGHT)
     user.press("Approve all")
     user.click((undecided.patch.x, undecided.patch.y))
     user.key("U")
-    approved = [e for e in desk.entries if e.number not in (rejected.number, undecided.number)]
-    assert desk.entries[3].status is Status.REJECTED
+    approved = [e for e in app.entries if e.number not in (rejected.number, undecided.number)]
+    assert app.entries[3].status is Status.REJECTED
 
     export = user.step("Export")
     answers.path = tmp_path
@@ -72,7 +72,7 @@ def test_open_paint_patch_reject_export(user, case, answers, tmp_path):
         (n, "approved") for n in names
     }
     for name, entry in names.items():
-        assert np.array_equal(Image.open(first / name), cut_patch(desk.slide, entry.patch))
+        assert np.array_equal(Image.open(first / name), cut_patch(app.slide, entry.patch))
 
     user.press("Export this slide")
     assert export.folder != first
@@ -93,10 +93,10 @@ def test_slide_mask_and_rectangles_coincide(user, tmp_path, zoom):
     Image.fromarray((pixels[..., 0] < 200).astype(np.uint8)).save(tmp_path / "far_mask.png")
     user.open(tmp_path / "far.tif")
     user.step("Patch")
-    stage, desk, viewport = user.stage, user.desk, user.canvas.viewport
-    state, _ = review.add_patch(desk.state, Patch(3904, 2864, 128))
+    display, app, viewport = user.display, user.app, user.canvas.viewport
+    state, _ = review.add_patch(app.state, Patch(3904, 2864, 128))
     only = replace(state.chosen, entries=tuple(e for e in state.chosen.entries if e.by_hand))
-    desk.commit("One patch", state.with_result(only))
+    app.commit("One patch", state.with_result(only))
     reach = viewport.width / zoom / 2, viewport.height / zoom / 2
     user.canvas.viewport = viewport.showing(
         Box(3890 - reach[0], 2870 - reach[1], 3890 + reach[0], 2870 + reach[1])
@@ -109,14 +109,14 @@ def test_slide_mask_and_rectangles_coincide(user, tmp_path, zoom):
         rows, columns = np.nonzero(where)
         return [columns.min(), rows.min(), columns.max() + 1, rows.max() + 1]
 
-    stage.patches.show([], by_status=False)
-    stage.mask.fade(0)
+    display.patches.show([], by_status=False)
+    display.mask.fade(0)
     bare = user.screenshot()
     assert extent((bare[..., 2] - bare[..., 1]) > 45) == pytest.approx(expected, abs=1.3)
-    stage.mask.fade(1)
+    display.mask.fade(1)
     assert extent(abs(user.screenshot() - bare).sum(2) > 30) == pytest.approx(expected, abs=1.3)
-    stage.mask.fade(0)
-    stage.patches.show([only.key], by_status=False)
+    display.mask.fade(0)
+    display.patches.show([only.key], by_status=False)
     drawn = extent(abs(user.screenshot() - bare).sum(2) > 90)
     # The top side is left out: it carries the arrowhead. The outline is 2 px wide, in a halo.
     assert np.delete(drawn, 1) == pytest.approx(np.delete(expected, 1), abs=2.6)
@@ -136,11 +136,11 @@ def test_a_dropped_slide_opens_and_a_broken_one_is_named(user, band, tmp_path):
         user.wait()
 
     drop(band)
-    assert user.desk.slide.name == "band"
+    assert user.app.slide.name == "band"
     (tmp_path / "broken.svs").write_bytes(b"II*\0" + bytes(40))
     drop(tmp_path / "broken.svs")
     assert "broken.svs" in user.problem
-    assert user.desk.slide.name == "band"
+    assert user.app.slide.name == "band"
 
 
 def test_an_unknown_scale_is_asked_for_and_remembered(user, band):
@@ -149,9 +149,9 @@ def test_an_unknown_scale_is_asked_for_and_remembered(user, band):
     QTest.keyClicks(user.widget.open_step.scale, "0,5")
     user.press("Set scale")
     assert tuple(user.viewer.layers[0].scale) == (0.5, 0.5)
-    user.desk.put(None)
+    user.app.put(None)
     user.open(band)
-    assert user.desk.slide.mpp == 0.5
+    assert user.app.slide.mpp == 0.5
 
 
 def test_a_name_with_tags_stays_text(user, band):
@@ -163,16 +163,16 @@ def test_a_name_with_tags_stays_text(user, band):
 
 def test_damaged_work_is_only_set_aside_on_request(user, band, answers):
     user.open(band)
-    index = user.desk.work.store.folder / "work.json"
-    user.desk.put(None)
+    index = user.app.editor.store.folder / "work.json"
+    user.app.put(None)
     index.write_text("{")
     answers.yes = False
     user.open(band)
     assert "damaged" in user.problem
-    assert (user.desk.work, index.read_text()) == (None, "{")
+    assert (user.app.editor, index.read_text()) == (None, "{")
     answers.yes = True
     user.open(band)
-    assert user.desk.has_mask
+    assert user.app.has_mask
     assert [path.read_text() for path in index.parents[1].glob("*damaged*/work.json")] == ["{"]
 
 
@@ -180,9 +180,9 @@ def test_cancel_stops_a_step_and_it_can_be_run_again(user, band):
     user.open(band)
     user.widget.go_to("Patch")
     user.press("Cancel")
-    assert not user.desk.state.results
+    assert not user.app.state.results
     user.press("Place patches")
-    assert user.desk.entries
+    assert user.app.entries
 
 
 def test_it_works_as_a_plugin_in_plain_napari(qtbot, answers, band):
@@ -195,13 +195,13 @@ def test_it_works_as_a_plugin_in_plain_napari(qtbot, answers, band):
         user.step("Patch")
         assert [layer.name for layer in viewer.layers] == ["band", "Mask", "Full thickness"]
         viewer.open_sample("napari-patcher", "conjunctiva")
-        user.wait(lambda: user.desk.slide.name != "band")
+        user.wait(lambda: user.app.slide.name != "band")
         assert [layer.name for layer in viewer.layers] == ["case_1_match_1_h&e", "Mask"]
 
         viewer.window.remove_dock_widget(user.widget)
         assert not viewer.layers
         again = User(viewer.window.add_plugin_dock_widget("napari-patcher")[1])
         again.open(band)
-        assert again.desk.entries
+        assert again.app.entries
     finally:
         viewer.close()

@@ -10,7 +10,7 @@ from user import CTRL, RIGHT, SHIFT
 
 from napari_patcher.geometry import Box, Grid
 from napari_patcher.masks.model import EPITHELIUM, GLASS, STROMA
-from napari_patcher.work.entries import Status
+from napari_patcher.patchers.entries import Status
 
 WHOLE = Grid(0, 0, 1200, 320, 1)
 
@@ -24,7 +24,7 @@ def masking(user, band):
 
 
 def labels(user):
-    return user.desk.mask.render(WHOLE)
+    return user.app.mask.render(WHOLE)
 
 
 def test_each_tool_paints_and_is_one_undo_step(masking):
@@ -111,15 +111,15 @@ def test_a_mask_goes_to_qupath_and_back_with_a_choice_of_class(
     user.drag((100, 200), (160, 200))
     monkeypatch.setattr(QInputDialog, "getItem", lambda *_, **__: ("A", True))
     user.pick("More", "Load a mask")
-    assert "replace yours" in answers.asked[-1]
+    assert "replace your mask" in answers.asked[-1]
     assert np.array_equal(labels(user) == EPITHELIUM, band_labels() == EPITHELIUM)
 
 
 def test_an_earlier_mask_can_be_restored_after_reopening(masking, band):
     user = masking
-    user.desk.work.save()
+    user.app.editor.save()
     user.drag((100, 200), (160, 200))
-    user.desk.put(None)
+    user.app.put(None)
     user.open(band)
     assert labels(user)[200, 130] == EPITHELIUM
     user.pick("More", "First mask")
@@ -138,31 +138,31 @@ def test_pieces_can_be_split_left_out_and_added(user, band):
     user.drag((620, 20), (680, 60))
     assert pieces.count() == 4
     user.step("Patch")
-    assert max(entry.patch.x for entry in user.desk.entries) < 600
+    assert max(entry.patch.x for entry in user.app.entries) < 600
 
 
 def test_patches_follow_the_mask_and_decisions_elsewhere_stay(reviewing, answers):
-    user, desk = reviewing, reviewing.desk
+    user, app = reviewing, reviewing.app
     user.press("Approve all")
-    before = {entry.patch for entry in desk.entries}
+    before = {entry.patch for entry in app.entries}
     user.step("Mask")
     user.key("B")
     user.drag((240, 150), (330, 150), (330, 168), (240, 168))
-    assert 0 < sum(entry.outdated for entry in desk.entries) < 6
+    assert 0 < sum(entry.outdated for entry in app.entries) < 6
     user.step("Review")
     user.press("Update the patches")
     assert answers.asked
-    assert not any(entry.outdated for entry in desk.entries)
-    assert {entry.status for entry in desk.entries if entry.patch in before} == {Status.APPROVED}
-    assert {e.status for e in desk.entries if e.patch not in before} == {Status.UNREVIEWED}
+    assert not any(entry.outdated for entry in app.entries)
+    assert {entry.status for entry in app.entries if entry.patch in before} == {Status.APPROVED}
+    assert {e.status for e in app.entries if e.patch not in before} == {Status.UNREVIEWED}
 
 
 def test_restoring_the_mask_makes_its_patches_good_again(reviewing):
-    user, desk = reviewing, reviewing.desk
+    user, app = reviewing, reviewing.app
     user.step("Mask")
     user.key("B")
     user.drag((240, 150), (330, 150))
-    desk.work.save()
-    assert any(entry.outdated for entry in desk.entries)
+    app.editor.save()
+    assert any(entry.outdated for entry in app.entries)
     user.pick("More", "First mask")
-    assert not any(entry.outdated for entry in desk.entries)
+    assert not any(entry.outdated for entry in app.entries)

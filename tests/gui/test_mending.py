@@ -12,8 +12,7 @@ from napari_patcher.gui.view.mask_picture import HIGHLIGHT
 from napari_patcher.masks.model import EPITHELIUM
 from napari_patcher.patchers.result import MASK_DOUBTFUL
 from napari_patcher.segmentation.model_file import BUILT_IN
-from napari_patcher.work.learning import segmenter_for
-from napari_patcher.work.preferences import Preferences
+from napari_patcher.workspace.preferences import Preferences
 
 HOLED, GAPS = with_gaps(sample_of().labels)
 
@@ -36,7 +35,7 @@ def stroke_in(user, gap):
 
 
 def share(user, gap):
-    return (whole(user.desk.mask)[gap] == EPITHELIUM).mean()
+    return (whole(user.app.mask)[gap] == EPITHELIUM).mean()
 
 
 def is_striped(user):
@@ -49,21 +48,21 @@ def test_a_stroke_mends_its_mistake_as_one_undo_step_and_the_brush_stays_exact(m
     assert share(user, GAPS[0]) > 0.75
     assert share(user, GAPS[1]) == 0
     user.key("Z", CTRL)
-    assert np.array_equal(whole(user.desk.mask), HOLED)
+    assert np.array_equal(whole(user.app.mask), HOLED)
     user.key("B")
     stroke_in(user, GAPS[0])
-    assert np.array_equal(whole(user.desk.mask) != HOLED, whole(user.desk.mask.paint) > HOLED % 2)
+    assert np.array_equal(whole(user.app.mask) != HOLED, whole(user.app.mask.paint) > HOLED % 2)
 
 
 def test_look_alikes_are_shown_with_their_area_and_taken_only_as_far_as_accepted(mending):
     user, panel = mending, mending.widget.step.proposal
     stroke_in(user, GAPS[0])
-    mended = user.desk.mask
+    mended = user.app.mask
     user.key("L")
     assert re.fullmatch(r"[\d,]+ µm²  to epithelium", panel.places.item(0).text())
     assert is_striped(user)
     user.key("Escape")
-    assert user.desk.mask is mended
+    assert user.app.mask is mended
     assert not is_striped(user)
     user.key("L")
     user.press("Tick none")
@@ -74,7 +73,7 @@ def test_look_alikes_are_shown_with_their_area_and_taken_only_as_far_as_accepted
     assert share(user, GAPS[1]) > 0.7
     assert panel.isHidden()
     user.key("Z", CTRL)
-    assert user.desk.mask.same_as(mended)
+    assert user.app.mask.same_as(mended)
 
 
 def test_unsure_places_are_stepped_through(mending):
@@ -92,26 +91,26 @@ def test_a_checked_mask_stays_and_teaches_the_next_slide(mending, tmp_path):
     user.key("C")
     user.pick("More", "Guess again")
     assert "checked pieces stay" in user.message
-    assert np.array_equal(whole(user.desk.mask), HOLED)
+    assert np.array_equal(whole(user.app.mask), HOLED)
     Image.fromarray(sample_of(seed=1).pixels).save(tmp_path / "case_2_he.png")
     user.open(tmp_path / "case_2_he.png")
-    segmenter = segmenter_for(user.desk.slide)
+    segmenter = user.app.workspace.segmenter()
     assert segmenter.adaptation is not None
-    assert user.desk.mask.same_as(segmenter.first_mask())
+    assert user.app.mask.same_as(segmenter.first_mask())
     user.open(tmp_path / "case_1_he.png")
-    assert all(piece.checked for piece in user.desk.mask.pieces)
+    assert all(piece.checked for piece in user.app.mask.pieces)
 
 
 def test_a_doubtful_piece_is_named_and_flags_its_patches_until_it_is_checked(mending):
-    user, desk = mending, mending.desk
-    first, second = desk.mask.pieces
-    desk.set_mask("Doubt", replace(desk.mask, pieces=[replace(first, confidence=0.4), second]))
+    user, app = mending, mending.app
+    first, second = app.mask.pieces
+    app.set_mask("Doubt", replace(app.mask, pieces=[replace(first, confidence=0.4), second]))
     assert "doubtful, confidence 40%" in user.widget.step.checking.pieces.item(0).text()
     user.step("Patch")
-    assert 0 < sum(MASK_DOUBTFUL in e.facts.flags for e in desk.entries) < len(desk.entries)
+    assert 0 < sum(MASK_DOUBTFUL in e.facts.flags for e in app.entries) < len(app.entries)
     user.step("Mask")
     user.press("The whole mask is right")
-    assert not any(MASK_DOUBTFUL in e.facts.flags or e.outdated for e in desk.entries)
+    assert not any(MASK_DOUBTFUL in e.facts.flags or e.outdated for e in app.entries)
 
 
 def test_a_model_is_chosen_remembered_and_given_up(user, answers, tmp_path, band):
@@ -126,4 +125,4 @@ def test_a_model_is_chosen_remembered_and_given_up(user, answers, tmp_path, band
     user.open(band)
     assert "lab.model: there is no such model" in user.problem
     user.pick("Model: lab.model", "The built-in")
-    assert user.desk.has_mask
+    assert user.app.has_mask

@@ -8,9 +8,9 @@ from qtpy.QtTest import QTest
 from user import LEFT, NO_KEY, SHIFT
 
 from napari_patcher.cli import main
+from napari_patcher.patchers.entries import Status
 from napari_patcher.sample.drawing import draw_sample
-from napari_patcher.work import matching
-from napari_patcher.work.entries import Status
+from napari_patcher.workspace import matching
 
 
 def stains_by_match(folder):
@@ -23,42 +23,42 @@ def stains_by_match(folder):
 
 
 def test_one_review_gives_matched_patches_in_three_stains(user, case, answers, tmp_path):
-    desk = user.desk
+    app = user.app
     user.open(case[0].parent)
     assert user.message == ""
     user.step("Patch")
     gallery = user.step("Review").gallery
-    user.click((desk.entries[4].patch.x, desk.entries[4].patch.y))
+    user.click((app.entries[4].patch.x, app.entries[4].patch.y))
     for _ in range(4):
         user.key("A")
     step = user.step("Stains")
     user.press("Match the stains")
-    assert [pane.scene.title for pane in user.stage.panes.panes] == [
+    assert [pane.scene.title for pane in user.display.panes.panes] == [
         *("H&E", "Melan-A, aligned", "Sox-10, aligned")
     ]
-    assert len(gallery.pictures(desk.entries[0])) == 3
-    user.wait(lambda: user.widget.worklist.standings[case[1]].stage == "matched")
+    assert len(gallery.pictures(app.entries[0])) == 3
+    user.wait(lambda: user.widget.worklist.statuses[case[1]].stage == "matched")
     for view in ("Blend", "Checkers"):
         user.press(view)
-        user.wait(lambda: not any(pane.loader.busy for pane in user.stage.panes.panes))
-        assert user.screenshot(user.stage.panes).std() > 10
+        user.wait(lambda: not any(pane.loader.busy for pane in user.display.panes.panes))
+        assert user.screenshot(user.display.panes).std() > 10
 
     # Two matches are doubtful, and the user vouches for the first alone.
-    melan, doubtful = step.partner, {entry.patch for entry in desk.entries[4:6]}
+    melan, doubtful = step.partner, {entry.patch for entry in app.entries[4:6]}
     flagged = [replace(m, flags=("poor fit",) * (m.source in doubtful)) for m in melan.matches]
-    desk.commit("Doubt", matching.with_partner(desk.state, replace(melan, matches=tuple(flagged))))
-    desk.select([])
+    app.commit("Doubt", matching.with_partner(app.state, replace(melan, matches=tuple(flagged))))
+    app.select([])
     user.key("S")
     user.key("A")
-    assert step.partner.by_source[desk.entries[4].patch].status is Status.APPROVED
-    desk.select([desk.entries[7].number])
+    assert step.partner.by_source[app.entries[4].patch].status is Status.APPROVED
+    app.select([app.entries[7].number])
     user.key("R")
     user.step("Review")
     user.key("Down", SHIFT)
     user.key("A")
-    user.wait(lambda: desk.entries[7].patch in step.partner.by_source)
+    user.wait(lambda: app.entries[7].patch in step.partner.by_source)
 
-    desk.put(None)
+    app.put(None)
     user.open(case[0])
     user.wait(lambda: len(user.widget.partners.paths) == 2)
     export, answers.path = user.step("Export"), tmp_path
@@ -71,7 +71,7 @@ def test_one_review_gives_matched_patches_in_three_stains(user, case, answers, t
     assert stains_by_match(tmp_path / "shell") == [three, two, three, two]
 
     user.open(case[1])
-    assert desk.state.mask_source == "carried"
+    assert app.mask.origin.describe() == "Carried over from case_1_match_1_h&e"
     user.step("Patch")
     user.press("Place patches")
     answers.yes = False
@@ -88,7 +88,7 @@ def test_a_slide_is_matched_by_hand_and_mended_with_point_pairs(user, case, answ
     user.press("Mend the fit")
     ours, theirs = (draw_sample(stain, mpp=1.5).landmarks for stain in ("H&E", "Sox-10"))
     for row in (0, len(ours) // 3, -1):
-        for pane, points in zip(user.stage.panes.panes, (ours, theirs), strict=True):
+        for pane, points in zip(user.display.panes.panes, (ours, theirs), strict=True):
             QTest.mouseClick(pane, LEFT, NO_KEY, pane.viewport.to_screen(*points[row]).toPoint())
     user.press("Align")
     alignment = matching.alignment_of(step.partner.aligned)

@@ -4,7 +4,7 @@ from bands import band_labels, write_band
 from PIL import Image
 
 from napari_patcher.export.options import ExportOptions
-from napari_patcher.work.recipe import read_recipe
+from napari_patcher.workspace.recipe import read_recipe
 
 
 def test_a_folder_is_worked_through_and_exported_as_one(user, answers, tmp_path):
@@ -14,20 +14,20 @@ def test_a_folder_is_worked_through_and_exported_as_one(user, answers, tmp_path)
         write_band(folder / f"case_{number}_h&e.png", number)
         Image.fromarray(band_labels()).save(folder / f"case_{number}_h&e_mask.png")
     (folder / "case_2_h&e.tif").write_bytes(b"not a slide")
-    desk, worklist = user.desk, user.widget.worklist
+    app, worklist = user.app, user.widget.worklist
 
     def stages():
-        return [found.stage for found in worklist.standings.values()]
+        return [found.stage for found in worklist.statuses.values()]
 
     user.open(folder)
     user.step("Patch")
     user.step("Review")
     user.press("Approve all")
-    approved = len(desk.entries)
+    approved = len(app.entries)
     user.key("PageDown")
     assert "case_2_h&e.tif" in user.problem
     user.key("PageDown")
-    assert desk.slide.name == "case_3_h&e"
+    assert app.slide.name == "case_3_h&e"
     user.step("Patch")
     user.step("Review")
     user.key("A")

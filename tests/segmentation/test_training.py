@@ -12,7 +12,8 @@ from napari_patcher.segmentation.inputs import network_input
 from napari_patcher.segmentation.model_file import OUTPUTS, Model, read_model
 from napari_patcher.segmentation.training.batches import batches
 from napari_patcher.segmentation.training.examples import UNJUDGED, Example, random_crop
-from napari_patcher.work.session import Work
+from napari_patcher.workspace.editor import Editor
+from napari_patcher.workspace.workspace import Workspace
 
 SECOND = 1 / 60
 
@@ -99,7 +100,7 @@ def test_checked_pieces_teach_and_a_model_that_is_no_better_is_said_to_be(torch,
         patcher.train_model(tmp_path, tmp_path / "a.model", minutes=SECOND)
     for path in paths:
         with patcher.open_slide(path, MPP) as slide:
-            work = Work(slide)
+            work = Editor(Workspace(slide))
             work.set_mask("Check", set_checked(patcher.mask_for(slide), [1], True))
             work.close()
     report = patcher.train_model(tmp_path, tmp_path / "a.model", minutes=SECOND, mpp=MPP)

@@ -5,8 +5,9 @@ from napari_patcher.patchers.place import place_patches
 from napari_patcher.patchers.settings import PatchSettings
 from napari_patcher.slides.opening import open_slide
 from napari_patcher.work import review
-from napari_patcher.work.session import Work
 from napari_patcher.work.state import State
+from napari_patcher.workspace.editor import Editor
+from napari_patcher.workspace.workspace import Workspace
 
 
 @pytest.fixture
@@ -24,7 +25,7 @@ def patched():
 
 @pytest.fixture
 def work(slide, patched):
-    work = Work(slide)
+    work = Editor(Workspace(slide))
     work.commit("Patch", patched, undoable=False)
     yield work
     work.close(discard=True)

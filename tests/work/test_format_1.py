@@ -1,19 +1,21 @@
 """Work that was saved in format 1 opens whole. The folder beside this file must never change."""
 
+import json
 import shutil
 from pathlib import Path
 
 import numpy as np
 import pytest
 
+from napari_patcher import mask_for, open_slide
 from napari_patcher.geometry import Patch
-from napari_patcher.segmentation.model_file import read_model
-from napari_patcher.work import matching
-from napari_patcher.work.entries import Status
-from napari_patcher.work.job import mask_for, open_scaled
-from napari_patcher.work.learning import relearn, segmenter_for
-from napari_patcher.work.preferences import Preferences
-from napari_patcher.work.store import Store, leader_name
+from napari_patcher.patchers.entries import Status
+from napari_patcher.work.format.records import VERSION
+from napari_patcher.work.store import Store
+from napari_patcher.workspace import matching
+from napari_patcher.workspace.inputs import Inputs
+from napari_patcher.workspace.learning import relearn, segmenter_for
+from napari_patcher.workspace.preferences import Preferences
 
 FOLDER = Path(__file__).with_name("format_1")
 
@@ -21,7 +23,7 @@ FOLDER = Path(__file__).with_name("format_1")
 @pytest.fixture
 def store(home):
     shutil.copytree(FOLDER / "home", home, dirs_exist_ok=True)
-    with open_scaled(FOLDER / "case_1_he.jpg") as slide:
+    with open_slide(FOLDER / "case_1_he.jpg") as slide:
         yield Store(slide)
 
 
@@ -53,10 +55,11 @@ def test_the_other_stain(store):
     assert [match.holds for match in partner.matches[:3]] == [True, True, False]
     moved = matching.alignment_of(partner.aligned).to_moving((250, 85))
     assert moved == pytest.approx([240.06, 90.07], abs=0.05)
-    with open_scaled(FOLDER / "case_1_melan.jpg") as other:
+    with open_slide(FOLDER / "case_1_melan.jpg") as other:
         theirs = Store(other).load()
-        assert theirs.mask_source == "carried"
-        assert leader_name(other.fingerprint, theirs.leader) == "case_1_he"
+        assert theirs.mask.origin.kind == "carried"
+        assert mask_for(other).same_as(theirs.mask)
+        assert Store(other).leader_name(theirs.leader) == "case_1_he"
 
 
 def test_the_preferences(store):
@@ -66,12 +69,24 @@ def test_the_preferences(store):
 def test_a_lesson_is_rebuilt_from_the_saved_strokes_and_left_alone(store, slide, home):
     (lesson,) = home.glob("lessons/*/*.json")
     content, slide.name = lesson.read_bytes(), "case_2_he"
-    (taught,) = relearn(slide, read_model(), [store.slide.path])
+    (taught,) = relearn(slide, Inputs(), [store.slide.path])
     taught.save()
-    assert segmenter_for(slide).adaptation is not None
-    assert list(relearn(slide, read_model(), [store.slide.path])) == []
+    assert segmenter_for(slide, Inputs()).adaptation is not None
+    assert list(relearn(slide, Inputs(), [store.slide.path])) == []
     assert lesson.read_bytes() == content
 
 
 def test_the_saved_mask_stands_against_the_new_model(store):
     assert mask_for(store.slide).same_as(store.load().mask)
+
+
+def test_it_is_the_same_after_being_saved_in_the_present_format(store):
+    before = store.load()
+    Store(store.slide).save(before, "Saved again")
+    after = Store(store.slide).load()
+    assert json.loads((store.folder / "work.json").read_bytes())["version"] == VERSION
+    assert after.mask.same_as(before.mask)
+    assert after.mask.origin.corrected
+    assert list(map(vars, after.results)) == list(map(vars, before.results))
+    assert after.partners[0].matches == before.partners[0].matches
+    assert len(store.index().earlier_masks) == 1

@@ -6,10 +6,10 @@ from napari_patcher.errors import PatcherError
 from napari_patcher.geometry import Patch
 from napari_patcher.masks.model import EPITHELIUM
 from napari_patcher.masks.painting import brush_area, painted
+from napari_patcher.patchers.entries import Status
 from napari_patcher.patchers.place import place_patches
 from napari_patcher.patchers.settings import PatchSettings
-from napari_patcher.work import following, review
-from napari_patcher.work.entries import Status
+from napari_patcher.work import outdating, review
 
 
 def approve_all(state):
@@ -22,7 +22,7 @@ def run(state, settings, **options):
 
 def thickened(state):
     mask = painted(state.mask, *brush_area((250, 160), (300, 160), 30), EPITHELIUM)
-    return following.follow_mask(state, mask)
+    return outdating.follow_mask(state, mask)
 
 
 def test_a_changed_square_is_no_longer_approved_but_keeps_its_class_and_note(patched):
@@ -65,8 +65,8 @@ def test_only_patches_under_an_edit_go_out_of_date(patched):
 
 def test_updating_keeps_decisions_elsewhere_and_approves_nothing_new(patched):
     before = thickened(approve_all(patched))
-    layout = following.place_again(before.chosen, before.mask, 1.0)
-    after = following.renewed(before.chosen, layout)
+    layout = outdating.place_again(before.chosen, before.mask, 1.0)
+    after = outdating.renewed(before.chosen, layout)
     kept = {e.number: e.patch for e in before.chosen.entries if not e.outdated}
     old_squares = {entry.patch for entry in before.chosen.entries}
     assert kept.items() <= {e.number: e.patch for e in after.approved}.items()

@@ -16,11 +16,13 @@ from napari_patcher.errors import FileError
 from napari_patcher.geometry import Grid
 from napari_patcher.masks.model import EPITHELIUM, Piece
 from napari_patcher.masks.painting import brush_area, painted
+from napari_patcher.patchers.entries import Status
 from napari_patcher.slides.opening import open_slide
-from napari_patcher.work import format, job, review
-from napari_patcher.work.entries import Status
-from napari_patcher.work.session import Work
+from napari_patcher.work import review
+from napari_patcher.work.format import conversion, records
 from napari_patcher.work.store import RECENT_MASKS, DamagedWork, Store
+from napari_patcher.workspace.editor import Editor
+from napari_patcher.workspace.workspace import Workspace
 
 
 def paint(work, x=200):
@@ -39,7 +41,13 @@ def contents(state):
         )
         for p in state.mask.pieces
     ]
-    return pieces, [vars(result) for result in state.results], state.chosen_key, state.mpp
+    return (
+        pieces,
+        state.mask.origin,
+        [vars(result) for result in state.results],
+        state.chosen_key,
+        state.mpp,
+    )
 
 
 def files(folder):
@@ -50,9 +58,11 @@ def files(folder):
 def test_a_piece_survives_encoding(planes):
     grid = Grid(8, 12, planes.shape[2], planes.shape[1], 4)
     piece = Piece(3, grid, planes[0] > 99, planes[1] % 3, planes[2] % 4, included=False)
-    saved = format.SavedPiece(number=3, x=8, y=12, included=False, part="0" * 24 + ".png")
-    back = format.decode_piece(format.encode_piece(piece), saved, 4)
-    assert (back.number, back.grid, back.included) == (3, grid, False)
+    saved = records.SavedPiece(
+        number=3, x=8, y=12, included=False, confidence=0.5, checked=True, part="0" * 24 + ".png"
+    )
+    back = conversion.decode_piece(conversion.encode_piece(piece), saved, 4)
+    assert (back.number, back.grid, back.included, back.checked) == (3, grid, False, True)
     for name in ("territory", "labels", "strokes"):
         assert np.array_equal(getattr(back, name), getattr(piece, name))
 
@@ -61,7 +71,7 @@ def test_a_piece_survives_encoding(planes):
 def test_decisions_survive_encoding(patched, text, status, degrees):
     state = review.reshape(patched, [1], lambda patch: patch.turned(degrees))
     result = review.decide(review.annotate(state, [1], text), [1], status).chosen
-    assert vars(format.RESULT.validate_json(format.RESULT.dump_json(result))) == vars(result)
+    assert vars(conversion.decode_result(conversion.encode_result(result))) == vars(result)
 
 
 def test_work_is_saved_without_being_asked(work, slide):
@@ -99,7 +109,10 @@ def test_earlier_masks_can_be_restored_and_old_ones_are_thinned(work, patched):
     index = work.store.index()
     assert RECENT_MASKS < len(index.earlier_masks) <= RECENT_MASKS + 3
     assert work.store.load_mask(index.earlier_masks[0]).same_as(patched.mask)
-    assert {path.name for path in (work.store.folder / "parts").iterdir()} == index.parts
+    assert {path.name for path in (work.store.folder / "parts").iterdir()} == {
+        *index.parts,
+        "index.json",
+    }
 
 
 def test_work_follows_a_moved_slide_and_not_its_old_name(work, slide, tmp_path):
@@ -114,33 +127,50 @@ def test_work_follows_a_moved_slide_and_not_its_old_name(work, slide, tmp_path):
 
 def test_a_second_window_is_refused_until_the_first_closes(work, slide):
     with pytest.raises(FileError, match="another window"):
-        Work(slide)
+        Editor(Workspace(slide))
     work.close()
-    second = Work(slide)
+    second = Editor(Workspace(slide))
     assert contents(second.state) == contents(work.state)
     second.close()
 
 
-@pytest.mark.parametrize("pattern", ["work.json", "parts/*.png", "parts/*.json"])
+@pytest.mark.parametrize(
+    "pattern", ["work.json", "parts/*.png", "parts/????????????????????????.json"]
+)
 def test_damaged_work_is_named_and_left_alone(work, slide, pattern):
     work.close()
     path = next(work.store.folder.glob(pattern))
     path.write_bytes(path.read_bytes()[:-20])
     before = files(work.store.folder)
     with pytest.raises(DamagedWork, match="band is damaged") as raised:
-        Work(slide)
+        Editor(Workspace(slide))
     assert raised.value.path == path
     assert files(work.store.folder) == before
     assert list(files(Store(slide).set_aside()).values()) != []
 
 
+@pytest.mark.parametrize("lost", [["work.json"], ["work.json", "parts/index.json"]])
+def test_work_without_its_index_is_damaged_and_can_be_recovered(work, slide, lost):
+    work.commit("Approve", review.decide(work.state, [1, 3], Status.APPROVED))
+    work.close()
+    for name in lost:
+        (work.store.folder / name).unlink()
+    before = files(work.store.folder)
+    with pytest.raises(DamagedWork):
+        Editor(Workspace(slide))
+    recovered = Store(slide).recover()
+    assert [entry.number for entry in recovered.chosen.approved] == [1, 3]
+    assert (recovered.mask is not None) == (len(lost) == 1)
+    assert files(work.store.folder) == before
+
+
 def test_work_from_a_newer_version_is_left_alone(work, slide):
     work.close()
     path = work.store.folder / "work.json"
-    path.write_text(json.dumps({"format": "napari-patcher work", "version": 2}))
+    path.write_text(json.dumps({"format": "napari-patcher work", "version": 99}))
     with pytest.raises(FileError, match="newer napari-patcher"):
-        Work(slide)
-    assert json.loads(path.read_text())["version"] == 2
+        Editor(Workspace(slide))
+    assert json.loads(path.read_text())["version"] == 99
 
 
 def test_a_full_disk_keeps_the_last_good_state_and_the_work_open(work, slide, monkeypatch):
@@ -164,13 +194,13 @@ def test_without_the_window_saved_work_is_used_and_not_changed(work, slide):
     work.commit("Scale", replace(work.state, mpp=0.8))
     paint(work)
     work.save()
-    with job.open_scaled(slide.path) as again:
-        assert again.mpp == 0.8
-        fresh = job.select_patches(again)
+    with Workspace(slide.path) as again:
+        assert again.slide.mpp == 0.8
+        fresh = again.selection()
         assert not fresh.reviewed
         assert fresh.mask.same_as(work.state.mask)
         work.commit("Approve", review.decide(work.state, [2, 5], Status.APPROVED))
         work.close()
         before = files(work.store.folder)
-        assert [entry.number for entry in job.select_patches(again).entries] == [2, 5]
+        assert [entry.number for entry in Workspace(again.slide).patches()] == [2, 5]
         assert files(work.store.folder) == before

@@ -9,7 +9,7 @@ from importlib import import_module
 from importlib.metadata import version
 from pathlib import Path
 
-from napari_patcher.errors import PatcherError
+from napari_patcher.failures import explain
 
 COMMANDS = ("run", "mask", "cut", "sizes", "align", "train")
 """Each is a module here, with a docstring, `add_arguments(parser)` and `run(arguments)`."""
@@ -34,13 +34,8 @@ def main(argv: Sequence[str] | None = None) -> int:
         os.environ["NAPARI_PATCHER_HOME"] = str(Path(arguments.work).absolute())
     try:
         return module.run(arguments)
-    except PatcherError as error:
-        print(f"napari-patcher: {error}", file=sys.stderr)
-    except OSError as error:
-        place = f"{error.filename}: " if error.filename else ""
-        print(f"napari-patcher: {place}{error.strerror or error}", file=sys.stderr)
-    except MemoryError:
-        print("napari-patcher: there is not enough memory", file=sys.stderr)
+    except Exception as error:
+        print(f"napari-patcher: {explain(error)}", file=sys.stderr)
     except KeyboardInterrupt:
         print("napari-patcher: stopped", file=sys.stderr)
         return 130

@@ -11,6 +11,7 @@ from napari_patcher.files import write_atomically
 if TYPE_CHECKING:
     from napari_patcher.slides.base import Slide
     from napari_patcher.stains.alignment import Alignment
+    from napari_patcher.workspace.workspace import Workspace
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -34,11 +35,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(arguments: argparse.Namespace) -> int:
     from napari_patcher.stains.points import read_points
-    from napari_patcher.work.job import open_scaled
+    from napari_patcher.workspace.workspace import Workspace
 
     _check_out(arguments.out, arguments.fixed, arguments.moving, arguments.points)
-    with open_scaled(arguments.fixed) as fixed, open_scaled(arguments.moving) as moving:
-        table = read_points(arguments.points, fixed)
+    with Workspace(arguments.fixed) as fixed, Workspace(arguments.moving) as other:
+        table, moving = read_points(arguments.points, fixed.slide), other.slide
         alignment = _alignment_of(fixed, moving)
     if not alignment.pairs:
         raise _not_matching(alignment, arguments.fixed, arguments.moving)
@@ -53,15 +54,15 @@ def run(arguments: argparse.Namespace) -> int:
     return 0
 
 
-def _alignment_of(fixed: "Slide", moving: "Slide") -> "Alignment":
+def _alignment_of(fixed: "Workspace", moving: "Slide") -> "Alignment":
     from napari_patcher.cli.bar import progress_bar
     from napari_patcher.stains.alignment import align_slides
-    from napari_patcher.work.matching import alignment_of, saved_partner
+    from napari_patcher.workspace.matching import alignment_of, saved_partner
 
     if partner := saved_partner(fixed, moving):  # it may have been mended by hand
         return alignment_of(partner.aligned)
     with progress_bar() as progress:
-        return align_slides(fixed, moving, progress=progress)
+        return align_slides(fixed.slide, moving, progress=progress)
 
 
 def _check_out(out: Path, *inputs: Path) -> None:

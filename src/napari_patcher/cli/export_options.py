@@ -5,6 +5,7 @@ from dataclasses import fields, replace
 from pathlib import Path
 from typing import get_args
 
+from napari_patcher.cli.arguments import number, numbers
 from napari_patcher.export.options import ExportOptions, FolderLayout, ImageFormat
 
 
@@ -13,7 +14,7 @@ def add_export_options(parser: argparse.ArgumentParser, masks: bool = True) -> N
     group = parser.add_argument_group("export", argument_default=argparse.SUPPRESS)
     add = group.add_argument
     add("--size-px", type=int, metavar="N", help="resize every patch to N pixels a side")
-    add("--target-mpp", type=float, metavar="X", help="resize every patch to X µm a pixel")
+    add("--target-mpp", type=number, metavar="X", help="resize every patch to X µm a pixel")
     add("--format", dest="image_format", choices=get_args(ImageFormat), help="by default png")
     add("--no-images", dest="images", action="store_false", help="write the table but no images")
     if masks:
@@ -31,7 +32,7 @@ def add_export_options(parser: argparse.ArgumentParser, masks: bool = True) -> N
         add(f"--{what}-column", metavar="NAME", help=f"the case table's column for the {what}")
     add(
         "--splits",
-        type=_shares,
+        type=numbers(3),
         metavar="70,15,15",
         help="shares of patients, or else of cases, for training, validation and test",
     )
@@ -48,10 +49,3 @@ def export_options(
     if given.keys() & {"size_px", "target_mpp"}:
         given = {"size_px": None, "target_mpp": None, **given}
     return replace(saved or ExportOptions(), **given)
-
-
-def _shares(text: str) -> tuple[float, ...]:
-    try:
-        return tuple(float(share) for share in text.replace("/", ",").split(","))
-    except ValueError:
-        raise argparse.ArgumentTypeError("give three shares, such as 70,15,15") from None

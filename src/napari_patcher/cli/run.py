@@ -10,6 +10,7 @@ from dataclasses import fields, replace
 from pathlib import Path
 from typing import get_args
 
+from napari_patcher.cli.arguments import add_inputs, inputs, number, numbers
 from napari_patcher.cli.export_options import add_export_options, export_options
 from napari_patcher.errors import SettingError
 from napari_patcher.patchers.settings import PARAMETERS, TITLES, Algorithm, PatchSettings, Tilt
@@ -22,9 +23,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("paths", nargs="+", type=Path, metavar="SLIDE|FOLDER")
     add("--out", type=Path, required=True, metavar="DIR", help="a new folder, or an earlier run's")
     add("--mask", type=Path, metavar="FILE", help="the mask of the one slide given")
-    add("--mask-class", metavar="NAME", help="the epithelium's class in mask files")
-    add("--model", type=Path, metavar="MODEL", help="make automatic masks with one from `train`")
-    add("--mpp", type=float, metavar="X", help="micrometres a pixel, in place of the slides' own")
+    add_inputs(parser)
     add("--settings", type=Path, metavar="FILE.json", help="saved in the app; options go on top")
     add(
         "--include-unreviewed",
@@ -49,21 +48,24 @@ def _add_patching_options(parser: argparse.ArgumentParser) -> None:
     ).add_argument
     add("--algorithm", choices=get_args(Algorithm), help="by default full-thickness")
     add("--tilt", choices=get_args(Tilt), help="by default the patcher's own")
-    add("--sizes", type=_lengths, metavar="A,B,…", help="the only sides allowed")
+    add("--sizes", type=numbers(), metavar="A,B,…", help="the only sides allowed")
     add(
-        "--least-size", type=float, metavar="X", help="the smallest side; by default 16 µm or 32 px"
+        "--least-size",
+        type=number,
+        metavar="X",
+        help="the smallest side; by default 16 µm or 32 px",
     )
     add(
         "--margin",
         dest="margin_percent",
-        type=float,
+        type=number,
         metavar="PERCENT",
         help="glass and stroma to show on each side, as a share of the band's thickness",
     )
     add(
         "--overlap",
         dest="overlap_percent",
-        type=float,
+        type=number,
         metavar="PERCENT",
         help="how much patches may overlap; by default 10",
     )
@@ -72,7 +74,7 @@ def _add_patching_options(parser: argparse.ArgumentParser) -> None:
 def run(arguments: argparse.Namespace) -> int:
     from napari_patcher.cli.bar import progress_bar
     from napari_patcher.cohort.running import NothingExported, run_cohort
-    from napari_patcher.work.recipe import Recipe, read_recipe
+    from napari_patcher.workspace.recipe import Recipe, read_recipe
 
     saved = read_recipe(arguments.settings) if arguments.settings else Recipe()
     recipe = Recipe(
@@ -85,15 +87,13 @@ def run(arguments: argparse.Namespace) -> int:
                 arguments.paths,
                 arguments.out,
                 recipe,
-                mpp=arguments.mpp,
                 mask=arguments.mask,
-                epithelium_class=arguments.mask_class,
-                model=arguments.model,
                 unreviewed="include" if arguments.include_unreviewed else "alone",
                 match_stains=arguments.match_stains,
                 workers=arguments.workers,
                 scheduler=arguments.scheduler,
                 progress=progress,
+                **inputs(arguments),
             )
     except NothingExported as error:
         _complain(*str(error).splitlines(), *[_TO_INCLUDE] * bool(error.left_out))
@@ -122,10 +122,3 @@ def _patching(arguments: argparse.Namespace, saved: PatchSettings) -> PatchSetti
 def _complain(*lines: str) -> None:
     for line in lines:
         print(f"napari-patcher: {line}", file=sys.stderr)
-
-
-def _lengths(text: str) -> tuple[float, ...]:
-    try:
-        return tuple(map(float, text.replace(",", " ").split()))
-    except ValueError:
-        raise argparse.ArgumentTypeError("give sides such as 64,128,256") from None

@@ -9,6 +9,7 @@ from argparse import ArgumentParser, Namespace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from napari_patcher.cli.arguments import add_inputs, inputs
 from napari_patcher.errors import FileError
 from napari_patcher.wording import tabulated
 
@@ -19,10 +20,9 @@ if TYPE_CHECKING:
 def add_arguments(parser: ArgumentParser) -> None:
     add = parser.add_argument
     add("paths", nargs="+", type=Path, metavar="DIR", help="slides, their folders, or exports")
+    add_inputs(parser)
     add("--json", action="store_true", help="print the findings as JSON")
     add("--report", type=Path, metavar="FILE.html", help="also write a report with plots")
-    add("--mpp", type=float, metavar="X", help="micrometres a pixel, in place of the slides' own")
-    add("--mask-class", metavar="NAME", help="the epithelium's class in masks beside the slides")
 
 
 def run(arguments: Namespace) -> int:
@@ -33,12 +33,7 @@ def run(arguments: Namespace) -> int:
     if arguments.report and arguments.report.suffix.lower() not in (".html", ".htm"):
         raise FileError(arguments.report, "a report's name must end in .html")
     with progress_bar() as progress:
-        study = study_paths(
-            arguments.paths,
-            mpp=arguments.mpp,
-            epithelium_class=arguments.mask_class,
-            progress=progress,
-        )
+        study = study_paths(arguments.paths, progress=progress, **inputs(arguments))
     print(json.dumps(study.as_json(), indent=2) if arguments.json else _summary(study))
     for note in study.notes:
         print(f"napari-patcher: {note}", file=sys.stderr)

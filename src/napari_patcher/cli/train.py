@@ -8,6 +8,7 @@ import argparse
 import sys
 from pathlib import Path
 
+from napari_patcher.cli.arguments import add_inputs, inputs, number
 from napari_patcher.cli.bar import progress_bar
 
 
@@ -15,10 +16,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add("paths", nargs="+", type=Path, metavar="SLIDE|FOLDER")
     add("--out", type=Path, required=True, metavar="MODEL", help="the one file to write")
-    add("--mpp", type=float, metavar="X", help="micrometres a pixel, in place of the slides' own")
-    add("--minutes", type=float, metavar="N", help="how long to train; by default 20")
-    add("--model", type=Path, metavar="MODEL", help="start from this, not from the built-in one")
-    add("--mask-class", metavar="NAME", help="the epithelium's class in mask files")
+    add_inputs(parser, model="start from this, not from the built-in one")
+    add("--minutes", type=number, metavar="N", help="how long to train; by default 20")
 
 
 def run(arguments: argparse.Namespace) -> int:
@@ -29,10 +28,8 @@ def run(arguments: argparse.Namespace) -> int:
             arguments.paths,
             arguments.out,
             minutes=DEFAULT_MINUTES if arguments.minutes is None else arguments.minutes,
-            mpp=arguments.mpp,
-            model=arguments.model,
-            epithelium_class=arguments.mask_class,
             progress=progress,
+            **inputs(arguments),
         )
     print(report.describe(), flush=True)
     for failure in report.failures:

@@ -1,4 +1,4 @@
-"""Holding an export's folder for one run, and taking stock of what earlier runs left there."""
+"""Holding an export's folder for one run, and checking what earlier runs left there."""
 
 import uuid
 from collections.abc import Iterator, Sequence
@@ -29,7 +29,7 @@ TOKEN = f"{PARTS}/run.token"
 
 
 @dataclass
-class Stock:
+class EarlierExport:
     """What an earlier run left of each slide, by its name in the export."""
 
     kept: dict[str, Outcome] = field(default_factory=dict)
@@ -63,9 +63,9 @@ def holding(
         yield
 
 
-def take_stock(out: Path, plan: Plan, jobs: Sequence[SlideJob]) -> Stock:
+def check_earlier_export(out: Path, plan: Plan, jobs: Sequence[SlideJob]) -> EarlierExport:
     """Remove all that cannot be kept, before anything new is written beside it."""
-    stock, by_name = Stock(), {job.planned.name: job for job in jobs}
+    found, by_name = EarlierExport(), {job.planned.name: job for job in jobs}
     if is_finished(out) and jobs[0].recipe.export.layout == "shards":
         unpack_shards(out)
     for planned in plan:
@@ -74,16 +74,16 @@ def take_stock(out: Path, plan: Plan, jobs: Sequence[SlideJob]) -> Stock:
             continue
         earlier = earlier_outcome(job) if job else None
         if job and earlier and finished_slide(out, planned, job.recipe.export, job.key):
-            stock.kept[name] = earlier
+            found.kept[name] = earlier
             continue
         if job and part.recipe:
-            stock.redone[name] = _what_changed(job, earlier)
+            found.redone[name] = _what_changed(job, earlier)
         elif part.rows:
-            stock.removed.append(name)
+            found.removed.append(name)
         mark_unfinished(out)
         part.remove(out)
         outcome_path(out, name).unlink(missing_ok=True)
-    return stock
+    return found
 
 
 def _what_changed(job: SlideJob, earlier: Outcome | None) -> str:

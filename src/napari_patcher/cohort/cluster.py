@@ -1,7 +1,6 @@
 """Doing jobs on a dask.distributed cluster, whose workers see the same files at the same paths."""
 
 import logging
-import os
 import time
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
@@ -17,7 +16,6 @@ from napari_patcher.cohort.pool import POLL_SECONDS, Results, slides_done
 from napari_patcher.cohort.survey import Failure, SlideJob
 from napari_patcher.errors import PatcherError
 from napari_patcher.progress import Cancelled, Progress
-from napari_patcher.work.home import home
 
 CONNECT_SECONDS = 10
 NO_WORKER_SECONDS = 600
@@ -50,7 +48,7 @@ def connect(address: str) -> Iterator[Any]:
 
 def run_on_cluster(jobs: Sequence[SlideJob], client: Any, progress: Progress) -> Results:
     """The scheduler gives a dead worker's jobs to the others."""
-    run = (jobs[0].out / TOKEN).read_text(), home().absolute(), version("napari-patcher")
+    run = (jobs[0].out / TOKEN).read_text(), version("napari-patcher")
     running = {client.submit(_do_job_there, job, *run, pure=False): job for job in jobs}
     results: Results = {}
     last_worker = time.monotonic()
@@ -89,14 +87,13 @@ def _result(future: Any, job: SlideJob) -> Outcome | Failure:
         return Failure.of(job.path, error)
 
 
-def _do_job_there(job: SlideJob, token: str, saved_work: Path, needed: str) -> Outcome | Failure:
+def _do_job_there(job: SlideJob, token: str, needed: str) -> Outcome | Failure:
     from napari_patcher.cohort.slide_job import do_job
 
     if (found := version("napari-patcher")) != needed:
         return Failure(job.path, f"its worker has napari-patcher {found}, not {needed}")
     if not _is_held(job.out, token):
         return Failure(job.path, f"its worker does not see the folder {job.out}")
-    os.environ["NAPARI_PATCHER_HOME"] = str(saved_work)
     # A worker that the scheduler took for dead may still be writing this slide.
     with FileLock(outcome_path(job.out, job.planned.name).with_suffix(".lock")):
         try:

@@ -6,7 +6,7 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import Literal, get_args
 
-from napari_patcher.cohort.claim import Stock, has_export, holding, take_stock
+from napari_patcher.cohort.claim import EarlierExport, check_earlier_export, has_export, holding
 from napari_patcher.cohort.leaders import find_leaders, shared_names
 from napari_patcher.cohort.outcome import Outcome
 from napari_patcher.cohort.pool import Results, default_workers, run_in_workers
@@ -17,11 +17,12 @@ from napari_patcher.export.finishing import finish_export
 from napari_patcher.export.folder import discard_export
 from napari_patcher.export.planning import Plan, plan_export
 from napari_patcher.export.summary import Summary
+from napari_patcher.files import paths_in
 from napari_patcher.masks.files.finding import find_slides
 from napari_patcher.progress import Progress, each, part, silent
-from napari_patcher.slides.scale import checked_mpp
 from napari_patcher.wording import counted
-from napari_patcher.work.recipe import Recipe
+from napari_patcher.workspace.inputs import Classes, Inputs
+from napari_patcher.workspace.recipe import Recipe
 
 __all__ = ["CohortSummary", "NothingExported", "run_cohort"]
 
@@ -50,8 +51,9 @@ def run_cohort(
     *,
     mpp: float | None = None,
     mask: Path | str | None = None,
-    epithelium_class: str | None = None,
+    epithelium_class: Classes = None,
     model: Path | str | None = None,
+    work: Path | str | None = None,
     unreviewed: Unreviewed = "alone",
     match_stains: bool = False,
     resume: bool = True,
@@ -67,56 +69,48 @@ def run_cohort(
     A slide that was matched in the app to another in the run takes that one's patches. With
     `match_stains`, so do the other stains of each case, found by their names.
 
-    `model` is the file of a model from `train`, to make the automatic masks with.
+    `model` is the file of a model from `train`, to make the automatic masks with, and `work`
+    another folder of saved work than the user's own.
 
     A slide that fails is listed in the summary; if none is left, `NothingExported` is raised.
     With `resume`, a stopped run leaves its work for the next; without, it leaves nothing.
     One slide, or `workers=1`, runs in this process. `scheduler` is the address of a dask cluster.
     """
-    out, mpp = Path(out).absolute(), checked_mpp(mpp)
-    mask = Path(mask).absolute() if mask else None
-    model = Path(model).absolute() if model else None
-    slides = _find(paths)
+    out, slides = Path(out).absolute(), _find(paths)
     _check(slides, mask, unreviewed, workers, scheduler)
-    if model:
-        from napari_patcher.segmentation.model_file import read_model  # slow to import
-
-        read_model(model)  # so that a wrong file fails once, and not for every slide
-    leaders = find_leaders(slides, by_name=match_stains)
+    given = Inputs.checked(mpp, mask, epithelium_class, model, work)
+    leaders = find_leaders(slides, given.work, by_name=match_stains)
     plan, leading = plan_export(slides, recipe.export, shared_names(leaders)), set(leaders.values())
-    choices = out, recipe, mpp, mask, epithelium_class
     surveyed = [
-        survey(
-            SlideJob(planned, *choices, leaders.get(planned.path), planned.path in leading, model)
-        )
-        for planned, _ in each(plan, part(progress, 0, 0.03), "Looking for saved work")
+        survey(SlideJob(p, out, recipe, given, leaders.get(p.path), p.path in leading))
+        for p, _ in each(plan, part(progress, 0, 0.03), "Looking for saved work")
     ]
     jobs, failures, left_out = _admit(surveyed, unreviewed)
     if not jobs:
         raise NothingExported(failures, left_out)
 
-    is_new, settings = not has_export(out), [asdict(recipe.patching), mpp]
+    is_new, settings = not has_export(out), [asdict(recipe.patching), given.mpp]
     with _runner(len(plan), workers, scheduler) as run, ExitStack() as undo:
         # The export is discarded after its lock is let go, which Windows could not delete.
         with holding(out, plan, recipe.export, resume, settings):
             if not resume:
                 undo.callback(_discard, out, recipe)
-            stock = take_stock(out, plan, jobs)
-            pending = [job for job in jobs if job.planned.name not in stock.kept]
+            earlier = check_earlier_export(out, plan, jobs)
+            pending = [job for job in jobs if job.planned.name not in earlier.kept]
             results = run(pending, part(progress, 0.03, 0.97)) if pending else {}
             failures += [found for found in results.values() if isinstance(found, Failure)]
-            outcomes = stock.kept | {n: r for n, r in results.items() if isinstance(r, Outcome)}
+            outcomes = earlier.kept | {n: r for n, r in results.items() if isinstance(r, Outcome)}
             if is_new and not outcomes:
                 undo.callback(_discard, out, recipe)
                 raise NothingExported(failures, left_out)
             absent = [planned.path for planned in plan if planned.name not in outcomes]
             export = finish_export(out, plan, recipe.export, absent, part(progress, 0.97, 1))
         undo.pop_all()
-    return _summary(export, plan, outcomes, failures, left_out, stock)
+    return _summary(export, plan, outcomes, failures, left_out, earlier)
 
 
 def _find(paths: Iterable[Path | str] | Path | str) -> list[Path]:
-    given = [paths] if isinstance(paths, Path | str) else list(paths)
+    given = paths_in(paths)
     slides = [path.absolute() for path in find_slides(given)]
     if not slides:
         raise PatcherError(f"there are no slides in {', '.join(map(str, given)) or 'the list'}")
@@ -125,7 +119,7 @@ def _find(paths: Iterable[Path | str] | Path | str) -> list[Path]:
 
 def _check(
     slides: list[Path],
-    mask: Path | None,
+    mask: Path | str | None,
     unreviewed: str,
     workers: int | None,
     scheduler: str | None,
@@ -133,8 +127,6 @@ def _check(
     if mask and len(slides) > 1:
         advice = "Put each slide's mask beside it instead, named like SLIDE_mask.png."
         raise FileError(mask, f"one mask cannot serve {len(slides):,} slides. {advice}")
-    if mask and not mask.is_file():
-        raise FileError(mask, "there is no such mask file")
     if unreviewed not in get_args(Unreviewed):
         choices = ", ".join(get_args(Unreviewed))
         raise SettingError(f"unreviewed must be one of {choices}, not {unreviewed!r}")
@@ -189,7 +181,7 @@ def _summary(
     outcomes: dict[str, Outcome],
     failures: list[Failure],
     left_out: list[Path],
-    stock: Stock,
+    earlier: EarlierExport,
 ) -> CohortSummary:
     failed = {failure.path: failure for failure in failures}
     return CohortSummary(
@@ -197,7 +189,7 @@ def _summary(
         slides=tuple(outcomes[slide.name] for slide in plan if slide.name in outcomes),
         failures=tuple(failed[slide.path] for slide in plan if slide.path in failed),
         left_out=tuple(left_out),
-        kept=tuple(stock.kept),
-        redone={name: reason for name, reason in stock.redone.items() if name in outcomes},
-        removed=(*stock.removed, *(name for name in stock.redone if name not in outcomes)),
+        kept=tuple(earlier.kept),
+        redone={name: reason for name, reason in earlier.redone.items() if name in outcomes},
+        removed=(*earlier.removed, *(name for name in earlier.redone if name not in outcomes)),
     )

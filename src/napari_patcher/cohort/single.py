@@ -9,12 +9,12 @@ from napari_patcher.export.summary import Summary
 from napari_patcher.export.writing import export_slides
 from napari_patcher.geometry import Patch
 from napari_patcher.masks.model import Mask
+from napari_patcher.patchers.entries import Entry
 from napari_patcher.patchers.place import describe_patch
 from napari_patcher.patchers.result import Facts
 from napari_patcher.patchers.settings import PatchSettings
 from napari_patcher.progress import Progress, silent
 from napari_patcher.slides.base import Slide
-from napari_patcher.work.entries import Entry
 
 _DEFAULTS = ExportOptions()
 

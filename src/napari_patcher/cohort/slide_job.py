@@ -10,14 +10,14 @@ from napari_patcher.export.source import SlideSource
 from napari_patcher.export.writing import write_slide
 from napari_patcher.masks.files.formats import PNG
 from napari_patcher.masks.files.images import is_mask_by_header
+from napari_patcher.patchers.entries import Status
 from napari_patcher.patchers.place import assess
 from napari_patcher.patchers.result import Missed
 from napari_patcher.progress import Cancelled, Progress, part, silent
 from napari_patcher.slides.base import Slide
-from napari_patcher.work.entries import Status
-from napari_patcher.work.job import Selection, open_scaled, select_patches
-from napari_patcher.work.matching import matched_selection, with_match_ids
 from napari_patcher.work.state import Result
+from napari_patcher.workspace.matching import matched_selection, with_match_ids
+from napari_patcher.workspace.workspace import Selection, Workspace
 
 MOST_MISSED = 3
 
@@ -27,8 +27,9 @@ def do_job(
 ) -> Outcome | Failure:
     """Write the slide into the started export. Only a cancellation is raised."""
     try:
-        with open_scaled(job.path, job.mpp) as slide:
-            selection = _select(job, slide, part(progress, 0, 0.65))
+        with Workspace.of(job.path, job.given) as workspace:
+            slide = workspace.slide
+            selection = _select(job, workspace, part(progress, 0, 0.65))
             outcome = _outcome(job, slide, selection, part(progress, 0.65, 0.7))
             save_outcome(job, outcome)
             settings = selection.result.settings
@@ -44,27 +45,21 @@ def do_job(
     return outcome
 
 
-def _select(job: SlideJob, slide: Slide, progress: Progress) -> Selection:
-    def own(slide: Slide, progress: Progress) -> Selection:
-        settings, named = job.recipe.patching, job.epithelium_class
-        return select_patches(
-            slide, settings, job.mask, epithelium_class=named, model=job.model, progress=progress
-        )
-
+def _select(job: SlideJob, workspace: Workspace, progress: Progress) -> Selection:
     if job.leader:
-        with open_scaled(job.leader, job.mpp) as leader:
-            theirs = own(leader, part(progress, 0, 0.4))
-            selection = matched_selection(leader, theirs, slide, part(progress, 0.4, 1), job.model)
+        with Workspace.of(job.leader, job.given) as leader:
+            theirs = leader.selection(job.recipe.patching, part(progress, 0, 0.4))
+            selection = matched_selection(leader, theirs, workspace, part(progress, 0.4, 1))
     else:
-        selection = own(slide, progress)
+        selection = workspace.selection(job.recipe.patching, progress)
     if job.leads:
-        entries = with_match_ids(slide, selection.result.entries)
+        entries = with_match_ids(workspace.slide, selection.result.entries)
         selection = replace(selection, result=replace(selection.result, entries=entries))
     # Which slides go into the export was settled by the survey, so it must still hold.
     if selection.reviewed != job.reviewed or survey(job) != job:
         cause = "it, its mask or its saved work changed during the run; run again to export it"
         raise FileError(job.path, cause)
-    if not selection.mask.pieces and not job.mask:
+    if not selection.mask.pieces and not job.given.mask:
         raise FileError(job.path, _why_no_tissue(job.path))
     return selection
 

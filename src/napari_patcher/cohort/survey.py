@@ -5,14 +5,16 @@ from dataclasses import asdict, dataclass, field, replace
 from importlib.metadata import version
 from pathlib import Path
 
-from napari_patcher.errors import FileError, PatcherError
+from napari_patcher.errors import PatcherError
 from napari_patcher.export.naming import digest
 from napari_patcher.export.planning import PlannedSlide
-from napari_patcher.masks.files.finding import find_mask
+from napari_patcher.failures import explain
 from napari_patcher.slides.identity import file_fingerprint
-from napari_patcher.work.format import Index
-from napari_patcher.work.recipe import Recipe
+from napari_patcher.work.format.conversion import summary_of
+from napari_patcher.work.format.records import Index
 from napari_patcher.work.store import read_index
+from napari_patcher.workspace.inputs import Inputs
+from napari_patcher.workspace.recipe import Recipe
 
 _VERSION = version("napari-patcher")
 
@@ -24,13 +26,10 @@ class SlideJob:
     planned: PlannedSlide
     out: Path
     recipe: Recipe
-    mpp: float | None = None
-    mask: Path | None = None
-    epithelium_class: str | None = None
+    given: Inputs
     leader: Path | None = None
     """The section in another stain whose patches this slide takes."""
     leads: bool = False
-    model: Path | None = None
     reviewed: bool = False
     inputs: dict[str, str] = field(default_factory=dict)
     """A hash of each thing that the slide's patches depend on, under its name in the summary."""
@@ -53,17 +52,7 @@ class Failure:
 
     @classmethod
     def of(cls, path: Path, error: BaseException) -> "Failure":
-        if isinstance(error, FileError) and error.path == path:
-            return cls(path, error.cause)
-        if isinstance(error, PatcherError):
-            return cls(path, str(error))
-        if isinstance(error, MemoryError):
-            return cls(path, "there is not enough memory for it")
-        if isinstance(error, OSError) and error.strerror:
-            other = error.filename and Path(error.filename) != path
-            what = f"{error.filename} cannot be used" if other else "cannot be read"
-            return cls(path, f"{what} ({error.strerror})")
-        return cls(path, f"failed unexpectedly ({type(error).__name__}: {error})")
+        return cls(path, explain(error, path))
 
     def __str__(self) -> str:
         return f"{self.path}: {self.cause}"
@@ -78,15 +67,15 @@ def survey(job: SlideJob) -> SlideJob | Failure:
     except OSError as error:
         return Failure.of(job.path, error)
     try:
-        index = read_index(fingerprint, job.path.name)
+        index = read_index(job.given.work, fingerprint, job.path.name)
     except (PatcherError, OSError) as error:
         return replace(Failure.of(job.path, error), maybe_reviewed=True)
-    reviewed = index is not None and index.review_has_begun
+    reviewed = summary_of(index).reviewed
     try:
         inputs = {
             "slide": slide,
             "version": _VERSION,
-            "scale": digest(job.mpp or (index and index.mpp)),
+            "scale": digest(job.given.scale(index.mpp if index else None)),
             **(_of_review(index) if index and reviewed else _of_patching(job, index)),
         }
     except (PatcherError, OSError) as error:
@@ -115,17 +104,17 @@ def _of_review(index: Index) -> dict[str, str]:
 
 
 def _of_patching(job: SlideJob, index: Index | None) -> dict[str, str]:
-    """The mask is chosen as `work.job.mask_for` chooses it."""
-    corrected = index is not None and index.mask is not None and index.mask_source == "user"
-    if path := job.mask or (None if corrected else find_mask(job.path)):
+    given, saved = job.given, summary_of(index)
+    inputs = {"review": "", "settings": digest(asdict(job.recipe.patching))}
+    if saved.touched and index:
+        inputs["notes"] = _of_review(index)["review"]
+    if path := given.mask_file(job.path, saved):
         with path.open("rb") as file:
-            mask = digest(hashlib.file_digest(file, "sha256").hexdigest(), job.epithelium_class)
-    else:
-        mask = _saved_mask(index)
-    inputs = {"review": "", "mask": mask, "settings": digest(asdict(job.recipe.patching))}
-    if job.model and not path and not corrected:
-        inputs["model"] = file_fingerprint(job.model)
-    return inputs
+            content = hashlib.file_digest(file, "sha256").hexdigest()
+        return inputs | {"mask": digest(content, given.epithelium_class)}
+    if given.model and not saved.mask_must_stay:
+        inputs["model"] = file_fingerprint(given.model)
+    return inputs | {"mask": _saved_mask(index)}
 
 
 def _saved_mask(index: Index | None) -> str:

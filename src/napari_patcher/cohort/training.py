@@ -20,11 +20,11 @@ from napari_patcher.segmentation.model_file import Model, read_model, write_mode
 from napari_patcher.segmentation.segmenter import Segmenter
 from napari_patcher.segmentation.training.examples import Example
 from napari_patcher.segmentation.training.truth import checked_examples, dice_of, drawn_examples
+from napari_patcher.slides.case_names import parse_name
 from napari_patcher.slides.names import slide_name
-from napari_patcher.stains.names import parse_name
 from napari_patcher.wording import counted, listed, tabulated
-from napari_patcher.work.job import open_scaled
-from napari_patcher.work.store import Store
+from napari_patcher.workspace.inputs import Classes, Inputs
+from napari_patcher.workspace.workspace import Workspace
 
 DEFAULT_MINUTES, MOST_MINUTES = 20, 7 * 24 * 60
 HELD_OUT_SHARE = 0.2
@@ -73,7 +73,8 @@ def train_model(
     minutes: float = DEFAULT_MINUTES,
     mpp: float | None = None,
     model: Path | str | None = None,
-    epithelium_class: str | None = None,
+    epithelium_class: Classes = None,
+    work: Path | str | None = None,
     progress: Progress = silent,
 ) -> TrainingReport:
     """Fine-tune `model`, or the built-in one, on slides and folders, and write it to `out`.
@@ -81,6 +82,7 @@ def train_model(
     A slide gives its checked pieces or, if it has none, the mask file beside it. A fifth of the
     cases are held out. The same call again takes up a stopped run.
     """
+    inputs = Inputs.checked(mpp, None, epithelium_class, model, work)
     out, start = Path(out), read_model(model)
     _check(out, minutes)
     from napari_patcher.segmentation.training.tuning import fine_tuned  # needs PyTorch
@@ -92,7 +94,7 @@ def train_model(
     with TemporaryDirectory(ignore_cleanup_errors=True) as scratch:
         for path, _ in each(slides, part(progress, 0, 0.05), "Reading the masks"):
             try:
-                found = list(_examples(path, cases[path], mpp, start, epithelium_class))
+                found = list(_examples(path, cases[path], inputs, start))
             except (PatcherError, OSError) as error:
                 failures.append(Failure.of(path, error))
                 continue
@@ -140,15 +142,14 @@ def _cases_of(slides: Sequence[Path]) -> dict[Path, str]:
     return {path: shortest(case) for path, case in named.items()}
 
 
-def _examples(
-    path: Path, case: str, mpp: float | None, model: Model, epithelium_class: str | None
-) -> Iterator[Example]:
-    with open_scaled(path, mpp) as slide:
-        segmenter, mask = Segmenter(slide, model), Store(slide).load().mask
+def _examples(path: Path, case: str, inputs: Inputs, model: Model) -> Iterator[Example]:
+    with Workspace.of(path, inputs) as workspace:
+        slide, mask = workspace.slide, workspace.saved.mask
+        segmenter = Segmenter(slide, model)
         if mask and any(piece.checked for piece in mask.included):
             yield from checked_examples(segmenter, mask, case)
         elif beside := find_mask(path):
-            drawing = read_drawing(beside, slide, epithelium_class=epithelium_class)
+            drawing = read_drawing(beside, slide, epithelium_class=inputs.epithelium_class)
             yield from drawn_examples(segmenter, drawing, case)
 
 

@@ -11,7 +11,7 @@ from typing import BinaryIO
 _BEAT_SECONDS = 0.1
 
 
-class _Line:
+class _Connection:
     """The way back to the run. It is used all the time, so a worker never outlives its run."""
 
     def __init__(self, pipe: BinaryIO) -> None:
@@ -37,7 +37,7 @@ class _Line:
 
 
 def serve(threads: int) -> None:
-    line = _Line(os.fdopen(os.dup(1), "wb"))
+    line = _Connection(os.fdopen(os.dup(1), "wb"))
     os.dup2(2, 1)  # what a library prints must not get among the messages
     from napari_patcher.cohort.slide_job import do_job
 

@@ -8,8 +8,8 @@ from pathlib import Path
 
 from napari_patcher.errors import FileError
 from napari_patcher.export.options import ExportOptions
-from napari_patcher.export.tables import heading, read_table
 from napari_patcher.slides.names import SUFFIXES, slide_name
+from napari_patcher.tables import heading, read_table
 
 _ID = r"(?: ?(?:id|no|nr|num|number|name|code))?"
 _PATIENT = rf"(?:patient|subject){_ID}"

@@ -10,17 +10,17 @@ import numpy as np
 from napari_patcher.errors import FileError, SettingError
 from napari_patcher.export.cases import identifier
 from napari_patcher.export.cutting import check_side
-from napari_patcher.export.numbers import decimal_marks, number_in
 from napari_patcher.export.options import MOST_PATCHES
 from napari_patcher.export.rows import CORNERS, SHARES
 from napari_patcher.export.source import SlideSource
-from napari_patcher.export.tables import read_table
 from napari_patcher.geometry import Patch, Points
+from napari_patcher.numbers import decimal_marks, number_in
+from napari_patcher.patchers.entries import Entry, Status
 from napari_patcher.patchers.result import Facts
 from napari_patcher.slides.base import Slide
 from napari_patcher.slides.names import slide_name
+from napari_patcher.tables import read_table
 from napari_patcher.wording import listed
-from napari_patcher.work.entries import Entry, Status
 
 _SQUARE_WITHIN_PX = 1.0
 """Corners that were rounded to whole pixels are still a square's."""

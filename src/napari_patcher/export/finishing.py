@@ -22,10 +22,10 @@ from napari_patcher.export.planning import Plan
 from napari_patcher.export.rows import COLUMNS
 from napari_patcher.export.shards import write_shards
 from napari_patcher.export.summary import Summary, count, find_warnings
-from napari_patcher.export.tables import inert_path, write_table
 from napari_patcher.failures import writing_into
 from napari_patcher.files import write_atomically
 from napari_patcher.progress import Progress, silent
+from napari_patcher.tables import inert_path, write_table
 
 FORMAT_VERSION = 1
 

@@ -12,9 +12,9 @@ from napari_patcher.export.naming import IMAGES, MASKS, PARTS, QUPATH, UNLABELLE
 from napari_patcher.export.options import ExportOptions
 from napari_patcher.export.parts import all_parts, public_options
 from napari_patcher.export.planning import Plan
-from napari_patcher.export.tables import write_table
 from napari_patcher.failures import writing_into
 from napari_patcher.files import write_atomically
+from napari_patcher.tables import write_table
 
 TABLE, RECORD, UNFINISHED, SHARDS = "patches.csv", "export.json", "UNFINISHED.txt", "shards"
 _CLAIM = f"{PARTS}/claim.json"

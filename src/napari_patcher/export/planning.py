@@ -11,9 +11,9 @@ from napari_patcher.export.cases import CaseFacts, CaseTable, identifier
 from napari_patcher.export.naming import digest, distinct
 from napari_patcher.export.options import ExportOptions
 from napari_patcher.export.splits import UNASSIGNED, assign_splits
+from napari_patcher.slides.case_names import SlideName, parse_name
 from napari_patcher.slides.identity import file_fingerprint
 from napari_patcher.slides.names import slide_name
-from napari_patcher.stains.names import SlideName, parse_name
 
 _CODE_DIGITS = 8
 

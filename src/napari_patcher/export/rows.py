@@ -10,8 +10,8 @@ from napari_patcher.export.options import ExportOptions
 from napari_patcher.export.parts import Row
 from napari_patcher.export.planning import PlannedSlide
 from napari_patcher.export.source import SlideSource
+from napari_patcher.patchers.entries import Entry
 from napari_patcher.patchers.result import Facts
-from napari_patcher.work.entries import Entry
 
 CORNERS = tuple(f"{axis}{corner}" for corner in "1234" for axis in "xy")
 SHARES = ("epithelium", "stroma", "glass")

@@ -10,9 +10,9 @@ import numpy as np
 
 from napari_patcher.export.naming import digest
 from napari_patcher.masks.model import Mask
+from napari_patcher.patchers.entries import Entry
 from napari_patcher.patchers.settings import PatchSettings
 from napari_patcher.slides.base import Slide
-from napari_patcher.work.entries import Entry
 
 
 @dataclass(frozen=True, eq=False)

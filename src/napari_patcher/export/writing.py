@@ -25,7 +25,7 @@ from napari_patcher.export.summary import Summary
 from napari_patcher.failures import writing_into
 from napari_patcher.geometry import Patch
 from napari_patcher.progress import Progress, each, part, silent
-from napari_patcher.stains.names import SlideName
+from napari_patcher.slides.case_names import SlideName
 
 __all__ = ["SlideSource", "export_slides", "finished_slide", "write_slide"]
 

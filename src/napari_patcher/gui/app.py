@@ -14,9 +14,10 @@ from qtpy.QtWidgets import QDockWidget, QMainWindow, QMessageBox, QWidget
 
 from napari_patcher.gui.colours import BACKDROP
 from napari_patcher.gui.keys import key_table
+from napari_patcher.gui.napari_private import hide_qt5_notice, keep_window_settings_unsaved
 from napari_patcher.gui.widget import WIDTH, PatcherWidget
-from napari_patcher.work.home import home
-from napari_patcher.work.preferences import Preferences
+from napari_patcher.home import home
+from napari_patcher.workspace.preferences import Preferences
 
 NAPARI_DOCKS = "layer controls", "layer list"
 SWITCH_SECONDS = 0.001
@@ -37,22 +38,21 @@ def build_window() -> PatcherWidget:
     viewer = napari.Viewer(title="Patcher", show=False, show_welcome_screen=False)
     viewer.theme = Preferences.load().theme or viewer.theme
     widget = PatcherWidget(viewer)
-    window = widget.stage.canvas.window
-    dock = widget.stage.dock(widget, "Steps", Qt.DockWidgetArea.RightDockWidgetArea)
+    window = widget.display.canvas.window
+    dock = widget.display.dock(widget, "Steps", Qt.DockWidgetArea.RightDockWidgetArea)
     dock.show()
     _replace_menus(window, widget, viewer)
-    widget.stage.canvas.invitation = "Drop a slide or a folder of slides here"
+    widget.display.canvas.invitation = "Drop a slide or a folder of slides here"
     viewer.canvas.background_color_override = BACKDROP
     keys = _NoNapariKeys(window)
-    for target in (window, widget.stage.canvas.widget):
+    for target in (window, widget.display.canvas.widget):
         target.installEventFilter(keys)
     viewer.show()
-    _show_napari(window, False)
+    _show_napari(widget, False)
     window.setCorner(Qt.Corner.BottomLeftCorner, Qt.DockWidgetArea.BottomDockWidgetArea)
     window.showMaximized()
     window.resizeDocks([dock], [WIDTH], Qt.Orientation.Horizontal)
-    # Whatever was shown here would otherwise become the layout of the user's plain napari.
-    window._save_current_window_settings = lambda: None
+    keep_window_settings_unsaved(window)
     return widget
 
 
@@ -76,12 +76,12 @@ def _quieten() -> None:
     for category in (DeprecationWarning, FutureWarning):
         warnings.filterwarnings("ignore", category=category)
     warnings.filterwarnings("ignore", "System theme detection")
-    from napari._qt import qt_main_window
-
-    qt_main_window.SHOW_QT_WARNING = False
+    hide_qt5_notice()
 
 
-def _show_napari(window: QMainWindow, shown: bool) -> None:
+def _show_napari(widget: PatcherWidget, shown: bool) -> None:
+    window = widget.display.canvas.window
+    widget.layers_button.setVisible(shown)
     for dock in window.findChildren(QDockWidget):
         if dock.objectName() in NAPARI_DOCKS:
             dock.setVisible(shown)
@@ -93,7 +93,7 @@ def _replace_menus(window: QMainWindow, widget: PatcherWidget, viewer: Any) -> N
     for action in bar.actions():
         bar.removeAction(action)
     opening = widget.open_step
-    canvas = widget.stage.canvas
+    canvas = widget.display.canvas
     menus: dict[str, list[tuple[str, Any, str]]] = {
         "&File": [
             ("Open slide…", opening.choose_slide, "Ctrl+O"),
@@ -105,7 +105,7 @@ def _replace_menus(window: QMainWindow, widget: PatcherWidget, viewer: Any) -> N
         "&View": [
             ("Whole slide\tHome", canvas.look_at_slide, ""),
             ("Light or dark", lambda: _switch_theme(viewer, widget), ""),
-            ("Layer list", lambda: _show_napari(window, window.statusBar().isHidden()), ""),
+            ("Layer list", lambda: _show_napari(widget, window.statusBar().isHidden()), ""),
         ],
         "&Help": [("Keys", lambda: _show_keys(window), "F1")],
     }
@@ -122,7 +122,7 @@ def _show_saved_work() -> None:
 
 def _switch_theme(viewer: Any, widget: PatcherWidget) -> None:
     viewer.theme = "dark" if viewer.theme == "light" else "light"
-    widget.desk.remember(theme=viewer.theme)
+    widget.app.remember(theme=viewer.theme)
 
 
 def _show_keys(parent: QWidget) -> None:

@@ -2,24 +2,23 @@
 
 from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor, wait
-from contextlib import suppress
+from contextlib import nullcontext
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from qtpy.QtCore import QObject, Qt, QTimer, Signal
+from qtpy.QtCore import QObject, QTimer
 
-from napari_patcher.gui.desk import Desk
-from napari_patcher.gui.tasks import explain
+from napari_patcher.gui.app_state import AppState
+from napari_patcher.gui.tasks import background_failures, message_for
 from napari_patcher.masks.model import Mask, Piece
 from napari_patcher.progress import Cancelled, Progress
-from napari_patcher.segmentation.model_file import read_model
 from napari_patcher.slides.base import Slide
 from napari_patcher.slides.opening import open_slide
-from napari_patcher.work.job import open_scaled, with_mask
-from napari_patcher.work.learning import learn_from, relearn, sample_files
 from napari_patcher.work.state import State
-from napari_patcher.work.store import Store
+from napari_patcher.workspace.inputs import Inputs
+from napari_patcher.workspace.learning import learn_from, relearn, sample_files
+from napari_patcher.workspace.workspace import Workspace
 
 POLL_SECONDS = 0.05
 SETTLE_MS = 3000
@@ -47,21 +46,18 @@ class _Job:
 class BackgroundWork(QObject):
     """Jobs run one after another, so a first mask gains from all that was checked before it."""
 
-    _failed = Signal(str)
-
-    def __init__(self, desk: Desk) -> None:
-        super().__init__(desk)
-        self._desk = desk
+    def __init__(self, app: AppState) -> None:
+        super().__init__(app)
+        self._app = app
         self._executor = ThreadPoolExecutor(1, "background")
         self._next: tuple[Path, _Job] | None = None
         self._learning: _Job | None = None
         self._relearning: _Job | None = None
-        self._unlearnt: tuple[Path, float | None, Mask] | None = None
+        self._unlearnt: tuple[Slide, Mask] | None = None
         self._settle = QTimer(self, singleShot=True, interval=SETTLE_MS, timeout=self._learn)
-        self._failed.connect(desk.complain, Qt.ConnectionType.QueuedConnection)
-        desk.cohort_changed.connect(self._drop_next)
-        desk.opened.connect(self._on_opened)
-        desk.changed.connect(self._on_changed)
+        app.cohort_changed.connect(self._drop_next)
+        app.opened.connect(self._on_opened)
+        app.changed.connect(self._on_changed)
 
     @property
     def busy(self) -> bool:
@@ -72,8 +68,8 @@ class BackgroundWork(QObject):
         """Begin the first mask of the slide that is likely to be opened next."""
         if self._next is None or self._next[0] != path:
             self._drop_next()
-            model = self._desk.model_file
-            self._next = path, self._submit(lambda p: _first_state(path, model, p))
+            inputs = self._app.inputs
+            self._next = path, self._submit(lambda p: _first_state(path, inputs, p))
 
     def prefetched(self, slide: Slide, progress: Progress) -> State | None:
         """Wait for what is being learnt, and return the slide's first state if it was begun."""
@@ -85,21 +81,21 @@ class BackgroundWork(QObject):
         job.wait(progress)
         # After a failure the step is done again in the open, where the user is told the cause.
         made = None if job.future.exception() else job.future.result()
-        return made[1] if made and made[0] == _inputs(slide, self._desk.model_file) else None
+        return made[1] if made and made[0] == _basis(slide, self._app.inputs) else None
 
     def relearn(self) -> None:
         """Catch up on what slides of the open one's stain taught another model or version."""
-        desk = self._desk
+        app = self._app
         if self._relearning:
             self._relearning.wanted = False
-        if desk.work:
-            slide, model, others = desk.slide, desk.model_file, list(desk.cohort)
+        if app.editor:
+            slide, inputs, others = app.slide, app.inputs, list(app.cohort)
 
             def step(progress: Progress) -> None:
-                for taught in relearn(slide, read_model(model), others, progress):
-                    taught.save()
+                for samples in relearn(slide, inputs, others, progress):
+                    samples.save()
 
-            self._relearning = self._submit(step)
+            self._relearning = self._submit(_reported(step))
 
     def _on_opened(self) -> None:
         self._learn()
@@ -107,27 +103,26 @@ class BackgroundWork(QObject):
 
     def _on_changed(self, before: State, now: State) -> None:
         if before.mask and now.mask and _checked(before.mask) != _checked(now.mask):
-            self._unlearnt = self._desk.slide.path, self._desk.slide.mpp, now.mask
+            self._unlearnt = self._app.slide, now.mask
             self._settle.start()
 
     def _learn(self) -> None:
         if self._unlearnt is None:
             return
-        (path, mpp, mask), model, self._unlearnt = self._unlearnt, self._desk.model_file, None
+        (shown, mask), inputs, self._unlearnt = self._unlearnt, self._app.inputs, None
 
         def step(progress: Progress) -> None:
-            try:
-                with open_slide(path, mpp) as slide:  # the window may close its own meanwhile
-                    learn_from(slide, mask, read_model(model), progress)
-            except Exception as error:
-                with suppress(RuntimeError):  # the window has closed
-                    self._failed.emit(explain(error, "Learning from the checked slide"))
+            # The window may close its own meanwhile.
+            with (
+                open_slide(shown.path, shown.mpp) if shown.has_file else nullcontext(shown) as slide
+            ):
+                learn_from(slide, mask, inputs, progress)
 
         self._drop_next()
         if self._relearning:
             self._relearning.wanted = False
-        self._learning = self._submit(step)
-        self._desk.refreshed.emit()
+        self._learning = self._submit(_reported(step))
+        self._app.refreshed.emit()
 
     def _drop_next(self) -> None:
         if self._next:
@@ -144,13 +139,25 @@ def _checked(mask: Mask) -> list[Piece]:
     return [piece for piece in mask.included if piece.checked]
 
 
-def _inputs(slide: Slide, model: Path | None) -> object:
+def _reported(step: Callable[[Progress], None]) -> Callable[[Progress], None]:
+    def learn(progress: Progress) -> None:
+        try:
+            step(progress)
+        except Cancelled:
+            pass
+        except Exception as error:
+            background_failures().failed.emit(message_for(error, "Learning from checked slides"))
+
+    return learn
+
+
+def _basis(slide: Slide, inputs: Inputs) -> object:
     """Return all that a slide's first mask depends on."""
-    return slide.fingerprint, slide.mpp, model, sample_files(slide, read_model(model))
+    return slide.fingerprint, slide.mpp, inputs, sample_files(slide, inputs)
 
 
-def _first_state(path: Path, model: Path | None, progress: Progress) -> tuple[object, State] | None:
-    with open_scaled(path) as slide:
-        if Store(slide).index() is not None:
+def _first_state(path: Path, inputs: Inputs, progress: Progress) -> tuple[object, State] | None:
+    with Workspace.of(path, inputs) as workspace:
+        if workspace.store.index() is not None:
             return None
-        return _inputs(slide, model), with_mask(slide, State(), None, progress, model)
+        return _basis(workspace.slide, inputs), workspace.with_mask(State(), progress)

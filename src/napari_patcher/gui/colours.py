@@ -2,8 +2,8 @@
 
 from dataclasses import dataclass
 
+from napari_patcher.patchers.entries import Status
 from napari_patcher.patchers.settings import TITLES
-from napari_patcher.work.entries import Status
 from napari_patcher.work.state import Result, State
 
 BLUE, ORANGE, BLACK, SKY = "#0060c0", "#f0a000", "#000000", "#56b4e9"

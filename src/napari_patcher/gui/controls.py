@@ -20,8 +20,7 @@ from qtpy.QtWidgets import (
     QWidget,
 )
 
-from napari_patcher.errors import SettingError
-from napari_patcher.gui.desk import Desk
+from napari_patcher.gui.app_state import AppState
 
 Action = Callable[[], object]
 Condition = Callable[[], object]
@@ -30,14 +29,14 @@ Condition = Callable[[], object]
 class Panel(QWidget):
     """A column of controls. Its keys work while it is shown, and do what its buttons do."""
 
-    def __init__(self, desk: Desk) -> None:
+    def __init__(self, app: AppState) -> None:
         super().__init__()
-        self.desk = desk
+        self.app = app
         self.column = QVBoxLayout(self)
         self.column.setContentsMargins(6, 4, 6, 4)
         self.column.setSpacing(5)
         self._refreshers: list[Action] = []
-        desk.refreshed.connect(self.refresh)
+        app.refreshed.connect(self.refresh)
 
     def refresh(self) -> None:
         if self.isVisible():
@@ -99,7 +98,7 @@ class Panel(QWidget):
         button = QPushButton(text if isinstance(text, str) else "", objectName="main" * main)
         button.setFocusPolicy(Qt.FocusPolicy.TabFocus)
         button.setToolTip(_with_key(tip, key))
-        guarded = self.desk.guarded(action)
+        guarded = self.app.guarded(action)
         button.clicked.connect(lambda: guarded())
         self.on_refresh(lambda: button.setEnabled(bool(when())))
         if callable(text):
@@ -125,7 +124,7 @@ class Panel(QWidget):
         return button
 
     def item(self, menu: QMenu, text: str, action: Action, *, enabled: object = True) -> QAction:
-        guarded = self.desk.guarded(action)
+        guarded = self.app.guarded(action)
         item = menu.addAction(text.replace("&", "&&"))
         item.triggered.connect(lambda: guarded())
         item.setEnabled(bool(enabled))
@@ -136,7 +135,7 @@ class Panel(QWidget):
     ) -> QCheckBox:
         box = QCheckBox(text, checked=on, toolTip=_with_key(tip, key))
         box.setFocusPolicy(Qt.FocusPolicy.TabFocus)
-        guarded = self.desk.guarded(action)
+        guarded = self.app.guarded(action)
         box.toggled.connect(lambda: guarded())
         if key:
             self.key(key, box.click)
@@ -155,7 +154,7 @@ class Panel(QWidget):
         return group
 
     def key(self, keys: str, action: Action, *, when: Condition = lambda: True) -> QShortcut:
-        guarded = self.desk.guarded(action)
+        guarded = self.app.guarded(action)
         shortcut = QShortcut(QKeySequence(keys), self)
         shortcut.activated.connect(lambda: guarded() if when() else None)
         return shortcut
@@ -169,7 +168,7 @@ class Panel(QWidget):
         shortcut.activated.connect(release.wait)
 
     def ask_file(self, title: str, kinds: str, *, save_as: str = "") -> Path | None:
-        start = self.desk.preferences.folder or str(Path.home())
+        start = self.app.preferences.folder or str(Path.home())
         if save_as:
             name, kind = QFileDialog.getSaveFileName(self, title, str(Path(start, save_as)), kinds)
             endings = [word.strip("(*)") for word in kind.split() if "*." in word]
@@ -180,7 +179,7 @@ class Panel(QWidget):
         return self._chosen(name, Path(name).parent)
 
     def ask_folder(self, title: str) -> Path | None:
-        start = self.desk.preferences.folder or str(Path.home())
+        start = self.app.preferences.folder or str(Path.home())
         name = QFileDialog.getExistingDirectory(self, title, start)
         return self._chosen(name, Path(name))
 
@@ -189,14 +188,14 @@ class Panel(QWidget):
         if Path(name).suffix and f"*{Path(name).suffix.lower()}" in kinds:
             return name
         taken = Path(name + ending).exists()
-        if taken and not self.desk.ask(f"{name}{ending} exists already.", "Replace it"):
+        if taken and not self.app.ask(f"{name}{ending} exists already.", "Replace it"):
             return ""
         return name + ending
 
     def _chosen(self, name: str, folder: Path) -> Path | None:
         if not name:
             return None
-        self.desk.remember(folder=str(folder))
+        self.app.remember(folder=str(folder))
         return Path(name)
 
 
@@ -231,11 +230,3 @@ def _with_key(tip: str, key: str) -> str:
 def plain_tip(*lines: str) -> str:
     """Return a tooltip in which a user's words stay text: Qt would read tags in them."""
     return f"<qt>{'<br>'.join(html.escape(line) for line in lines if line)}</qt>"
-
-
-def parse_number(text: str, name: str) -> float | None:
-    """Read a typed number, with a decimal point or comma. There is none in an empty field."""
-    try:
-        return float(text.replace(",", ".")) if text.strip() else None
-    except ValueError:
-        raise SettingError(f"{name} must be a plain number, such as 0.5; not “{text}”.") from None

@@ -5,31 +5,31 @@ import re
 from qtpy.QtCore import Qt
 from qtpy.QtWidgets import QProgressBar
 
+from napari_patcher.gui.app_state import AppState
 from napari_patcher.gui.controls import Panel, plain_tip
-from napari_patcher.gui.desk import Desk
 
 MOST_LETTERS = 340
 """A longer message would push the step's buttons out of view; its tooltip has all of it."""
 
 
 class Footer(Panel):
-    def __init__(self, desk: Desk) -> None:
-        super().__init__(desk)
+    def __init__(self, app: AppState) -> None:
+        super().__init__(app)
         self.column.setContentsMargins(0, 0, 0, 0)
         self.message, self.problem = self.note(""), self.note("", kind="problem")
         self.problem.setTextInteractionFlags(Qt.TextInteractionFlag.TextSelectableByMouse)
         self._doing, self._bar = self.note(""), QProgressBar(maximum=1000, textVisible=False)
         self._working = self.row(
-            self._bar, self.button("Cancel", "Stop this step", desk.cancel), stretch=0
+            self._bar, self.button("Cancel", "Stop this step", app.cancel), stretch=0
         )
         self.on_refresh(self._show_whether_busy)
-        desk.said.connect(self._show_message)
-        desk.tasks.progressed.connect(self._show_progress)
+        app.said.connect(self._show_message)
+        app.tasks.progressed.connect(self._show_progress)
         self._show_message("", False)
 
     def _show_whether_busy(self) -> None:
         for widget in (self._doing, self._working):
-            widget.setVisible(self.desk.tasks.busy)
+            widget.setVisible(self.app.tasks.busy)
 
     def _show_progress(self, fraction: float, doing: str) -> None:
         self._bar.setValue(int(fraction * self._bar.maximum()))

@@ -1,27 +1,31 @@
-"""Bringing a slide and its saved work onto the desk."""
+"""Opening a slide, a folder or a layer, with its saved work."""
 
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 from qtpy.QtCore import QEvent, QObject, Qt, QTimer
 from qtpy.QtWidgets import QInputDialog, QWidget
 
 from napari_patcher.errors import FileError, PatcherError
+from napari_patcher.gui.app_state import AppState
 from napari_patcher.gui.background import BackgroundWork
-from napari_patcher.gui.desk import Desk
-from napari_patcher.masks.files.finding import find_slides
-from napari_patcher.masks.files.formats import GEOJSON, XML
+from napari_patcher.gui.view.placement import Placement
+from napari_patcher.masks.files.finding import find_slides, is_mask_file
 from napari_patcher.masks.files.reading import AmbiguousClass
 from napari_patcher.progress import Progress
 from napari_patcher.sample.files import demo_slides
+from napari_patcher.slides.arrays import LevelsSlide
 from napari_patcher.slides.base import Slide
 from napari_patcher.slides.opening import SUFFIXES, open_slide
 from napari_patcher.slides.pyramid import warm_up
-from napari_patcher.work.job import with_mask
-from napari_patcher.work.session import Work
+from napari_patcher.wording import counted, listed
 from napari_patcher.work.state import State
 from napari_patcher.work.store import DamagedWork, Store
+from napari_patcher.workspace.editor import Editor
+from napari_patcher.workspace.workspace import Workspace
 
 SLIDE_FILES = (
     f"Slides (*{' *'.join(sorted({*SUFFIXES, *map(str.upper, SUFFIXES)}))});;All files (*)"
@@ -29,22 +33,22 @@ SLIDE_FILES = (
 
 
 class Opener(QObject):
-    def __init__(self, desk: Desk, drop_targets: Sequence[QWidget]) -> None:
-        super().__init__(desk)
-        self._desk = desk
+    def __init__(self, app: AppState, drop_targets: Sequence[QWidget]) -> None:
+        super().__init__(app)
+        self._app = app
         self.load_mask: Callable[[Path], object] = lambda path: None
-        self.background = BackgroundWork(desk)
+        self.background = BackgroundWork(app)
         self._targets = drop_targets
-        desk.open_asked.connect(self.open)
+        app.open_asked.connect(self.open)
         for target in drop_targets:
             target.setAcceptDrops(True)
             target.installEventFilter(self)
 
     def open(self, paths: Sequence[Path]) -> None:
         """Open a slide, or list the slides of folders or several files and open the first."""
-        desk = self._desk
-        desk.say("")
-        if len(paths) == 1 and paths[0].suffix.lower() in (*GEOJSON, *XML) and desk.work:
+        app = self._app
+        app.say("")
+        if len(paths) == 1 and app.editor and is_mask_file(paths[0]):
             self.load_mask(paths[0])
         elif len(paths) == 1 and not paths[0].is_dir():
             self.open_slide(paths[0])
@@ -55,49 +59,52 @@ class Opener(QObject):
         self._open_many("Drawing the sample", demo_slides)
 
     def open_slide(self, path: Path) -> None:
-        desk = self._desk
-        if desk.work and desk.slide.path.resolve() == path.resolve():
-            return
+        app = self._app
+        if not (app.editor and app.slide.path.resolve() == path.resolve()):
+            self._open(path.name, lambda: open_slide(path))
 
-        def read(progress: Progress) -> Slide:
-            slide = open_slide(path)
-            try:
-                warm_up(slide, progress)
-            except BaseException:
-                slide.close()
-                raise
-            return slide
+    def open_layer(self, layer: Any) -> None:
+        """Work on an Image layer that another reader has opened."""
+        if layer.ndim != 2 or not layer.rgb:
+            raise PatcherError(f"The layer {layer.name} is not a colour image in two dimensions.")
+        levels = list(layer.data) if layer.multiscale else [layer.data]
+        name, path, mpp = layer.name, layer.source.path, Placement.of_layer(layer).mpp
 
-        desk.cancel(everything=False)
-        desk.tasks.run(f"Opening {path.name}", read, self._take)
+        def read() -> Slide:
+            # By its file, the slide has the same saved work here as in the commands.
+            with suppress(FileError):
+                if path and (slide := open_slide(path)).box == LevelsSlide(levels, mpp, name).box:
+                    return slide
+            return LevelsSlide(levels, mpp, name)
+
+        self._open(name, read, layer)
 
     def find_mask(self, epithelium_class: str | None = None) -> None:
-        """Give the open slide its first mask, unless it has one that should stay."""
-        desk, slide, before = self._desk, self._desk.slide, self._desk.state
+        """Give the open slide the mask that applies, unless it has that already."""
+        app, before = self._app, self._app.state
+        workspace = Workspace.of(app.slide, replace(app.inputs, epithelium_class=epithelium_class))
 
         def done(state: State) -> None:
-            if epithelium_class:  # so that the question is not asked again
-                state = replace(state, mask_source="user")
-            if state is not before and desk.state.mask is before.mask:
+            if state is not before and app.state.mask is before.mask:
                 replaced = before.mask and state.mask and not before.mask.same_as(state.mask)
-                desk.commit("First mask", state, undoable=bool(replaced))
-                if state.mask_source == "beside":
-                    desk.say("The mask was read from the file beside the slide.")
-            if not desk.mask.pieces:
-                desk.complain("No tissue was found. If there is some, mark it with Add piece.")
-            elif desk.step == "Open" and (slide.mpp or before.mask):
-                desk.step_asked.emit("Review" if desk.state.review_has_begun else "Mask")
+                app.commit("First mask", state, undoable=bool(replaced))
+                if app.mask.origin.kind == "beside":
+                    app.say(f"The mask was read from {app.mask.origin.file}.")
+            if not app.mask.pieces:
+                app.complain("No tissue was found. If there is some, mark it with Add piece.")
+            elif app.step == "Open" and (app.slide.mpp or before.mask):
+                app.step_asked.emit("Review" if app.state.review_has_begun else "Mask")
 
         def step(progress: Progress) -> State:
-            if before.mask is None and (prepared := self.background.prefetched(slide, progress)):
-                return prepared
-            return with_mask(slide, before, epithelium_class, progress, desk.model_file)
+            prepared = self.background.prefetched(workspace.slide, progress)
+            is_new = before.mask is None and not before.results and not epithelium_class
+            return prepared if prepared and is_new else workspace.with_mask(before, progress)
 
-        desk.tasks.run(
+        app.tasks.run(
             "Finding the epithelium",
             step,
             done,
-            failed=lambda error: ask_class(desk, error, self.find_mask),
+            failed=lambda error: ask_class(app, error, self.find_mask),
         )
 
     def close(self) -> None:
@@ -107,6 +114,8 @@ class Opener(QObject):
     def eventFilter(self, watched: QObject, event: QEvent) -> bool:
         """Take dropped files before napari, whose own reader would load a slide whole."""
         if event.type() not in (QEvent.Type.DragEnter, QEvent.Type.DragMove, QEvent.Type.Drop):
+            return False
+        if not (self._app.window and self._app.window.isVisible()):
             return False
         paths = [Path(url.toLocalFile()) for url in event.mimeData().urls() if url.isLocalFile()]
         if paths:
@@ -118,38 +127,60 @@ class Opener(QObject):
 
     def _open_many(self, title: str, find: Callable[[], list[Path]]) -> None:
         def done(paths: list[Path]) -> None:
-            self._desk.list_cohort(paths)
+            self._app.list_cohort(paths)
             self.open_slide(paths[0])
 
-        self._desk.tasks.run(title, lambda progress: find(), done)
+        self._app.tasks.run(title, lambda progress: find(), done)
 
-    def _take(self, slide: Slide) -> None:
-        desk = self._desk
-        if desk.work and desk.slide.fingerprint == slide.fingerprint:
-            desk.put(None)  # a copy of the open slide shares its work
-        try:
-            work = Work(slide)
-        except DamagedWork as error:
-            question = f"{error}\n\nSet it aside, whole, and start this slide again?"
-            if not desk.ask(question, "Set it aside"):
+    def _open(self, name: str, read: Callable[[], Slide], layer: Any = None) -> None:
+        def step(progress: Progress) -> Slide:
+            slide = read()
+            try:
+                warm_up(slide, progress)
+            except BaseException:
+                slide.close()
                 raise
-            Store(slide).set_aside()
-            work = Work(slide)
+            return slide
+
+        self._app.cancel(everything=False)
+        self._app.tasks.run(f"Opening {name}", step, lambda slide: self._take(slide, layer))
+
+    def _take(self, slide: Slide, layer: Any) -> None:
+        app = self._app
+        if app.editor and app.slide.fingerprint == slide.fingerprint:
+            app.put(None)  # a copy of the open slide shares its work
         try:
-            desk.put(work)
+            editor = Editor(Workspace.of(slide, app.inputs))
+        except DamagedWork as error:
+            self._recover(Store(slide, app.inputs.work), error)
+            editor = Editor(Workspace.of(slide, app.inputs))
+        try:
+            app.put(editor, layer)
         except PatcherError:
-            work.close(discard=True)
+            editor.close(discard=True)
             raise
         self.find_mask()
 
+    def _recover(self, store: Store, error: DamagedWork) -> None:
+        state = store.recover()
+        saved = ["its mask"] * (state.mask is not None)
+        saved += [f"your work on {counted(state.decisions, 'patch', 'patches')}"] * bool(
+            state.decisions
+        )
+        offer = f"go on with {listed(saved)}" if saved else "start this slide again"
+        if not self._app.ask(f"{error}\n\nSet it aside, whole, and {offer}?", "Set it aside"):
+            raise error
+        store.set_aside()
+        store.save(state, "Recovered")
 
-def ask_class(desk: Desk, error: BaseException, retry: Callable[[str], object]) -> bool:
+
+def ask_class(app: AppState, error: BaseException, retry: Callable[[str], object]) -> bool:
     """Where a mask file has several classes, ask which is the epithelium, and try again."""
     if not isinstance(error, AmbiguousClass):
         return False
     question = "Which of the mask file's classes is the epithelium?"
     choice, chosen = QInputDialog.getItem(
-        desk.window, "Patcher", question, list(error.choices), editable=False
+        app.window, "Patcher", question, list(error.choices), editable=False
     )
     if chosen:
         retry(choice)

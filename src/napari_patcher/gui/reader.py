@@ -4,6 +4,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
+from napari_patcher.gui.view.placement import Placement
 from napari_patcher.slides.base import Slide
 from napari_patcher.slides.opening import SUFFIXES
 from napari_patcher.slides.pyramid import display_levels
@@ -20,9 +21,9 @@ def get_reader(path: str | list[str]) -> Callable[[str], list[LayerData]] | None
 
 
 def read_slide(path: str | Path) -> list[LayerData]:
-    from napari_patcher.work.job import open_scaled
+    from napari_patcher.api import open_slide
 
-    slide = open_scaled(path)
+    slide = open_slide(path)
     options = image_options(slide) | {"metadata": {SLIDE_PATH: slide.path}}
     return [(display_levels(slide), options, "image")]
 
@@ -35,15 +36,9 @@ def read_sample() -> list[LayerData]:
 
 def image_options(slide: Slide) -> dict[str, Any]:
     looks = {"rgb": True, "contrast_limits": (0, 255), "interpolation2d": "linear"}
-    return {"name": slide.name, "multiscale": True, **looks, **placement(slide)}
-
-
-def placement(slide: Slide, step: float = 1) -> dict[str, Any]:
-    """Return the options that put a layer with pixels `step` slide pixels wide on the slide."""
-    scale = slide.mpp or 1
     return {
-        "scale": (step * scale,) * 2,
-        # napari places a pixel's centre, and the first pixel's corner must stay at the slide's.
-        "translate": ((step - 1) / 2 * scale,) * 2,
-        "units": ("um" if slide.mpp else "pixel",) * 2,
+        "name": slide.name,
+        "multiscale": True,
+        **looks,
+        **Placement.of_slide(slide).layer_options(),
     }

@@ -6,11 +6,13 @@ from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import cache
 from typing import Any, TypeVar
 
 from qtpy.QtCore import QObject, Qt, Signal
 
 from napari_patcher.errors import PatcherError
+from napari_patcher.failures import explain
 from napari_patcher.progress import Cancelled, Progress
 
 T = TypeVar("T")
@@ -38,6 +40,7 @@ class Tasks(QObject):
         self._executor = ThreadPoolExecutor(1, "task")
         self._tasks: list[_Task] = []
         self._finished.connect(self._finish, Qt.ConnectionType.QueuedConnection)
+        background_failures().failed.connect(self.failed)
 
     @property
     def busy(self) -> bool:
@@ -107,13 +110,13 @@ class Tasks(QObject):
             pass
         except Exception as error:
             if wanted and not (task.failed and task.failed(error)):
-                self.failed.emit(explain(error, task.title))
+                self.failed.emit(message_for(error, task.title))
         finally:
             self._tasks.remove(task)
             self.busy_changed.emit()
 
 
-class Latest(QObject):
+class LatestTask(QObject):
     """Computes in the background what was asked for last, skipping what is already out of date."""
 
     ready = Signal(object)
@@ -155,16 +158,24 @@ class Latest(QObject):
         self._start()
         if wanted and (error := future.exception()):
             if not isinstance(error, Cancelled):
-                explain(error, "A background step")
+                background_failures().failed.emit(message_for(error, "A background step"))
         elif wanted:
             self.ready.emit(future.result())
 
 
-def explain(error: BaseException, doing: str) -> str:
-    """Put an error into words for the user. What we did not foresee is also logged."""
-    if isinstance(error, PatcherError):
-        return str(error)
-    if isinstance(error, OSError) and error.filename:
-        return f"{error.filename}: {error.strerror}"
+def message_for(error: BaseException, doing: str) -> str:
+    """Return the message for a step's failure. What we did not foresee is also logged."""
+    if isinstance(error, PatcherError | OSError | MemoryError):
+        return explain(error)
     logging.getLogger(__name__).error("%s failed", doing, exc_info=error)
-    return f"{doing} failed ({error or type(error).__name__}). Your work has not been changed."
+    return f"{doing} {explain(error)}. Your work has not been changed."
+
+
+class _Failures(QObject):
+    failed = Signal(str)
+
+
+@cache
+def background_failures() -> _Failures:
+    """Return what tells the panel of failures in work that nobody is waiting for."""
+    return _Failures()

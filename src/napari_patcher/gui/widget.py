@@ -7,9 +7,11 @@ from qtpy.QtCore import QEvent, QObject, Qt
 from qtpy.QtWidgets import QScrollArea
 
 from napari_patcher.errors import PatcherError
+from napari_patcher.gui.app_state import AppState
 from napari_patcher.gui.controls import Panel, plain_tip
-from napari_patcher.gui.desk import Desk
 from napari_patcher.gui.footer import Footer
+from napari_patcher.gui.layer_menu import LayerMenu
+from napari_patcher.gui.napari_private import unwrapped
 from napari_patcher.gui.opening import Opener
 from napari_patcher.gui.steps.base import Step
 from napari_patcher.gui.steps.export.step import ExportStep
@@ -21,8 +23,8 @@ from napari_patcher.gui.steps.stains.partners import PartnerSlides
 from napari_patcher.gui.steps.stains.step import StainsStep
 from napari_patcher.gui.style import follow_theme
 from napari_patcher.gui.tools.base import Tool
+from napari_patcher.gui.view.display import Display
 from napari_patcher.gui.view.layers import warm_up_napari
-from napari_patcher.gui.view.stage import Stage
 from napari_patcher.gui.worklist import Worklist
 
 if TYPE_CHECKING:
@@ -33,36 +35,36 @@ WIDTH = 344
 
 class PatcherWidget(Panel):
     def __init__(self, napari_viewer: "napari.Viewer") -> None:
-        super().__init__(Desk())
-        # napari hands a proxy that wraps all it returns; layers must keep their identity here.
-        viewer = getattr(napari_viewer, "__wrapped__", napari_viewer)
-        desk = self.desk
-        desk.attach(self)
-        self.stage = stage = Stage(viewer, desk)
-        self.opener = Opener(desk, [self, stage.canvas.widget, stage.canvas.window])
-        opening, masking = OpenStep(desk, stage, self.opener), MaskStep(desk, stage)
-        self.partners = partners = PartnerSlides(desk)
-        patching, reviewing = PatchStep(desk, stage), ReviewStep(desk, stage, partners)
-        matching = StainsStep(desk, stage, partners, reviewing)
-        exporting = ExportStep(desk, stage, patching, partners)
+        super().__init__(AppState())
+        viewer = unwrapped(napari_viewer)
+        app = self.app
+        app.attach(self)
+        self.display = display = Display(viewer, app)
+        self.opener = Opener(app, [self, display.canvas.widget, display.canvas.window])
+        opening, masking = OpenStep(app, display, self.opener), MaskStep(app, display)
+        self.partners = partners = PartnerSlides(app)
+        patching, reviewing = PatchStep(app, display), ReviewStep(app, display, partners)
+        matching = StainsStep(app, display, partners, reviewing)
+        exporting = ExportStep(app, display, patching, partners)
         steps = [opening, masking, patching, reviewing, matching, exporting]
         self.steps: dict[str, Step] = {step.name: step for step in steps}
         self.open_step = opening
         self.step: Step = opening
-        self.worklist = Worklist(desk, stage, self.opener)
+        self.worklist = Worklist(app, display, self.opener)
         self.opener.load_mask = masking.jobs.load
+        self.layer_menu = LayerMenu(self, display, self.opener, masking.jobs)
         self._add_header()
         self._add_pages()
         self._add_footer()
         self.setMinimumWidth(WIDTH)
         follow_theme(self, viewer)
-        desk.step_asked.connect(self.go_to)
-        desk.opened.connect(partial(self.go_to, "Open"))
-        desk.changed.connect(self._stay_possible)
-        stage.canvas.window.installEventFilter(self)
+        app.step_asked.connect(self.go_to)
+        app.opened.connect(partial(self.go_to, "Open"))
+        app.changed.connect(self._stay_possible)
+        display.canvas.window.installEventFilter(self)
         self.go_to("Open")
-        desk.tasks.after_all(warm_up_napari)
-        stage.layers.adopt_slide()
+        app.tasks.after_all(warm_up_napari)
+        display.layers.adopt_slide()
 
     def go_to(self, name: str) -> None:
         before, step = self.step, self.steps[name]
@@ -70,8 +72,8 @@ class PatcherWidget(Panel):
             step, name = before, before.name
         before.active = False
         before.leave()
-        self.stage.canvas.use(Tool())
-        self.step, step.active, self.desk.step = step, True, name
+        self.display.canvas.use(Tool())
+        self.step, step.active, self.app.step = step, True, name
         self.tabs.button(list(self.steps).index(name)).setChecked(True)
         for each in self.steps.values():
             self._pages[each].setVisible(each is step)
@@ -79,26 +81,26 @@ class PatcherWidget(Panel):
                 each.companion.hide()
         if step.companion:
             step.companion.show()
-        self.stage.canvas.widget.setFocus()
-        if self.desk.work:
-            with self.desk.reporting():
+        self.display.canvas.widget.setFocus()
+        if self.app.editor:
+            with self.app.reporting():
                 step.enter()
-        self.desk.refreshed.emit()
+        self.app.refreshed.emit()
 
     def put_away(self) -> bool:
         """Save and close the slide, and return True; unless the user would rather stay."""
-        desk = self.desk
+        app = self.app
         exporting = "An export is still being written. Closing now will cancel it."
-        if desk.tasks.writing and not desk.ask(exporting, "Close anyway"):
+        if app.tasks.writing and not app.ask(exporting, "Close anyway"):
             return False
         try:
-            desk.put(None)
+            app.put(None)
         except PatcherError as error:
-            if not desk.ask(f"Your latest work is not saved. {error}", "Close without it"):
+            if not app.ask(f"Your latest work is not saved. {error}", "Close without it"):
                 return False
-            desk.put(None, discard=True)
-        desk.list_cohort([])
-        desk.tasks.stop()
+            app.put(None, discard=True)
+        app.list_cohort([])
+        app.tasks.stop()
         return True
 
     def eventFilter(self, watched: QObject, event: QEvent) -> bool:
@@ -110,41 +112,47 @@ class PatcherWidget(Panel):
     def changeEvent(self, event: QEvent) -> None:
         """When its dock is closed for good, napari takes the panel out of the window."""
         if event.type() == QEvent.Type.ParentChange and self.parent() is None and self.put_away():
-            self.stage.canvas.window.removeEventFilter(self)
+            self.display.canvas.window.removeEventFilter(self)
             self.opener.close()
-            self.stage.close()
+            self.display.close()
 
     def _add_header(self) -> None:
-        desk = self.desk
+        app = self.app
         name = self.label(
-            lambda: desk.slide.name if desk.work else "No slide is open", kind="title"
+            lambda: app.slide.name if app.editor else "No slide is open", kind="title"
         )
         name.setWordWrap(False)
         undo = self.button(
             "Undo",
             "",
-            desk.undo,
-            when=lambda: desk.work and desk.work.history.undoable and not self.step.holds(),
+            app.undo,
+            when=lambda: app.editor and app.editor.history.undoable and not self.step.holds(),
             key="Ctrl+Z",
         )
         redo = self.button(
             "Redo",
             "",
-            desk.redo,
-            when=lambda: desk.work and desk.work.history.redoable and not self.step.holds(),
+            app.redo,
+            when=lambda: app.editor and app.editor.history.redoable and not self.step.holds(),
             key="Ctrl+Shift+Z",
         )
         self.key("Ctrl+Y", redo.click)
-        self.row(name, undo, redo, stretch=0)
+        self.layers_button = self.menu(
+            "Layers ▾",
+            "Work on napari's layers, or get the mask and the patches as ordinary ones",
+            self.layer_menu.fill,
+            when=lambda: app.idle and not self.step.holds(),
+        )
+        self.row(name, self.layers_button, undo, redo, stretch=0)
 
         def tips() -> None:
-            history = desk.work.history if desk.work else None
+            history = app.editor.history if app.editor else None
             undo.setToolTip(plain_tip(f"Undo: {(history and history.undoable) or 'nothing'}"))
             redo.setToolTip(plain_tip(f"Redo: {(history and history.redoable) or 'nothing'}"))
             name.setToolTip(plain_tip(name.text()))
 
         self.on_refresh(tips)
-        canvas = self.stage.canvas
+        canvas = self.display.canvas
         self.held_key("Space", partial(setattr, canvas, "panning"))
         self.key("Home", canvas.look_at_slide)
 
@@ -167,7 +175,7 @@ class PatcherWidget(Panel):
             self.column.addWidget(page, 1)
 
     def _add_footer(self) -> None:
-        self.footer = Footer(self.desk)
+        self.footer = Footer(self.app)
         self.column.addWidget(self.footer)
         self.next = self.button(
             lambda: f"Next: {self._following().name}  ›",
@@ -177,7 +185,7 @@ class PatcherWidget(Panel):
         )
         self.column.addWidget(self.next)
         self.on_refresh(
-            lambda: self.next.setVisible(self.desk.idle and self._following() is not self.step)
+            lambda: self.next.setVisible(self.app.idle and self._following() is not self.step)
         )
 
     def _reachable(self, step: Step) -> bool:
@@ -195,4 +203,4 @@ class PatcherWidget(Panel):
     def _stay_possible(self) -> None:
         """After an undo, go back to a step that still has what it needs."""
         if not self.step.available():
-            self.go_to("Mask" if self.desk.has_mask else "Open")
+            self.go_to("Mask" if self.app.has_mask else "Open")

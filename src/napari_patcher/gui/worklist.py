@@ -6,18 +6,18 @@ from qtpy.QtCore import QSize, Qt, QTimer
 from qtpy.QtGui import QIcon, QImage, QPainter, QPixmap
 from qtpy.QtWidgets import QListWidget, QListWidgetItem
 
-from napari_patcher.cohort.worklist import Standing, standing, thumbnail
 from napari_patcher.errors import FileError
+from napari_patcher.gui.app_state import AppState
 from napari_patcher.gui.controls import Panel, plain_tip
-from napari_patcher.gui.desk import Desk
 from napari_patcher.gui.opening import Opener
-from napari_patcher.gui.tasks import Latest
+from napari_patcher.gui.tasks import LatestTask
+from napari_patcher.gui.view.display import Display
 from napari_patcher.gui.view.drawing import to_image
-from napari_patcher.gui.view.stage import Stage
+from napari_patcher.slides.case_names import parse_name
 from napari_patcher.slides.names import slide_name
-from napari_patcher.stains.names import parse_name
 from napari_patcher.wording import counted
 from napari_patcher.work.state import State
+from napari_patcher.workspace.status import SlideStatus, next_to_work_on, slide_status, thumbnail
 
 ICON = 52
 WIDTH = 232
@@ -26,15 +26,15 @@ SETTLE_MS = 1200
 
 
 class Worklist(Panel):
-    def __init__(self, desk: Desk, stage: Stage, opener: Opener) -> None:
-        super().__init__(desk)
+    def __init__(self, app: AppState, display: Display, opener: Opener) -> None:
+        super().__init__(app)
         self._opener = opener
-        self.standings: dict[Path, Standing] = {}
-        self._unreadable: dict[Path, Standing] = {}
+        self.statuses: dict[Path, SlideStatus] = {}
+        self._unreadable: dict[Path, SlideStatus] = {}
         self._without_picture: list[Path] = []
         self._stale: dict[Path, None] = {}
         self._asked: Path | None = None
-        self.loader = Latest(self)
+        self.loader = LatestTask(self)
         self.loader.ready.connect(self._on_loaded)
         self.note(self._tally, kind="title")
         self.slides = QListWidget(iconSize=QSize(ICON, ICON))
@@ -61,96 +61,92 @@ class Worklist(Panel):
         self.on_refresh(self._prepare_next)
         self.on_refresh(self._highlight_open_slide)
         self.setFixedWidth(WIDTH)
-        self.dock = stage.dock(self, "Slides", Qt.DockWidgetArea.LeftDockWidgetArea)
+        self.dock = display.dock(self, "Slides", Qt.DockWidgetArea.LeftDockWidgetArea)
         self._settle = QTimer(self, singleShot=True, interval=SETTLE_MS, timeout=self._load)
-        desk.cohort_changed.connect(self._list)
-        desk.opened.connect(self._on_opened)
-        desk.changed.connect(self._on_changed)
-        desk.exported.connect(self._reload)
+        app.cohort_changed.connect(self._list)
+        app.opened.connect(self._on_opened)
+        app.changed.connect(self._on_changed)
+        app.exported.connect(self._reload)
 
     def _list(self) -> None:
         self.loader.forget()
         self.slides.clear()
-        self.standings, self._unreadable = {}, {}
-        self._without_picture = list(self.desk.cohort)
-        self._asked = self.desk.cohort[0] if self.desk.cohort else None
+        self.statuses, self._unreadable = {}, {}
+        self._without_picture = list(self.app.cohort)
+        self._asked = self.app.cohort[0] if self.app.cohort else None
         blank = _icon(QImage())
-        for path in self.desk.cohort:
+        for path in self.app.cohort:
             self.slides.addItem(QListWidgetItem(blank, _caption(path, None)))
-        self.dock.setVisible(len(self.desk.cohort) > 1)
+        self.dock.setVisible(len(self.app.cohort) > 1)
         self._reload()
 
     def _row(self) -> int:
         """The slide that was asked for last, even if it could not be opened."""
-        return self.desk.cohort.index(self._asked) if self._asked in self.desk.cohort else -1
+        return self.app.cohort.index(self._asked) if self._asked in self.app.cohort else -1
 
     def _go(self, by: int) -> None:
         if (row := self._neighbour(by)) is not None:
             self._open(row)
 
     def _neighbour(self, by: int) -> int | None:
-        """Slides that are matched to another need no work, so they come only if no other does."""
-        cohort = self.desk.cohort
-        rows = range(self._row() + by, len(cohort) if by > 0 else -1, by)
-        waiting = (
-            row for row in rows if self.standings.get(cohort[row], Standing()).stage != "matched"
-        )
-        return next(waiting, rows[0] if rows else None)
+        return next_to_work_on(list(map(self.statuses.get, self.app.cohort)), self._row(), by)
 
     def _open(self, row: int) -> None:
-        self._asked = self.desk.cohort[row]
+        self._asked = self.app.cohort[row]
         self._opener.open([self._asked])
 
     def _on_opened(self) -> None:
-        desk = self.desk
-        if desk.work and desk.slide.path in desk.cohort:
-            self._asked = desk.slide.path
+        app = self.app
+        if app.editor and app.slide.path in app.cohort:
+            self._asked = app.slide.path
             self._reload()  # the slide that was left may have changed how its stains stand
-        elif desk.work and desk.cohort:
-            desk.list_cohort([])
+        elif app.editor and app.cohort:
+            app.list_cohort([])
 
     def _highlight_open_slide(self) -> None:
-        desk = self.desk
-        if desk.idle and desk.work and desk.slide.path in desk.cohort:
-            self.slides.setCurrentRow(desk.cohort.index(desk.slide.path))
+        app = self.app
+        if app.idle and app.editor and app.slide.path in app.cohort:
+            self.slides.setCurrentRow(app.cohort.index(app.slide.path))
 
     def _prepare_next(self) -> None:
-        row, desk = self._neighbour(1), self.desk
-        if row is not None and desk.has_mask and desk.idle:
-            self._opener.background.prefetch(desk.cohort[row])
+        row, app = self._neighbour(1), self.app
+        if row is not None and app.has_mask and app.idle:
+            self._opener.background.prefetch(app.cohort[row])
 
     def _on_changed(self, before: State, now: State) -> None:
-        desk = self.desk
-        if desk.slide.path in desk.cohort:
+        app = self.app
+        if app.slide.path in app.cohort:
             everyone = len(before.partners) != len(now.partners)
-            self._stale |= dict.fromkeys(desk.cohort if everyone else [desk.slide.path])
+            self._stale |= dict.fromkeys(app.cohort if everyone else [app.slide.path])
             self._settle.start()
 
     def _reload(self) -> None:
-        self._stale = dict.fromkeys(self.desk.cohort)
+        self._stale = dict.fromkeys(self.app.cohort)
         QTimer.singleShot(0, self._load)
 
     def _load(self) -> None:
-        """Fetch standings, which are quick, and then pictures, one at a time."""
+        """Fetch statuses, which are quick, and then pictures, one at a time."""
         if self._stale and not self.loader.busy:
-            paths, self._stale = list(self._stale), {}
-            self.loader.ask(lambda: {path: standing(path) for path in paths})
+            paths, work, self._stale = list(self._stale), self.app.inputs.work, {}
+            self.loader.ask(lambda: {path: slide_status(path, work) for path in paths})
         elif self._without_picture and not self.loader.busy:
             path = self._without_picture[0]
             self.loader.ask(lambda: (path, _picture(path)))
 
-    def _on_loaded(self, loaded: dict[Path, Standing] | tuple[Path, QImage | Standing]) -> None:
+    def _on_loaded(
+        self, loaded: dict[Path, SlideStatus] | tuple[Path, QImage | SlideStatus]
+    ) -> None:
         if isinstance(loaded, tuple):
             path, picture = loaded
             self._without_picture.remove(path)
-            if isinstance(picture, Standing):
+            if isinstance(picture, SlideStatus):
                 self._unreadable[path] = picture
             else:
-                self.slides.item(self.desk.cohort.index(path)).setIcon(_icon(picture))
-            loaded = {path: self.standings.get(path, Standing())}
+                self.slides.item(self.app.cohort.index(path)).setIcon(_icon(picture))
+            loaded = {path: self.statuses.get(path, SlideStatus())}
         for path, found in loaded.items():
-            found = self.standings[path] = self._unreadable.get(path, found)
-            item = self.slides.item(self.desk.cohort.index(path))
+            found = self.statuses[path] = self._unreadable.get(path, found)
+            item = self.slides.item(self.app.cohort.index(path))
             item.setText(_caption(path, found))
             item.setToolTip(plain_tip(path.name, found.warning))
         self.refresh()
@@ -158,15 +154,15 @@ class Worklist(Panel):
             self._load()
 
     def _tally(self) -> str:
-        done = sum(found.finished for found in self.standings.values())
-        return f"{counted(len(self.desk.cohort), 'slide')}, {done:,} reviewed"
+        done = sum(found.finished for found in self.statuses.values())
+        return f"{counted(len(self.app.cohort), 'slide')}, {done:,} reviewed"
 
 
-def _picture(path: Path) -> QImage | Standing:
+def _picture(path: Path) -> QImage | SlideStatus:
     try:
         return to_image(thumbnail(path, 2 * ICON))
     except FileError as error:
-        return Standing("unreadable", warning=error.cause)
+        return SlideStatus("unreadable", warning=error.cause)
 
 
 def _icon(picture: QImage) -> QIcon:
@@ -179,7 +175,7 @@ def _icon(picture: QImage) -> QIcon:
     return icon
 
 
-def _caption(path: Path, found: Standing | None) -> str:
+def _caption(path: Path, found: SlideStatus | None) -> str:
     name = parse_name(slide_name(path))
     title = slide_name(path)
     if name.stain and name.case.isdigit():

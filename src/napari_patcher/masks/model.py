@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
+from typing import Literal
 
 import numpy as np
 from numpy.typing import NDArray
@@ -16,6 +17,33 @@ UNPAINTED, PAINTED_GLASS = 0, 3
 
 LEAST_CONFIDENCE = 0.8
 """A piece whose labels are expected to have a lower Dice than this is doubtful."""
+
+
+@dataclass(frozen=True)
+class Origin:
+    """Where a mask came from."""
+
+    kind: Literal["automatic", "beside", "loaded", "carried", "unknown"] = "unknown"
+    """From a model, a file beside the slide, a file or layer that was chosen, or another stain."""
+    file: str = ""
+    classes: tuple[str, ...] = ()
+    """Those of the file that were taken as epithelium."""
+    model: str = ""
+    version: str = ""
+    """The model's identity, and the version of napari-patcher that ran it."""
+    slide: str = ""
+    """The name of the slide that it was carried from."""
+    corrected: bool = False
+    """True once the user has changed or checked any of it."""
+
+    def describe(self) -> str:
+        classes = f" ({', '.join(self.classes)})" if self.classes else ""
+        source = {
+            "automatic": "Automatic",
+            "carried": f"Carried over from {self.slide or 'a stain'}",
+        }
+        file = f"From {self.file or 'a file'}{classes}" if self.kind != "unknown" else "Saved"
+        return source.get(self.kind, file) + ", corrected by hand" * self.corrected
 
 
 @dataclass(eq=False)
@@ -66,6 +94,7 @@ class Mask:
     """The slide's size, in full-resolution pixels."""
     step: int
     pieces: list[Piece] = field(default_factory=list)
+    origin: Origin = Origin()
 
     @property
     def box(self) -> Box:
@@ -96,6 +125,10 @@ class Mask:
                 window = grid.window(piece.grid.box)
                 labels[window] |= sample_nearest(piece.labels, piece.grid.box, grid.cropped(window))
         return labels
+
+    def to_array(self, step: float | None = None) -> Pixels:
+        """Return the labels of the whole slide, with pixels `step` of the slide's wide."""
+        return self.render(Grid.over(self.box, step or self.step))
 
     def same_as(self, other: "Mask") -> bool:
         """Whether both masks have the same pieces with the same labels."""

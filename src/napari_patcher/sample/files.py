@@ -8,8 +8,8 @@ import cv2
 import tifffile
 
 from napari_patcher.files import write_atomically
+from napari_patcher.home import home
 from napari_patcher.sample.drawing import DEFAULT_GRADE, STAINS, Sample, draw_sample
-from napari_patcher.work.home import home
 
 DEMO_FOLDER = "sample-1"
 """Its number rises when the drawing changes, so that no older sample is taken from the cache."""

@@ -38,6 +38,9 @@ class Slide(ABC):
     height: int
     mpp: float | None
     """Micrometres a pixel, or None where the scale is unknown."""
+    file_mpp: float | None
+    """The scale that the file itself gives."""
+    has_file: bool = True
     levels: tuple[Level, ...]
     """The file's levels, and computed ones wherever it has none. The last is always small."""
     origin: tuple[int, int] = (0, 0)
@@ -55,6 +58,7 @@ class Slide(ABC):
         """`sizes` are the width and height of each stored level, the largest first."""
         self.path, self.name, self.mpp = path, name, mpp
         self.width, self.height = sizes[0]
+        self.file_mpp = mpp
         self.levels = completed(sizes)
         self._reduced = [ChunkCache(_REDUCED_CACHE_BYTES) for _ in self.levels]
         self.scanned = self.box

@@ -15,6 +15,8 @@ from napari_patcher.slides.scale import checked_mpp
 class ArraySlide(Slide):
     """An 8-bit RGB or RGBA array as a slide. The array is neither copied nor changed."""
 
+    has_file = False
+
     def __init__(self, pixels: Pixels, mpp: float | None = None, name: str = "image") -> None:
         if pixels.dtype != np.uint8 or pixels.shape[2:] not in ((3,), (4,)) or not pixels.size:
             found = f"{pixels.dtype} of the shape {pixels.shape}"

@@ -9,10 +9,10 @@ from pathlib import Path
 import numpy as np
 
 from napari_patcher.errors import FileError
-from napari_patcher.export.numbers import decimal_marks, number_in
-from napari_patcher.export.tables import Table, read_table, write_cells
 from napari_patcher.geometry import Points
+from napari_patcher.numbers import decimal_marks, number_in
 from napari_patcher.slides.base import Slide
+from napari_patcher.tables import Table, read_table, write_cells
 
 OVERHANG = 0.1
 """A point may lie this share of the slide's size beyond its edge; further, it is of another."""

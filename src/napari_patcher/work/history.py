@@ -65,7 +65,7 @@ class History:
         # Pieces that the step left alone stay the same objects, so nothing is saved or drawn anew.
         present = {self._packed[piece]: piece for piece in (now.mask.pieces if now.mask else ())}
         pieces = [present.get(packed) or self._unpack(packed) for packed in step.pieces]
-        if now.mask and pieces == now.mask.pieces:
+        if now.mask and (pieces, step.state.mask.origin) == (now.mask.pieces, now.mask.origin):
             return replace(step.state, mask=now.mask)
         return replace(step.state, mask=replace(step.state.mask, pieces=pieces))
 

@@ -4,8 +4,8 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from napari_patcher.geometry import Patch
+from napari_patcher.patchers.entries import Status
 from napari_patcher.patchers.result import Facts
-from napari_patcher.work.entries import Status
 
 
 @dataclass(frozen=True, slots=True)
@@ -30,7 +30,7 @@ class Match:
 
 
 @dataclass(frozen=True, eq=False)
-class Aligned:
+class SavedAlignment:
     """An alignment in its saved form."""
 
     content: bytes
@@ -43,7 +43,7 @@ class Partner:
     """Or the slide's name, where that does not tell."""
     path: str
     """Where the slide was last seen."""
-    aligned: Aligned
+    aligned: SavedAlignment
     basis: str = ""
     """Identifies the alignment and the two masks that the matches were placed with."""
     matches: tuple[Match, ...] = ()

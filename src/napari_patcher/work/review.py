@@ -1,19 +1,21 @@
 """What the user can do to results and their patches. Each function returns a new state."""
 
 import math
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import replace
 
 import numpy as np
 
 from napari_patcher.errors import PatcherError
 from napari_patcher.geometry import Patch
-from napari_patcher.masks.model import Piece
+from napari_patcher.masks.model import Mask, Piece
+from napari_patcher.masks.reshaping import set_included
+from napari_patcher.patchers.entries import Entry, Status
 from napari_patcher.patchers.place import describe_patch
 from napari_patcher.patchers.result import Layout
 from napari_patcher.patchers.rules import SMALLEST_SIDE_PX
 from napari_patcher.patchers.settings import LARGEST_SIDE_PX, PatchSettings
-from napari_patcher.work.entries import Entry, Status
+from napari_patcher.work.outdating import changes_between, corrected, mark
 from napari_patcher.work.state import Result, State
 
 MOST_RESULTS = 8
@@ -43,6 +45,29 @@ def add_result(
     return replace(state, results=(*state.results, result), chosen_key=chosen_key), result
 
 
+def add_results(
+    state: State,
+    placed_on: Mask,
+    runs: Sequence[tuple[PatchSettings, Layout]],
+    *,
+    keep_others: bool = False,
+) -> tuple[State, list[Result]]:
+    """Add results, marking the patches where the mask has changed since it was `placed_on`.
+
+    A single new result goes under review, unless the user has worked on another.
+    """
+    assert state.mask is not None
+    changes, results = list(changes_between(placed_on, state.mask)), []
+    for settings, layout in runs:
+        state, result = add_result(state, layout, settings, keep_others=keep_others)
+        if changes:
+            state = state.with_result(result := mark(result, changes))
+        results.append(result)
+    if len(results) == 1 and not state.summary.touched:
+        state = choose(state, results[0].key)
+    return state, results
+
+
 def choose(state: State, key: int) -> State:
     """Put another result under review. Decisions on the last one stay with it."""
     return state if key == state.chosen_key else replace(state, chosen_key=key)
@@ -66,6 +91,15 @@ def set_scale(state: State, before: float | None, mpp: float) -> State:
 
     results = tuple(replace(r, settings=rescaled(r.settings)) for r in state.results)
     return replace(state, mpp=mpp, results=results)
+
+
+def decide_undecided(
+    state: State, status: Status, rule: Callable[[Entry], object]
+) -> tuple[State, int]:
+    """Decide on the undecided patches that meet a rule, and count them. Other decisions stand."""
+    entries = _chosen(state).entries
+    numbers = [e.number for e in entries if e.status is Status.UNREVIEWED and rule(e)]
+    return decide(state, numbers, status), len(numbers)
 
 
 def decide(state: State, numbers: Collection[int], status: Status) -> State:
@@ -113,15 +147,17 @@ def at_allowed_size(state: State, patch: Patch) -> Patch:
     return replace(patch, side_px=next((s for s in sides if s >= patch.side_px), sides[-1]))
 
 
-def drop_patches_on(state: State, piece: Piece) -> State:
-    """Remove every result's patches from a piece that is left out."""
-    results = tuple(
-        replace(
-            result, entries=tuple(e for e in result.entries if not piece.owns(e.patch.x, e.patch.y))
+def include_piece(state: State, piece: Piece, included: bool) -> State:
+    """Include a piece, or leave it out and remove every result's patches from it."""
+    assert state.mask is not None
+    mask = set_included(state.mask, piece, included)
+    if not included:
+        results = tuple(
+            replace(r, entries=tuple(e for e in r.entries if not piece.owns(e.patch.x, e.patch.y)))
+            for r in state.results
         )
-        for result in state.results
-    )
-    return replace(state, results=results)
+        state = replace(state, results=results)
+    return corrected(state, mask)
 
 
 def _by_hand(state: State, number: int, patch: Patch) -> Entry:

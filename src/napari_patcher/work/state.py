@@ -5,16 +5,31 @@ what it left alone. So saving and long steps can use a state while the user work
 """
 
 from dataclasses import dataclass, field, replace
-from typing import Literal, Self
+from functools import cached_property
+from typing import Self
 
-from napari_patcher.masks.model import Mask
+from napari_patcher.masks.model import Mask, Origin
+from napari_patcher.patchers.entries import Entry, Status
 from napari_patcher.patchers.result import Layout, Measures, Missed
 from napari_patcher.patchers.settings import TITLES, PatchSettings
-from napari_patcher.work.entries import Entry, Status
 from napari_patcher.work.partners import Partner
 
-MaskSource = Literal["automatic", "beside", "carried", "user"]
-"""Computed, found beside the slide, carried over from another stain, or worked on by the user."""
+
+@dataclass(frozen=True)
+class WorkSummary:
+    """What the rules need to know of a slide's work. It can be had without loading the work."""
+
+    origin: Origin | None = None
+    """That of the mask, if there is one."""
+    touched: bool = False
+    """Whether any patch is decided, adjusted, classed or annotated."""
+    reviewed: bool = False
+    """Whether any patch is approved or rejected. A note or a class is no review."""
+
+    @property
+    def mask_must_stay(self) -> bool:
+        origin = self.origin
+        return origin is not None and (origin.corrected or origin.kind == "loaded" or self.touched)
 
 
 @dataclass(frozen=True, eq=False)
@@ -48,11 +63,21 @@ class Result:
         """How many patches the user has decided on, adjusted or annotated."""
         return sum(entry.touched for entry in self.entries)
 
+    def annotated_as(self, other: "Result | None") -> "Result":
+        """Return the result with the classes and notes that the same squares have in `other`."""
+        known = {entry.patch: entry for entry in other.entries} if other else {}
+        entries = (
+            replace(entry, label=old.label, note=old.note)
+            if (old := known.get(entry.patch))
+            else entry
+            for entry in self.entries
+        )
+        return replace(self, entries=tuple(entries))
+
 
 @dataclass(frozen=True, eq=False)
 class State:
     mask: Mask | None = None
-    mask_source: MaskSource = "automatic"
     results: tuple[Result, ...] = ()
     chosen_key: int | None = None
     """The result under review. Only its approved patches are exported."""
@@ -68,12 +93,32 @@ class State:
 
     @property
     def review_has_begun(self) -> bool:
-        return any(result.decisions for result in self.results)
+        return self.summary.reviewed
+
+    @cached_property
+    def summary(self) -> WorkSummary:
+        entries = [entry for result in self.results for entry in result.entries]
+        return WorkSummary(
+            self.mask.origin if self.mask else None,
+            touched=any(entry.touched for entry in entries),
+            reviewed=any(entry.status is not Status.UNREVIEWED for entry in entries),
+        )
 
     @property
-    def has_own_mask(self) -> bool:
-        """Whether the user has worked on the mask or on its patches, so that it must stay."""
-        return self.mask is not None and (self.mask_source == "user" or self.review_has_begun)
+    def mask_can_be_remade(self) -> bool:
+        """Whether the mask is only an automatic one, which nothing rests on yet."""
+        is_automatic = self.mask is None or self.mask.origin.kind == "automatic"
+        return is_automatic and not self.summary.mask_must_stay and not self.results
+
+    @property
+    def decisions(self) -> int:
+        return sum(result.decisions for result in self.results)
+
+    def starting_from(self, mask: Mask) -> "State":
+        """Return the state with a new first mask. Patches that nobody has worked on go."""
+        if self.summary.touched or (self.mask and self.mask.same_as(mask)):
+            return replace(self, mask=mask)
+        return replace(self, mask=mask, results=(), chosen_key=None)
 
     def with_result(self, result: Result) -> "State":
         """Return the state with `result` in place of the one that has its key."""

@@ -5,7 +5,7 @@ the files. It is replaced last and in one step, so a crash at any moment leaves 
 """
 
 import hashlib
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from datetime import UTC, datetime
 from pathlib import Path
@@ -13,22 +13,32 @@ from typing import Any, TypeVar
 from weakref import WeakKeyDictionary
 
 from filelock import FileLock, Timeout
-from pydantic import ValidationError
 
 from napari_patcher.errors import FileError
 from napari_patcher.files import write_atomically
+from napari_patcher.home import home
 from napari_patcher.masks.model import Mask
+from napari_patcher.patchers.entries import Status
 from napari_patcher.slides.base import Slide
-from napari_patcher.work import format
-from napari_patcher.work.entries import Status
-from napari_patcher.work.format import Index, SavedMask, SavedPartner, SavedPiece, SavedResult
-from napari_patcher.work.home import home
-from napari_patcher.work.partners import Aligned, Partner
+from napari_patcher.work.format import conversion
+from napari_patcher.work.format.migration import migrated
+from napari_patcher.work.format.records import (
+    VERSION,
+    Header,
+    Index,
+    ResultSummary,
+    SavedMask,
+    SavedPartner,
+    SavedPiece,
+)
+from napari_patcher.work.partners import Partner, SavedAlignment
 from napari_patcher.work.state import Result, State
 
 T = TypeVar("T")
 
-INDEX = "work.json"
+SLIDES, INDEX = "slides", "work.json"
+SPARE_INDEX = "parts/index.json"
+"""A copy, from which the work can be recovered whole if the index is lost."""
 RECENT_MASKS = 20
 OLDER_MASKS = 60
 OLDER_MASK_SECONDS = 600
@@ -39,33 +49,34 @@ class DamagedWork(FileError):
     """Saved work cannot be read. It is left as it is."""
 
 
-def work_folder(fingerprint: str) -> Path:
-    return home() / "slides" / fingerprint
-
-
-def read_index(fingerprint: str, name: str) -> Index | None:
-    """Read the summary of a slide's work, which is quick. There is none for a new slide."""
-    path = work_folder(fingerprint) / INDEX
+def read_index(work: Path, fingerprint: str, name: str, file: str = INDEX) -> Index | None:
+    """Return the summary of a slide's work, which is quick to read. A new slide has none."""
+    folder = work / SLIDES / fingerprint
+    path = folder / file
     if not path.exists():
-        return None
+        # The index is written last, so a first save that is under way has parts and no index.
+        if _holds_work(folder) and not path.exists():
+            raise _damaged(path, name)
+        if not path.exists():
+            return None
     content = path.read_bytes()
     try:
-        version = format.Header.model_validate_json(content).version
-        if version > format.VERSION:
+        version = Header.model_validate_json(content).version
+        if version > VERSION:
             cause = (
                 f"the work on {name} was saved by a newer napari-patcher (format {version}). "
                 "Update to open it; it has not been changed."
             )
             raise FileError(path, cause)
-        return Index.model_validate_json(content)
-    except ValidationError as error:
+        return migrated(content, version)
+    except (ValueError, KeyError, TypeError) as error:
         raise _damaged(path, name) from error
 
 
-def leader_name(fingerprint: str, leader: str | None) -> str:
+def leader_name(work: Path, fingerprint: str, leader: str | None) -> str:
     """Return the name of the slide whose patches this one takes, if `leader` still matches it."""
     with suppress(FileError):
-        index = read_index(leader, "another stain") if leader else None
+        index = read_index(work, leader, "another stain") if leader else None
         if index and any(partner.fingerprint == fingerprint for partner in index.partners):
             return index.slide_name
     return ""
@@ -74,10 +85,9 @@ def leader_name(fingerprint: str, leader: str | None) -> str:
 class Store:
     """The folder of one slide's work, found by the slide's content and not by its name."""
 
-    def __init__(self, slide: Slide) -> None:
-        self.slide = slide
-        self._fingerprint, self._name = slide.fingerprint, slide.name
-        self.folder = work_folder(slide.fingerprint)
+    def __init__(self, slide: Slide, work: Path | None = None) -> None:
+        self.slide, self.work = slide, work or home()
+        self.folder = self.work / SLIDES / slide.fingerprint
         self._lock = FileLock(self.folder.with_suffix(".lock"), thread_local=False)
         self._parts: WeakKeyDictionary[Any, str] = WeakKeyDictionary()
 
@@ -90,23 +100,22 @@ class Store:
             cause = "is open in another window. Close it there first, so that no work is lost."
             raise FileError(self.slide.path, cause) from None
         except OSError as error:
-            raise FileError(home(), f"work cannot be saved here ({error.strerror})") from error
+            raise FileError(self.work, f"work cannot be saved here ({error.strerror})") from error
 
     def unlock(self) -> None:
         self._lock.release()
 
     def index(self) -> Index | None:
-        return read_index(self._fingerprint, self._name)
+        return read_index(self.work, self.folder.name, self.slide.name)
+
+    def leader_name(self, leader: str | None) -> str:
+        return leader_name(self.work, self.folder.name, leader)
 
     def load(self) -> State:
         index = self.index()
         while index is not None:
             try:
-                mask = self.load_mask(index.mask) if index.mask else None
-                results = tuple(self._load_result(saved) for saved in index.results.values())
-                partners = tuple(map(self._load_partner, index.partners))
-                rest = index.chosen, index.mpp, partners, index.leader
-                return State(mask, index.mask_source, results, *rest)
+                return self._load(index)
             except DamagedWork:
                 # A window may have saved meanwhile, and removed a part that it no longer needs.
                 failed, index = index, self.index()
@@ -114,33 +123,44 @@ class Store:
                     raise
         return State()
 
+    def recover(self) -> State:
+        """Return what damaged work still holds: all of it, or else the results with decisions."""
+        with suppress(DamagedWork):
+            if index := read_index(self.work, self.folder.name, self.slide.name, SPARE_INDEX):
+                return self._load(index)
+        results = {result.key: result for result in _worked_on_results(self.folder)}
+        chosen = max(results, key=lambda key: results[key].decisions, default=None)
+        return State(results=tuple(results.values()), chosen_key=chosen)
+
     def load_partners(self) -> tuple[Partner, ...]:
         index = self.index()
         return tuple(map(self._load_partner, index.partners if index else ()))
 
     def load_mask(self, saved: SavedMask) -> Mask:
-        mask = Mask(saved.width, saved.height, saved.step)
+        mask = Mask(
+            saved.width, saved.height, saved.step, [], conversion.decode_origin(saved.origin)
+        )
         for entry in saved.pieces:
-            piece = format.decode_piece(self._read(entry.part), entry, saved.step)
+            piece = conversion.decode_piece(self._read(entry.part), entry, saved.step)
             self._parts[piece] = entry.part
             mask.pieces.append(piece)
         return mask
 
     def save(self, state: State, made_by: str) -> None:
         """Save `state`; `made_by` names its mask in the list of earlier masks."""
-        before = self.index()
+        before = self.index() if (self.folder / INDEX).exists() else None
         mask = self._save_mask(state.mask, made_by) if state.mask else None
         earlier = before.earlier_masks if before else []
         if before and before.mask:
-            if mask and mask.pieces == before.mask.pieces:
+            if mask and (mask.pieces, mask.origin) == (before.mask.pieces, before.mask.origin):
                 mask = before.mask
             else:
                 earlier = _thinned([*earlier, before.mask])
         index = Index(
-            version=format.VERSION,
+            version=VERSION,
             slide_name=self.slide.name,
             mpp=state.mpp,
-            mask_source=state.mask_source,
+            appearance="",
             mask=mask,
             earlier_masks=earlier,
             results={result.key: self._save_result(result) for result in state.results},
@@ -148,13 +168,20 @@ class Store:
             leader=state.leader,
             partners=[self._save_partner(partner) for partner in state.partners],
         )
-        write_atomically(self.folder / INDEX, index.model_dump_json(indent=1).encode())
-        self._remove_all_but(index.parts)
+        for file in INDEX, SPARE_INDEX:
+            write_atomically(self.folder / file, index.model_dump_json(indent=1).encode())
+        self._remove_all_but(index.parts | {Path(SPARE_INDEX).name})
 
     def set_aside(self) -> Path:
         """Move damaged work out of the way, whole, so that the slide can be started again."""
         stamp = datetime.now().strftime("%Y%m%d-%H%M%S")
         return self.folder.rename(self.folder.with_name(f"{self.folder.name}-damaged-{stamp}"))
+
+    def _load(self, index: Index) -> State:
+        mask = self.load_mask(index.mask) if index.mask else None
+        results = tuple(map(self._load_result, index.results.values()))
+        partners = tuple(map(self._load_partner, index.partners))
+        return State(mask, results, index.chosen, index.mpp, partners, index.leader)
 
     def _save_mask(self, mask: Mask, made_by: str) -> SavedMask:
         pieces = [
@@ -165,16 +192,23 @@ class Store:
                 included=piece.included,
                 confidence=piece.confidence,
                 checked=piece.checked,
-                part=self._write(piece, format.encode_piece, ".png"),
+                part=self._write(piece, conversion.encode_piece, ".png"),
             )
             for piece in mask.pieces
         ]
-        size = {"width": mask.width, "height": mask.height, "step": mask.step}
-        return SavedMask(saved_at=datetime.now(UTC), made_by=made_by, pieces=pieces, **size)
+        return SavedMask(
+            saved_at=datetime.now(UTC),
+            made_by=made_by,
+            origin=conversion.encode_origin(mask.origin),
+            width=mask.width,
+            height=mask.height,
+            step=mask.step,
+            pieces=pieces,
+        )
 
-    def _save_result(self, result: Result) -> SavedResult:
-        return SavedResult(
-            part=self._write(result, format.RESULT.dump_json, ".json"),
+    def _save_result(self, result: Result) -> ResultSummary:
+        return ResultSummary(
+            part=self._write(result, conversion.encode_result, ".json"),
             patches=len(result.entries),
             approved=len(result.approved),
             decisions=result.decisions,
@@ -182,8 +216,8 @@ class Store:
             coverage=result.measures.coverage,
         )
 
-    def _load_result(self, saved: SavedResult) -> Result:
-        result = format.RESULT.validate_json(self._read(saved.part))
+    def _load_result(self, saved: ResultSummary) -> Result:
+        result = conversion.decode_result(self._read(saved.part))
         self._parts[result] = saved.part
         return result
 
@@ -194,12 +228,12 @@ class Store:
             path=partner.path,
             basis=partner.basis,
             alignment=self._write(partner.aligned, lambda aligned: aligned.content, ".alignment"),
-            matches=self._write(partner, lambda p: format.MATCHES.dump_json(p.matches), ".json"),
+            matches=self._write(partner, lambda p: conversion.encode_matches(p.matches), ".json"),
         )
 
     def _load_partner(self, saved: SavedPartner) -> Partner:
-        aligned = Aligned(self._read(saved.alignment))
-        matches = format.MATCHES.validate_json(self._read(saved.matches))
+        aligned = SavedAlignment(self._read(saved.alignment))
+        matches = conversion.decode_matches(self._read(saved.matches))
         partner = Partner(saved.fingerprint, saved.stain, saved.path, aligned, saved.basis, matches)
         self._parts[aligned], self._parts[partner] = saved.alignment, saved.matches
         return partner
@@ -218,9 +252,9 @@ class Store:
         try:
             content = path.read_bytes()
         except FileNotFoundError as error:
-            raise _damaged(path, self._name) from error
+            raise _damaged(path, self.slide.name) from error
         if _digest(content) != path.stem:
-            raise _damaged(path, self._name)
+            raise _damaged(path, self.slide.name)
         return content
 
     def _remove_all_but(self, needed: set[str]) -> None:
@@ -228,6 +262,26 @@ class Store:
             if path.name not in needed:
                 with suppress(OSError):  # on Windows, while another program reads it
                     path.unlink()
+
+
+def _holds_work(folder: Path) -> bool:
+    """Whether the parts in a slide's folder hold anything that the user has done."""
+    pieces = _whole_parts(folder, ".png")
+    spare = (folder / SPARE_INDEX).exists()
+    return spare or any(_worked_on_results(folder)) or any(map(conversion.has_strokes, pieces))
+
+
+def _worked_on_results(folder: Path) -> Iterator[Result]:
+    for content in _whole_parts(folder, ".json"):
+        with suppress(ValueError):  # it holds matches
+            if (result := conversion.decode_result(content)).decisions:
+                yield result
+
+
+def _whole_parts(folder: Path, suffix: str) -> Iterator[bytes]:
+    for path in sorted(folder.glob(f"parts/*{suffix}"), key=lambda path: path.stat().st_mtime):
+        if _digest(content := path.read_bytes()) == path.stem:
+            yield content
 
 
 def _damaged(path: Path, name: str) -> DamagedWork:

@@ -10,9 +10,9 @@ from napari_patcher.export.options import ExportOptions
 from napari_patcher.export.source import SlideSource
 from napari_patcher.export.writing import export_slides
 from napari_patcher.geometry import Patch
+from napari_patcher.patchers.entries import Entry
 from napari_patcher.patchers.settings import PatchSettings
 from napari_patcher.slides.memory import ArraySlide
-from napari_patcher.work.entries import Entry
 
 SIDES = [100, 100, 100, 300]
 

@@ -10,10 +10,10 @@ from napari_patcher.cohort.sizes.findings import SlideSizes
 from napari_patcher.cohort.sizes.overview import overview_of
 from napari_patcher.errors import FileError
 from napari_patcher.export.folder import RECORD, TABLE
-from napari_patcher.export.numbers import decimal_marks, number_in
 from napari_patcher.export.rows import CORNERS
-from napari_patcher.export.tables import read_table
+from napari_patcher.numbers import decimal_marks, number_in
 from napari_patcher.patchers.settings import TITLES
+from napari_patcher.tables import read_table
 
 _FIXED: dict[str, str] = {"static": TITLES["static"], "edge": TITLES["edge"]}
 _NEEDED = ("slide", "side px", "side um", *CORNERS)

@@ -9,7 +9,7 @@ import numpy as np
 
 from napari_patcher.cohort.sizes.fit import TOLERANCE, Sides, best_sizes, suited
 from napari_patcher.errors import FileError
-from napari_patcher.stains.names import HE, parse_name
+from napari_patcher.slides.case_names import HE, parse_name
 from napari_patcher.wording import listed
 
 UNKNOWN_STAIN = "Unknown stain"

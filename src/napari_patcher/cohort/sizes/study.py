@@ -17,16 +17,17 @@ from napari_patcher.cohort.sizes.costs import Patched, Recall, measure_costs, na
 from napari_patcher.cohort.sizes.exports import exports_in, read_export
 from napari_patcher.cohort.sizes.findings import SizeStudy, SlideSizes
 from napari_patcher.cohort.sizes.overview import overview_of
-from napari_patcher.cohort.survey import Failure
 from napari_patcher.errors import FileError, PatcherError
+from napari_patcher.failures import explain
+from napari_patcher.files import paths_in
 from napari_patcher.geometry import corners_of
 from napari_patcher.masks.files.finding import find_slides
 from napari_patcher.masks.model import Mask
 from napari_patcher.patchers.place import analyse, place_patches
 from napari_patcher.progress import Cancelled, Progress, each, part, silent
 from napari_patcher.slides.base import Slide
-from napari_patcher.slides.scale import checked_mpp
-from napari_patcher.work.job import mask_for, open_scaled
+from napari_patcher.workspace.inputs import Classes, Inputs
+from napari_patcher.workspace.workspace import Workspace
 
 SAME_SCALE = 0.02
 MOST_MEASURED = 30
@@ -44,10 +45,12 @@ def study_slide(slide: Slide, mask: Mask, *, progress: Progress = silent) -> Siz
 
 
 def study_paths(
-    paths: Iterable[Path | str],
+    paths: Iterable[Path | str] | Path | str,
     *,
     mpp: float | None = None,
-    epithelium_class: str | None = None,
+    epithelium_class: Classes = None,
+    model: Path | str | None = None,
+    work: Path | str | None = None,
     progress: Progress = silent,
 ) -> SizeStudy:
     """Study slides, folders of slides and export folders together.
@@ -55,16 +58,16 @@ def study_paths(
     A slide that cannot be used is listed in the study's `failures`. `mpp` overrides the scale of
     slides, and gives one to exports that have none.
     """
-    mpp = checked_mpp(mpp)
+    inputs = Inputs.checked(mpp, None, epithelium_class, model, work)
     failures: list[FileError] = []
-    slide_paths, exports = _sort_out([Path(path) for path in paths], failures)
+    slide_paths, exports = _sort_out(paths_in(paths), failures)
     found: _Found = [(sizes, None) for folder in exports for sizes in read_export(folder, mpp)]
     # The candidates are known only after the last slide, so the masks wait on disk until then.
     with TemporaryDirectory(prefix="napari-patcher-") as waiting:
         for path, share in each(slide_paths, part(progress, 0, 0.5), "Opening the slide"):
             share = named(share, path.name)
             try:
-                sizes, patched = _open_and_patch(path, mpp, epithelium_class, share)
+                sizes, patched = _open_and_patch(path, inputs, share)
             except Cancelled:
                 raise
             except Exception as error:  # one slide, however odd, must not cost the whole cohort
@@ -91,12 +94,10 @@ def _sort_out(paths: list[Path], failures: list[FileError]) -> tuple[list[Path],
     return find_slides(slides), list(exports.values())
 
 
-def _open_and_patch(
-    path: Path, mpp: float | None, epithelium_class: str | None, progress: Progress
-) -> tuple[SlideSizes, Patched]:
-    with open_scaled(path, mpp) as slide:
-        mask = mask_for(slide, epithelium_class=epithelium_class, progress=part(progress, 0, 0.7))
-        return _patch_freely(slide, mask, part(progress, 0.7, 1))
+def _open_and_patch(path: Path, inputs: Inputs, progress: Progress) -> tuple[SlideSizes, Patched]:
+    with Workspace.of(path, inputs) as workspace:
+        mask = workspace.mask(part(progress, 0, 0.7))
+        return _patch_freely(workspace.slide, mask, part(progress, 0.7, 1))
 
 
 def _patch_freely(slide: Slide, mask: Mask, progress: Progress) -> tuple[SlideSizes, Patched]:
@@ -113,7 +114,7 @@ def _failure(path: Path, error: Exception) -> FileError:
     """Return a new error, since the old one's traceback holds on to the slide and its mask."""
     if isinstance(error, FileError):
         return FileError(error.path, error.cause)
-    return FileError(path, Failure.of(path, error).cause)
+    return FileError(path, explain(error, path))
 
 
 def _recall(file: Path) -> Patched:

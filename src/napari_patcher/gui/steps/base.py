@@ -2,18 +2,18 @@
 
 from qtpy.QtWidgets import QWidget
 
+from napari_patcher.gui.app_state import AppState
 from napari_patcher.gui.controls import Panel
-from napari_patcher.gui.desk import Desk
-from napari_patcher.gui.view.stage import Stage
+from napari_patcher.gui.view.display import Display
 
 
 class Step(Panel):
     name = ""
     tip = ""
 
-    def __init__(self, desk: Desk, stage: Stage) -> None:
-        super().__init__(desk)
-        self.stage = stage
+    def __init__(self, app: AppState, display: Display) -> None:
+        super().__init__(app)
+        self.display = display
         self.active = False
         self.companion: QWidget | None = None
         """A dock that is shown with this step."""
@@ -35,7 +35,7 @@ class Step(Panel):
         return False
 
     def enter(self) -> None:
-        """Set the stage for this step."""
+        """Show what this step needs on the slide."""
 
     def leave(self) -> None:
         """Clear away what only this step shows."""

@@ -1,6 +1,5 @@
 """Step 1: open a slide, give its scale, and check its pieces of tissue."""
 
-from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -10,22 +9,21 @@ from qtpy.QtWidgets import QLabel, QLineEdit, QListWidget, QListWidgetItem, QMen
 
 from napari_patcher.errors import SettingError
 from napari_patcher.geometry import Box, Grid, Points
+from napari_patcher.gui.app_state import AppState
 from napari_patcher.gui.colours import BLUE, VERMILION
-from napari_patcher.gui.controls import parse_number
-from napari_patcher.gui.desk import Desk
 from napari_patcher.gui.opening import SLIDE_FILES, Opener
 from napari_patcher.gui.steps.base import Step
 from napari_patcher.gui.tools.base import Tool
 from napari_patcher.gui.tools.dragging import Drag
+from napari_patcher.gui.view.display import Display
 from napari_patcher.gui.view.drawing import draw_tag, pen, rectangle
-from napari_patcher.gui.view.stage import Stage
 from napari_patcher.gui.view.viewport import Viewport
 from napari_patcher.masks import reshaping
 from napari_patcher.masks.model import Mask, Piece
+from napari_patcher.numbers import parse_number
 from napari_patcher.segmentation.model_file import read_model
 from napari_patcher.wording import counted
 from napari_patcher.work import review
-from napari_patcher.work.following import follow_mask
 
 SCALES = 0.01, 100
 
@@ -33,35 +31,36 @@ SCALES = 0.01, 100
 class OpenStep(Step):
     name, tip = "Open", "Open a slide, and check its scale and its pieces of tissue"
 
-    def __init__(self, desk: Desk, stage: Stage, opener: Opener) -> None:
-        super().__init__(desk, stage)
+    def __init__(self, app: AppState, display: Display, opener: Opener) -> None:
+        super().__init__(app, display)
         self._opener, self._shown_scale = opener, ""
         self.row(
             self.button("Open slide…", "Choose a slide file", self.choose_slide, main=True),
             self.button("Open folder…", "List every slide in a folder", self.choose_folder),
         )
-        self.note(lambda: "" if desk.work else "You can also drop a slide or a folder here.")
+        self.note(lambda: "" if app.editor else "You can also drop a slide or a folder here.")
         sample = self.button(
             "Try the sample", "A generated case in three stains", opener.open_sample
         )
         self.column.addWidget(sample)
-        self.on_refresh(lambda: sample.setVisible(desk.work is None))
+        self.on_refresh(lambda: sample.setVisible(app.editor is None))
         self._add_scale()
         self._add_pieces()
+        self.note(lambda: f"Mask: {app.mask.origin.describe()}" if app.has_mask else "")
         self.row(
             self.menu(
-                lambda: f"Model: {desk.model_file.name if desk.model_file else 'built-in'} ▾",
+                lambda: f"Model: {Path(app.preferences.model).name or 'built-in'} ▾",
                 "The model that makes first masks",
                 self._fill_model_menu,
-                when=lambda: desk.idle,
+                when=lambda: app.idle,
             )
         )
         self.column.addStretch()
-        stage.canvas.painters.append(self._paint)
+        display.canvas.painters.append(self._paint)
 
     def enter(self) -> None:
-        self.stage.mask.style(editing=True, opacity=0.6)
-        self.stage.patches.show([], by_status=False)
+        self.display.mask.style(editing=True, opacity=0.6)
+        self.display.patches.show([], by_status=False)
 
     def leave(self) -> None:
         self._use(None)
@@ -75,51 +74,51 @@ class OpenStep(Step):
             self._opener.open([path])
 
     def _add_scale(self) -> None:
-        desk = self.desk
+        app = self.app
         self.note(self._describe_slide)
         self.note(
             lambda: (
                 "This file does not say its scale. Type it below if you know it: a 40× scan is "
                 "usually 0.25, and a 20× scan 0.5. Otherwise go on, with sizes in pixels."
-                if desk.work and not desk.slide.mpp
+                if app.editor and not app.slide.mpp
                 else ""
             ),
             kind="notice",
         )
         self.scale = QLineEdit(placeholderText="unknown")
         self.scale.setToolTip("How many micrometres one pixel of the slide spans")
-        self.scale.editingFinished.connect(desk.guarded(self._set_scale))
+        self.scale.editingFinished.connect(app.guarded(self._set_scale))
         apply = self.button("Set scale", "Use this scale from now on", self._set_scale)
         row = self.row(self.scale, QLabel("µm/px"), apply, stretch=0)
-        self.on_refresh(lambda: row.setVisible(desk.work is not None))
-        desk.opened.connect(self._show_scale)
-        desk.rescaled.connect(self._show_scale)
+        self.on_refresh(lambda: row.setVisible(app.editor is not None))
+        app.opened.connect(self._show_scale)
+        app.rescaled.connect(self._show_scale)
 
     def _describe_slide(self) -> str:
-        if not self.desk.work:
+        if not self.app.editor:
             return ""
-        slide = self.desk.slide
+        slide = self.app.slide
         return f"{slide.width:,} × {slide.height:,} px" + (
             f", {_millimetres(slide.box, slide.mpp)}" if slide.mpp else ""
         )
 
     def _show_scale(self) -> None:
-        mpp = self.desk.slide.mpp if self.desk.work else None
+        mpp = self.app.slide.mpp if self.app.editor else None
         self._shown_scale = f"{mpp:.4g}" if mpp else ""
         self.scale.setText(self._shown_scale)
 
     def _set_scale(self) -> None:
         typed = self.scale.text()
-        if typed == self._shown_scale or not self.desk.work:
+        if typed == self._shown_scale or not self.app.editor:
             return
         self._show_scale()
-        desk, slide, mpp = self.desk, self.desk.slide, parse_number(typed, "The scale")
-        if mpp is None:
+        if not typed.strip():
             return
+        app, slide, mpp = self.app, self.app.slide, parse_number(typed, "The scale")
         if not SCALES[0] <= mpp <= SCALES[1]:
             raise SettingError(f"The scale must be from {SCALES[0]} to {SCALES[1]} µm/px: {typed}")
-        desk.commit("Set the scale", review.set_scale(desk.state, slide.mpp, mpp))
-        self.stage.canvas.widget.setFocus()
+        app.commit("Set the scale", review.set_scale(app.state, slide.mpp, mpp))
+        self.display.canvas.widget.setFocus()
         self._remake_untouched_mask()
 
     def _fill_model_menu(self, menu: QMenu) -> None:
@@ -131,34 +130,33 @@ class OpenStep(Step):
             self._use_model(path)
 
     def _use_model(self, path: Path | None) -> None:
-        desk = self.desk
+        app = self.app
         read_model(path)
-        desk.remember(model=str(path.absolute()) if path else "")
-        desk.say("New masks come from this model. For one that you have worked on, Guess again.")
+        app.remember(model=str(path.absolute()) if path else "")
+        app.say("New masks come from this model. For one that you have worked on, Guess again.")
         self._opener.background.relearn()
-        if desk.work:
+        if app.editor:
             self._remake_untouched_mask()
 
     def _remake_untouched_mask(self) -> None:
-        """Make the automatic mask anew for another scale or model, if nobody has worked on it."""
-        desk, before, segmenter = self.desk, self.desk.state, self.desk.segmenter()
-        if before.mask_source != "automatic" or before.results:
-            return
+        """Make the automatic mask anew for another scale or model, if nothing rests on it."""
+        app = self.app
 
         def done(mask: Mask) -> None:
-            if desk.state.mask_source == "automatic" and not desk.state.results:
-                desk.commit("First mask", replace(desk.state, mask=mask), undoable=False)
+            if app.state.mask_can_be_remade:
+                app.commit("First mask", app.state.starting_from(mask), undoable=False)
 
-        desk.tasks.cancel(everything=False)
-        if before.mask:
-            desk.tasks.run("Finding the epithelium", lambda p: segmenter().first_mask(p), done)
-        else:
-            self._opener.find_mask()
+        if app.state.mask_can_be_remade:
+            app.tasks.cancel(everything=False)
+            if app.has_mask:
+                app.tasks.run("Finding the epithelium", app.workspace.first_mask, done)
+            else:
+                self._opener.find_mask()
 
     def _add_pieces(self) -> None:
-        desk, canvas = self.desk, self.stage.canvas
+        app, canvas = self.app, self.display.canvas
         self.note(
-            lambda: counted(len(desk.mask.pieces), "piece") + " of tissue" if desk.has_mask else "",
+            lambda: counted(len(app.mask.pieces), "piece") + " of tissue" if app.has_mask else "",
             kind="heading",
         )
         self.pieces = QListWidget(toolTip="Click a piece to see it; untick it to leave it out")
@@ -180,40 +178,40 @@ class OpenStep(Step):
         for button in self._tools.values():
             button.setCheckable(True)
         row = self.row(*self._tools.values())
-        self.on_refresh(lambda: [part.setVisible(desk.has_mask) for part in (row, self.pieces)])
+        self.on_refresh(lambda: [part.setVisible(app.has_mask) for part in (row, self.pieces)])
         self.on_refresh(self._list_pieces)
         again = self.button("Find the epithelium", "Make the first mask", self._opener.find_mask)
         self.column.addWidget(again)
         self.on_refresh(
-            lambda: again.setVisible(bool(desk.work and desk.idle and not desk.has_mask))
+            lambda: again.setVisible(bool(app.editor and app.idle and not app.has_mask))
         )
 
     def _use(self, tool: Drag | None) -> None:
-        tool = None if tool is self.stage.canvas.tool else tool
-        self.stage.canvas.use(tool or Tool())
+        tool = None if tool is self.display.canvas.tool else tool
+        self.display.canvas.use(tool or Tool())
         for each, button in self._tools.items():
             button.setChecked(each is tool)
         if tool or self.active:
-            self.desk.say(f"{self._tools[tool].toolTip()}." if tool else "")
+            self.app.say(f"{self._tools[tool].toolTip()}." if tool else "")
 
     def _list_pieces(self) -> None:
-        desk = self.desk
-        if not desk.has_mask or (desk.mask, desk.slide.mpp) == self._listed:
+        app = self.app
+        if not app.has_mask or (app.mask, app.slide.mpp) == self._listed:
             return
-        self._listed = desk.mask, desk.slide.mpp
+        self._listed = app.mask, app.slide.mpp
         self.pieces.clear()
-        for piece in desk.mask.pieces:
-            box, mpp = piece.grid.box, desk.slide.mpp
+        for piece in app.mask.pieces:
+            box, mpp = piece.grid.box, app.slide.mpp
             size = _millimetres(box, mpp) if mpp else f"{box.width:,.0f} × {box.height:,.0f} px"
             item = QListWidgetItem(f"Piece {piece.number}    {size}")
             item.setCheckState(Qt.CheckState.Checked if piece.included else Qt.CheckState.Unchecked)
             self.pieces.addItem(item)
 
     def _look_at(self, item: QListWidgetItem) -> None:
-        self.stage.canvas.look_at(self.desk.mask.pieces[self.pieces.row(item)].grid.box)
+        self.display.canvas.look_at(self.app.mask.pieces[self.pieces.row(item)].grid.box)
 
     def _on_tick(self) -> None:
-        for row, piece in enumerate(self.desk.mask.pieces):
+        for row, piece in enumerate(self.app.mask.pieces):
             if piece.included != (self.pieces.item(row).checkState() == Qt.CheckState.Checked):
                 self._toggle(piece)
                 break
@@ -221,44 +219,38 @@ class OpenStep(Step):
         self._list_pieces()
 
     def _toggle(self, piece: Piece) -> None:
-        desk, state = self.desk, self.desk.state
-        if piece.included:
-            state = review.drop_patches_on(state, piece)
-            lost = sum(r.decisions for r in desk.state.results) - sum(
-                r.decisions for r in state.results
+        app = self.app
+        state = review.include_piece(app.state, piece, not piece.included)
+        lost = app.state.decisions - state.decisions
+        question = f"This removes {counted(lost, 'patch', 'patches')} that you worked on."
+        if not lost or app.ask(question, "Leave it out"):
+            app.commit(
+                f"{'Leave out' if piece.included else 'Include'} piece {piece.number}", state
             )
-            question = f"This removes {counted(lost, 'patch', 'patches')} that you worked on."
-            if lost and not desk.ask(question, "Leave it out"):
-                return
-        mask = reshaping.set_included(desk.mask, piece, not piece.included)
-        verb = "Leave out" if piece.included else "Include"
-        desk.commit(
-            f"{verb} piece {piece.number}", replace(follow_mask(state, mask), mask_source="user")
-        )
 
     def _add_piece(self, start: Points, end: Points) -> None:
-        desk, slide, segmenter = self.desk, self.desk.slide, self.desk.segmenter()
+        app, slide, segmenter = self.app, self.app.slide, self.app.workspace.segmenter
         self._use(None)
         box = Box.around([start, end]).clipped(slide.box)
         if box.width <= 0 or box.height <= 0:
             return
-        grid = Grid.over(box, desk.mask.step)
-        mask, piece = reshaping.add_piece(desk.mask, grid, np.ones(grid.shape, bool))
-        desk.set_mask("Add a piece", mask)
-        added = desk.mask
+        grid = Grid.over(box, app.mask.step)
+        mask, piece = reshaping.add_piece(app.mask, grid, np.ones(grid.shape, bool))
+        app.set_mask("Add a piece", mask)
+        added = app.mask
 
         def done(made: Piece) -> None:
-            filled = desk.mask.with_automatic([made])
-            desk.set_mask("Add a piece", filled, undoable=desk.mask is not added)
+            filled = app.mask.with_automatic([made])
+            app.set_mask("Add a piece", filled, undoable=app.mask is not added)
 
-        desk.tasks.run("Finding the epithelium", lambda p: segmenter().segment(piece, p), done)
+        app.tasks.run("Finding the epithelium", lambda p: segmenter().segment(piece, p), done)
 
     def _split_piece(self, start: Points, end: Points) -> None:
         self._use(None)
-        self.desk.set_mask("Split a piece", reshaping.split_piece(self.desk.mask, start, end))
+        self.app.set_mask("Split a piece", reshaping.split_piece(self.app.mask, start, end))
 
     def _paint(self, painter: QPainter, viewport: Viewport) -> None:
-        for piece in self.desk.mask.pieces if self.desk.has_mask else ():
+        for piece in self.app.mask.pieces if self.app.has_mask else ():
             if self.active or not piece.included:
                 colour = BLUE if piece.included else VERMILION
                 frame = rectangle(piece.grid.box, viewport)

@@ -8,11 +8,11 @@ from qtpy.QtCore import QPointF, Qt, QTimer
 from qtpy.QtGui import QCursor, QPainter, QPixmap
 
 from napari_patcher.geometry import Box, Points
+from napari_patcher.gui.app_state import AppState
 from napari_patcher.gui.colours import BLACK, WHITE
-from napari_patcher.gui.desk import Desk
 from napari_patcher.gui.tools.base import Pointer, Tool
+from napari_patcher.gui.view.display import Display
 from napari_patcher.gui.view.drawing import on_screen, outline_with_halo, pen, polygon
-from napari_patcher.gui.view.stage import Stage
 from napari_patcher.gui.view.viewport import Viewport
 from napari_patcher.masks import regions
 from napari_patcher.masks.model import EPITHELIUM, GLASS, Mask
@@ -36,28 +36,28 @@ class Paint:
 class PaintTool(Tool):
     title = ""
 
-    def __init__(self, desk: Desk, stage: Stage, paint: Paint) -> None:
-        self.desk, self.stage, self.settings = desk, stage, paint
+    def __init__(self, app: AppState, display: Display, paint: Paint) -> None:
+        self.app, self.display, self.settings = app, display, paint
 
     def cursor(self) -> QCursor:
         return QCursor(Qt.CursorShape.CrossCursor)
 
     def _apply(self, mask: Mask) -> None:
-        self.desk.set_mask(self.title, mask)
+        self.app.set_mask(self.title, mask)
 
 
 class Brush(PaintTool):
     title = "Brush"
 
-    def __init__(self, desk: Desk, stage: Stage, paint: Paint) -> None:
-        super().__init__(desk, stage, paint)
+    def __init__(self, app: AppState, display: Display, paint: Paint) -> None:
+        super().__init__(app, display, paint)
         self._draft: Draft | None = None
         self._base: Mask | None = None
         self._last = np.zeros(2)
-        self._timer = QTimer(desk, singleShot=True, interval=COMMIT_MS)
-        self._timer.timeout.connect(desk.guarded(self.commit))
+        self._timer = QTimer(app, singleShot=True, interval=COMMIT_MS)
+        self._timer.timeout.connect(app.guarded(self.commit))
         self._begun = False
-        desk.about_to_change.connect(self._interrupt)
+        app.about_to_change.connect(self._interrupt)
 
     @property
     def label(self) -> int:
@@ -68,10 +68,10 @@ class Brush(PaintTool):
         return self.settings.diameter
 
     def cursor(self) -> QCursor:
-        return _ring(self.diameter, self.stage.canvas.widget.devicePixelRatioF())
+        return _ring(self.diameter, self.display.canvas.widget.devicePixelRatioF())
 
     def press(self, pointer: Pointer) -> bool:
-        if not self.desk.has_mask:
+        if not self.app.has_mask:
             return False
         self._last, self._begun = pointer.point, False
         self.drag(pointer)
@@ -79,12 +79,12 @@ class Brush(PaintTool):
 
     def drag(self, pointer: Pointer) -> None:
         if self._draft is None:
-            self._base, self._draft = self.desk.mask, Draft(self.desk.mask)
+            self._base, self._draft = self.app.mask, Draft(self.app.mask)
             self._timer.start()
         box, area = self._area(pointer)
         self._draft.paint(box, area, self.label, inside_tissue=self.settings.inside_tissue)
         self._last = pointer.point
-        self.stage.mask.preview(self._draft.mask, box)
+        self.display.mask.preview(self._draft.mask, box)
 
     def release(self, pointer: Pointer) -> None:
         self.commit()
@@ -92,7 +92,7 @@ class Brush(PaintTool):
     def abandon(self) -> None:
         if self._draft:
             self._draft = None
-            self.stage.mask.preview(None)
+            self.display.mask.preview(None)
 
     def _interrupt(self) -> None:
         if self._draft:
@@ -104,16 +104,12 @@ class Brush(PaintTool):
         self._timer.stop()
         try:
             # If the mask was replaced under the stroke, the draft would bring the old one back.
-            if (
-                draft
-                and self._base is self.desk.mask
-                and (mask := draft.finish()) is not self._base
-            ):
-                self.desk.set_mask(self.title, mask, undoable=not self._begun)
+            if draft and self._base is self.app.mask and (mask := draft.finish()) is not self._base:
+                self.app.set_mask(self.title, mask, undoable=not self._begun)
                 self._begun, draft = True, None
         finally:
             if draft:
-                self.stage.mask.preview(None)
+                self.display.mask.preview(None)
 
     def _area(self, pointer: Pointer) -> tuple[Box, Area]:
         return brush_area(self._last, pointer.point, self.diameter / 2 / pointer.zoom)
@@ -136,23 +132,23 @@ class Wand(Brush):
 
     def _area(self, pointer: Pointer) -> tuple[Box, Area]:
         radius = self.diameter / 2 / pointer.zoom
-        return regions.wand_area(self.desk.slide, pointer.x, pointer.y, radius)
+        return regions.wand_area(self.app.slide, pointer.x, pointer.y, radius)
 
 
 class Fill(PaintTool):
     title = "Fill"
 
     def click(self, pointer: Pointer) -> None:
-        if self.desk.has_mask:
-            self._apply(regions.fill(self.desk.mask, pointer.x, pointer.y, self.settings.label))
+        if self.app.has_mask:
+            self._apply(regions.fill(self.app.mask, pointer.x, pointer.y, self.settings.label))
 
 
 class RemoveIsland(PaintTool):
     title = "Remove island"
 
     def click(self, pointer: Pointer) -> None:
-        if self.desk.has_mask:
-            self._apply(regions.remove_island(self.desk.mask, pointer.x, pointer.y))
+        if self.app.has_mask:
+            self._apply(regions.remove_island(self.app.mask, pointer.x, pointer.y))
 
     def double_click(self, pointer: Pointer) -> None:
         """A second click would remove what the island has just joined."""
@@ -163,14 +159,14 @@ class Polygon(PaintTool):
 
     title = "Polygon"
 
-    def __init__(self, desk: Desk, stage: Stage, paint: Paint) -> None:
-        super().__init__(desk, stage, paint)
+    def __init__(self, app: AppState, display: Display, paint: Paint) -> None:
+        super().__init__(app, display, paint)
         self._corners: list[Points] = []
         self._pointer = np.zeros(2)
         self._freehand = False
 
     def press(self, pointer: Pointer) -> bool:
-        if not self.desk.has_mask:
+        if not self.app.has_mask:
             return False
         if len(self._corners) > 2 and any(self._near(pointer, self._corners[i]) for i in (0, -1)):
             self.confirm()
@@ -192,7 +188,7 @@ class Polygon(PaintTool):
     def hover(self, pointer: Pointer) -> None:
         self._pointer = pointer.point
         if self._corners:
-            self.stage.canvas.update()
+            self.display.canvas.update()
 
     def right_click(self, pointer: Pointer) -> None:
         del self._corners[-1:]
@@ -202,13 +198,11 @@ class Polygon(PaintTool):
         self.abandon()
         if len(corners) > 2:
             label, inside = self.settings.label, self.settings.inside_tissue
-            self._apply(
-                painted(self.desk.mask, *polygon_area(corners), label, inside_tissue=inside)
-            )
+            self._apply(painted(self.app.mask, *polygon_area(corners), label, inside_tissue=inside))
 
     def abandon(self) -> None:
         self._corners = []
-        self.stage.canvas.update()
+        self.display.canvas.update()
 
     def paint(self, painter: QPainter, viewport: Viewport) -> None:
         if self._corners:

@@ -9,8 +9,8 @@ from qtpy.QtCore import QPointF, Qt
 from qtpy.QtGui import QColor, QCursor, QPainter
 
 from napari_patcher.geometry import Box, Patch, Points
+from napari_patcher.gui.app_state import AppState
 from napari_patcher.gui.colours import BLACK, WHITE, YELLOW, Look
-from napari_patcher.gui.desk import Desk
 from napari_patcher.gui.tools.base import Pointer, Tool
 from napari_patcher.gui.tools.dragging import Drag
 from napari_patcher.gui.view.canvas import CLICK_PIXELS, Canvas
@@ -24,9 +24,9 @@ from napari_patcher.gui.view.drawing import (
     polygon,
 )
 from napari_patcher.gui.view.viewport import Viewport
+from napari_patcher.patchers.entries import Status
 from napari_patcher.patchers.place import suggest_patch
 from napari_patcher.work import review
-from napari_patcher.work.entries import Status
 
 HANDLE_PIXELS = 5
 KNOB_PIXELS = 26
@@ -46,8 +46,8 @@ Change = Callable[[Patch, Points, Points], Patch]
 class PatchTool(Tool):
     """Shows the selection. A right click rejects a patch, or takes that back."""
 
-    def __init__(self, desk: Desk, canvas: Canvas) -> None:
-        self.desk, self.canvas = desk, canvas
+    def __init__(self, app: AppState, canvas: Canvas) -> None:
+        self.app, self.canvas = app, canvas
 
     def cursor(self) -> QCursor:
         return QCursor(Qt.CursorShape.PointingHandCursor)
@@ -56,13 +56,13 @@ class PatchTool(Tool):
         self._set_status(pointer, _toggled(Status.REJECTED))
 
     def paint(self, painter: QPainter, viewport: Viewport) -> None:
-        draw_selection(painter, viewport, self.desk)
+        draw_selection(painter, viewport, self.app)
 
     def _set_status(self, pointer: Pointer, change: Callable[[Status], Status]) -> None:
-        if entry := entry_at(self.desk.entries, pointer.x, pointer.y):
+        if entry := entry_at(self.app.entries, pointer.x, pointer.y):
             status = change(entry.status)
-            self.desk.select([entry.number])
-            self.desk.commit(VERBS[status], review.decide(self.desk.state, [entry.number], status))
+            self.app.select([entry.number])
+            self.app.commit(VERBS[status], review.decide(self.app.state, [entry.number], status))
 
 
 class Decide(PatchTool):
@@ -75,12 +75,12 @@ class Add(PatchTool):
         return QCursor(Qt.CursorShape.CrossCursor)
 
     def click(self, pointer: Pointer) -> None:
-        patch = suggest_patch(self.desk.mask, pointer.x, pointer.y, self.desk.slide.mpp)
+        patch = suggest_patch(self.app.mask, pointer.x, pointer.y, self.app.slide.mpp)
         state, number = review.add_patch(
-            self.desk.state, review.at_allowed_size(self.desk.state, patch)
+            self.app.state, review.at_allowed_size(self.app.state, patch)
         )
-        self.desk.commit("Add a patch", state)
-        self.desk.select([number])
+        self.app.commit("Add a patch", state)
+        self.app.select([number])
 
     def double_click(self, pointer: Pointer) -> None:
         """The first click has added the patch."""
@@ -89,15 +89,15 @@ class Add(PatchTool):
 class Select(PatchTool):
     """Click to select, double-click to approve; drag the selected patch, a corner or its knob."""
 
-    def __init__(self, desk: Desk, canvas: Canvas) -> None:
-        super().__init__(desk, canvas)
+    def __init__(self, app: AppState, canvas: Canvas) -> None:
+        super().__init__(app, canvas)
         self._band = Drag(canvas, self._select_within, box=True)
         self._change: Change | None = None
         self._start = np.zeros(2)
         self._dragged: Patch | None = None
         self._cursor = Qt.CursorShape.ArrowCursor
-        desk.selected.connect(self._drop)
-        desk.about_to_change.connect(self._drop)
+        app.selected.connect(self._drop)
+        app.about_to_change.connect(self._drop)
 
     def cursor(self) -> QCursor:
         return QCursor(self._cursor)
@@ -115,7 +115,7 @@ class Select(PatchTool):
     def drag(self, pointer: Pointer) -> None:
         self._band.drag(pointer)
         far = np.hypot(*(pointer.point - self._start)) * pointer.zoom > CLICK_PIXELS
-        if self._change and (current := self.desk.current) and (far or self._dragged):
+        if self._change and (current := self.app.current) and (far or self._dragged):
             self._dragged = self._change(current.patch, self._start, pointer.point)
             self.canvas.update()
 
@@ -124,19 +124,19 @@ class Select(PatchTool):
         dragged, change = self._dragged, self._change
         self.abandon()
         if dragged:
-            state = review.reshape(self.desk.state, self.desk.selection, lambda patch: dragged)
-            self.desk.commit("Adjust a patch", state)
+            state = review.reshape(self.app.state, self.app.selection, lambda patch: dragged)
+            self.app.commit("Adjust a patch", state)
         elif change is _moved:
             self.click(pointer)
 
     def click(self, pointer: Pointer) -> None:
-        entry = entry_at(self.desk.entries, pointer.x, pointer.y)
+        entry = entry_at(self.app.entries, pointer.x, pointer.y)
         if not pointer.control:
-            self.desk.select([entry.number] if entry else [])
+            self.app.select([entry.number] if entry else [])
         elif entry:
-            others = [number for number in self.desk.selection if number != entry.number]
-            self.desk.select(
-                others if entry.number in self.desk.selection else [*others, entry.number]
+            others = [number for number in self.app.selection if number != entry.number]
+            self.app.select(
+                others if entry.number in self.app.selection else [*others, entry.number]
             )
 
     def double_click(self, pointer: Pointer) -> None:
@@ -165,7 +165,7 @@ class Select(PatchTool):
                 painter.drawEllipse(handle, HANDLE_PIXELS, HANDLE_PIXELS)
 
     def _adjustable(self, zoom: float) -> Patch | None:
-        current = self.desk.current if len(self.desk.selection) == 1 else None
+        current = self.app.current if len(self.app.selection) == 1 else None
         large = current and current.patch.side_px * zoom >= LEAST_FOR_HANDLES
         return current.patch if current and large else None
 
@@ -181,21 +181,21 @@ class Select(PatchTool):
 
     def _select_within(self, start: Points, end: Points) -> None:
         box = Box.around([start, end])
-        self.desk.select(
+        self.app.select(
             [
                 entry.number
-                for entry in self.desk.entries
+                for entry in self.app.entries
                 if box.left <= entry.patch.x <= box.right and box.top <= entry.patch.y <= box.bottom
             ]
         )
 
 
-def draw_selection(painter: QPainter, viewport: Viewport, desk: Desk) -> None:
-    if not desk.selection or desk.state.chosen is None:
+def draw_selection(painter: QPainter, viewport: Viewport, app: AppState) -> None:
+    if not app.selection or app.state.chosen is None:
         return
-    wanted = set(desk.selection)
-    indices = [index for index, entry in enumerate(desk.entries) if entry.number in wanted]
-    squares = on_screen(corners_in(desk.state.chosen)[indices], viewport)
+    wanted = set(app.selection)
+    indices = [index for index, entry in enumerate(app.entries) if entry.number in wanted]
+    squares = on_screen(corners_in(app.state.chosen)[indices], viewport)
     if len(squares) > MOST_DETAILED:
         draw_squares(painter, squares, Look(YELLOW), plain=True)
         return

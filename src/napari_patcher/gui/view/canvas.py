@@ -7,13 +7,13 @@ layer costs tens of milliseconds. What must be crisp and instant is drawn on the
 from collections.abc import Callable
 from typing import Any
 
-import numpy as np
 from qtpy.QtCore import QEvent, QObject, QPointF, Qt, Signal
-from qtpy.QtGui import QColor, QMouseEvent, QPainter, QPaintEvent
+from qtpy.QtGui import QColor, QImage, QMouseEvent, QPainter, QPaintEvent
 from qtpy.QtWidgets import QMainWindow, QOpenGLWidget, QWidget
 
-from napari_patcher.geometry import Box, from_napari, to_napari
-from napari_patcher.gui.desk import Desk
+from napari_patcher.geometry import Box
+from napari_patcher.gui.app_state import AppState
+from napari_patcher.gui.napari_private import draw_on_screenshots
 from napari_patcher.gui.tools.base import Pointer, Tool
 from napari_patcher.gui.view.viewport import Viewport
 
@@ -40,9 +40,9 @@ class Canvas(QObject):
     moved = Signal()
     resized = Signal()
 
-    def __init__(self, viewer: Any, desk: Desk) -> None:
-        super().__init__(desk)
-        self.viewer, self._desk = viewer, desk
+    def __init__(self, viewer: Any, app: AppState) -> None:
+        super().__init__(app)
+        self.viewer, self._app = viewer, app
         self.window = main_window(viewer)
         self.widget = self.window.centralWidget().findChild(QOpenGLWidget)
         self.painters: list[Painter] = []
@@ -55,20 +55,21 @@ class Canvas(QObject):
         self._last_at = QPointF()
         self._moved = self._tool_has_drag = False
         self._sheet = _Sheet(self)
+        self._leave_screenshots = draw_on_screenshots(viewer, self._finish_screenshot)
         self.widget.installEventFilter(self)
         camera = viewer.scene.camera
         camera.events.center.connect(self._on_camera)
         camera.events.zoom.connect(self._on_camera)
-        desk.refreshed.connect(self.update)
-        desk.opened.connect(lambda: self.tool.abandon())
+        app.refreshed.connect(self.update)
+        app.opened.connect(lambda: self.tool.abandon())
 
     @property
     def usable(self) -> bool:
         """Whether napari shows the slide the usual way, so that the sheet lies true on it."""
         viewer = self.viewer
         return (
-            self._desk.work is not None
-            and bool(self._desk.window and self._desk.window.isVisible())
+            self._app.work is not None
+            and bool(self._app.window and self._app.window.isVisible())
             and tuple(viewer.dims.displayed) == (viewer.dims.ndim - 2, viewer.dims.ndim - 1)
             and not viewer.canvas.grid.enabled
             and tuple(map(str, viewer.scene.camera.orientation2d)) == ("down", "right")
@@ -76,20 +77,20 @@ class Canvas(QObject):
 
     @property
     def viewport(self) -> Viewport:
-        camera, scale = self.viewer.scene.camera, self._desk.slide.mpp or 1
-        x, y = from_napari(np.array(camera.center[-2:]) / scale)
-        return Viewport(x, y, camera.zoom * scale, self.widget.width(), self.widget.height())
+        camera, placement = self.viewer.scene.camera, self._app.placement
+        (x, y), zoom = placement.to_slide(camera.center[-2:]), camera.zoom * placement.scale
+        return Viewport(x, y, zoom, self.widget.width(), self.widget.height())
 
     @viewport.setter
     def viewport(self, viewport: Viewport) -> None:
-        camera, scale = self.viewer.scene.camera, self._desk.slide.mpp or 1
-        camera.center = tuple(to_napari((viewport.x, viewport.y)) * scale)
-        camera.zoom = viewport.zoom / scale
+        camera, placement = self.viewer.scene.camera, self._app.placement
+        camera.center = tuple(placement.to_world((viewport.x, viewport.y)))
+        camera.zoom = viewport.zoom / placement.scale
 
     @property
     def slide_in_view(self) -> Box:
-        part = self.viewport.box.clipped(self._desk.slide.box)
-        return part if part.width > 0 and part.height > 0 else self._desk.slide.box
+        part = self.viewport.box.clipped(self._app.slide.box)
+        return part if part.width > 0 and part.height > 0 else self._app.slide.box
 
     def look_at(self, box: Box, margin: float = 0.03) -> None:
         box = box.grown(margin * max(box.width, box.height))
@@ -99,8 +100,8 @@ class Canvas(QObject):
         self.looked_at.emit(box)
 
     def look_at_slide(self) -> None:
-        if self._desk.work:
-            self.look_at(self._desk.slide.box)
+        if self._app.work:
+            self.look_at(self._app.slide.box)
 
     def use(self, tool: Tool) -> None:
         if tool is not self.tool:
@@ -112,7 +113,7 @@ class Canvas(QObject):
 
     def end_drag(self) -> None:
         """Finish a drag that is under way, as if the button were released."""
-        if self._tool_has_drag and self._desk.work:
+        if self._tool_has_drag and self._app.work:
             self._tool_has_drag = False
             self.tool.release(Pointer(*self.viewport.to_slide(self._last_at), self.viewport.zoom))
         self._pressed_at = None
@@ -120,11 +121,26 @@ class Canvas(QObject):
     def update(self) -> None:
         self._sheet.update()
 
+    def paint(self, painter: QPainter) -> None:
+        """Draw what lies over the layers."""
+        if self.usable:
+            painter.setRenderHint(QPainter.RenderHint.Antialiasing)
+            for paint in (*self.painters, self.tool.paint):
+                painter.save()
+                paint(painter, self.viewport)
+                painter.restore()
+
+    def _finish_screenshot(self, image: QImage) -> None:
+        with QPainter(image) as painter:
+            painter.scale(*[image.width() / image.devicePixelRatio() / self.widget.width()] * 2)
+            self.paint(painter)
+
     def _on_camera(self, event: object) -> None:
         self.update()
         self.moved.emit()
 
     def close(self) -> None:
+        self._leave_screenshots()
         self.widget.removeEventFilter(self)
         self.viewer.scene.camera.events.center.disconnect(self._on_camera)
         self.viewer.scene.camera.events.zoom.disconnect(self._on_camera)
@@ -137,10 +153,12 @@ class Canvas(QObject):
             self.resized.emit()
         if event.type() not in MOUSE_EVENTS or not self.usable:
             return False
+        if type(self.tool) is Tool and self._pressed_at is None:
+            return False  # no tool of ours is chosen, so napari and other plugins get the mouse
         active = self.viewer.layers.selection.active
         if active is not None and str(active.mode) != "pan_zoom":
             return False  # the user is editing a layer of their own with napari's tools
-        with self._desk.reporting():
+        with self._app.reporting():
             self._on_mouse(event)
         return True
 
@@ -207,10 +225,4 @@ class _Sheet(QWidget):
             if not self._canvas.viewer.layers and self._canvas.invitation:
                 painter.setPen(QColor("#505058"))
                 painter.drawText(self.rect(), Qt.AlignmentFlag.AlignCenter, self._canvas.invitation)
-            if not self._canvas.usable:
-                return
-            painter.setRenderHint(QPainter.RenderHint.Antialiasing)
-            for paint in (*self._canvas.painters, self._canvas.tool.paint):
-                painter.save()
-                paint(painter, self._canvas.viewport)
-                painter.restore()
+            self._canvas.paint(painter)

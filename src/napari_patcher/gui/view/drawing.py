@@ -10,7 +10,7 @@ from qtpy.QtGui import QColor, QImage, QPainter, QPen, QPolygonF
 from napari_patcher.geometry import Box, Pixels, Points, corners_of
 from napari_patcher.gui.colours import STATUS_COLOURS, WHITE, Look
 from napari_patcher.gui.view.viewport import Viewport
-from napari_patcher.work.entries import Entry, Status
+from napari_patcher.patchers.entries import Entry, Status
 from napari_patcher.work.state import Result
 
 SPECK = 4

@@ -10,8 +10,8 @@ from typing import Any
 from napari.layers import Image, Layer
 from qtpy.QtCore import QObject, QTimer
 
-from napari_patcher.gui.desk import Desk
-from napari_patcher.gui.reader import SLIDE_PATH, image_options, placement
+from napari_patcher.gui.app_state import AppState
+from napari_patcher.gui.reader import SLIDE_PATH, image_options
 from napari_patcher.gui.view.canvas import Canvas
 from napari_patcher.slides.pyramid import display_levels
 
@@ -24,15 +24,18 @@ def warm_up_napari() -> None:
 
 
 class Layers(QObject):
-    def __init__(self, canvas: Canvas, desk: Desk) -> None:
-        super().__init__(desk)
-        self._canvas, self._desk, self._list = canvas, desk, canvas.viewer.layers
+    def __init__(self, canvas: Canvas, app: AppState) -> None:
+        super().__init__(app)
+        self._canvas, self._app, self._list = canvas, app, canvas.viewer.layers
         self._steps: dict[Layer, float] = {}
         self._repair = QTimer(self, singleShot=True, interval=0, timeout=self._put_back)
         self._list.events.removing.connect(self._on_removing)
         self._list.events.inserted.connect(self._on_inserted)
-        desk.opened.connect(self._show_slide)
-        desk.rescaled.connect(self._rescale)
+        app.opened.connect(self._show_slide)
+        app.rescaled.connect(self._rescale)
+
+    def __contains__(self, layer: Layer) -> bool:
+        return layer in self._steps
 
     def add(self, layer: Layer, step: float = 1) -> None:
         """Show a layer whose pixels are `step` slide pixels wide."""
@@ -51,7 +54,7 @@ class Layers(QObject):
         for layer in reversed(list(self._list)):
             if layer not in self._steps and SLIDE_PATH in layer.metadata:
                 self._list.remove(layer)
-                self._desk.open_asked.emit([layer.metadata[SLIDE_PATH]])
+                self._app.open_asked.emit([layer.metadata[SLIDE_PATH]])
                 return
 
     def close(self) -> None:
@@ -62,17 +65,26 @@ class Layers(QObject):
     def _show_slide(self) -> None:
         for layer in reversed(list(self._steps)):
             self.remove(layer)
-        if self._desk.work:
-            slide = self._desk.slide
-            self.add(Image(display_levels(slide), **image_options(slide)))
-            self._canvas.viewer.canvas.overlays.scale_bar.update({"visible": True, "font_size": 8})
+        if self._app.work:
+            slide, theirs = self._app.slide, self._app.image_layer
+            if theirs is None:
+                self.add(Image(display_levels(slide), **image_options(slide)))
+                bar = self._canvas.viewer.canvas.overlays.scale_bar
+                bar.update({"visible": True, "font_size": 8})
+            else:
+                for event in theirs.events.scale, theirs.events.translate:
+                    event.connect(self._on_moved)
             self._canvas.look_at_slide()
 
     def _rescale(self) -> None:
         for layer, step in self._steps.items():
-            for name, value in placement(self._desk.slide, step).items():
+            for name, value in self._app.placement.layer_options(step).items():
                 setattr(layer, name, value)
         self._canvas.look_at_slide()
+
+    def _on_moved(self, event: Any) -> None:
+        if event.source is self._app.image_layer:
+            self._app.rescaled.emit()
 
     def _on_inserted(self, event: Any) -> None:
         if SLIDE_PATH in event.value.metadata:
@@ -81,10 +93,13 @@ class Layers(QObject):
     def _on_removing(self, event: Any) -> None:
         # napari flushes the layer's OpenGL commands, which can crash without a current context.
         self._canvas.widget.makeCurrent()
-        if self._list[event.index] in self._steps:
+        if self._list[event.index] in (*self._steps, self._app.image_layer):
             self._repair.start()
 
     def _put_back(self) -> None:
+        if self._app.image_layer not in (None, *self._list):
+            with self._app.reporting():
+                self._app.put(None)
         for index, layer in enumerate(self._steps):
             if layer not in self._list:
                 self._list.insert(index, layer)

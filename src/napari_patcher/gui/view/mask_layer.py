@@ -10,10 +10,11 @@ from napari.layers import Labels
 from napari.utils.colormaps import DirectLabelColormap
 
 from napari_patcher.geometry import Box, Grid, Pixels
-from napari_patcher.gui.desk import Desk
-from napari_patcher.gui.reader import placement
+from napari_patcher.gui.app_state import AppState
+from napari_patcher.gui.napari_private import redraw_labels, save_layer_as
 from napari_patcher.gui.view.layers import Layers
 from napari_patcher.gui.view.mask_picture import COLOURS, Highlight, mask_picture
+from napari_patcher.gui.view.plain_layers import mask_as_labels
 from napari_patcher.masks.model import Mask
 from napari_patcher.work.state import State
 
@@ -22,15 +23,15 @@ SMALLEST_LEVEL = 64
 
 
 class MaskLayer:
-    def __init__(self, layers: Layers, desk: Desk) -> None:
-        self._layers, self._desk = layers, desk
+    def __init__(self, layers: Layers, app: AppState) -> None:
+        self._layers, self._app = layers, app
         self.layer: Labels | None = None
         self._levels: list[_Level] = []
         self._draft: Mask | None = None
         self._highlight: Highlight | None = None
         self._editing, self._opacity = True, 1.0
-        desk.opened.connect(self._on_opened)
-        desk.changed.connect(self._on_changed)
+        app.opened.connect(self._on_opened)
+        app.changed.connect(self._on_changed)
 
     def style(self, *, editing: bool, opacity: float, highlight: Highlight | None = None) -> None:
         """Show stroma and strokes only when `editing`."""
@@ -54,17 +55,16 @@ class MaskLayer:
         if self.layer is None or changed is None:
             self._redraw()
             return
-        # Send the graphics card only what changed, as napari does for its own brush.
         (top, left), (bottom, right) = self.layer.corner_pixels
         level = self._levels[self.layer.data_level].grid
         shown = level.cropped((slice(top, bottom + 1), slice(left, right + 1)))
         rows, columns = window = shown.window(changed.grown(level.step))
         if rows.stop > rows.start and columns.stop > columns.start:
             pixels = self._render(shown.cropped(window))
-            self.layer.events.labels_update(data=pixels, offset=[rows.start, columns.start])
+            redraw_labels(self.layer, pixels, [rows.start, columns.start])
 
     def _render(self, grid: Grid) -> Pixels:
-        mask = self._draft or self._desk.state.mask
+        mask = self._draft or self._app.state.mask
         if mask is None:
             return np.zeros(grid.shape, np.uint8)
         return mask_picture(mask, grid, self._highlight, strokes=self._editing)
@@ -75,7 +75,7 @@ class MaskLayer:
 
     def _on_opened(self) -> None:
         self.layer, self._draft, self._highlight = None, None, None
-        self._on_changed(State(), self._desk.state)
+        self._on_changed(State(), self._app.state)
 
     def _on_changed(self, before: State, now: State) -> None:
         if now.mask is before.mask:
@@ -103,8 +103,10 @@ class MaskLayer:
             multiscale=True,
             opacity=self._opacity,
             colormap=DirectLabelColormap(color_dict=colours),
-            **placement(self._desk.slide, mask.step),
+            **self._app.placement.layer_options(mask.step),
         )
+        app = self._app
+        save_layer_as(self.layer, lambda: mask_as_labels(app.mask, app.placement, "Mask"))
         self._layers.add(self.layer, mask.step)
 
 

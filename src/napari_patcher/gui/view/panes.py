@@ -14,7 +14,7 @@ from qtpy.QtWidgets import QGridLayout, QWidget
 
 from napari_patcher.geometry import Box, Grid, Pixels
 from napari_patcher.gui.colours import BACKDROP
-from napari_patcher.gui.tasks import Latest
+from napari_patcher.gui.tasks import LatestTask
 from napari_patcher.gui.view.canvas import CLICK_PIXELS, Canvas, Painter
 from napari_patcher.gui.view.drawing import draw_tag, pen, rectangle, to_image
 from napari_patcher.gui.view.viewport import Viewport
@@ -90,7 +90,7 @@ class Pane(QWidget):
     def __init__(self, scene: Scene, camera: Camera) -> None:
         super().__init__()
         self.scene, self.camera = scene, camera
-        self.loader = Latest(self)
+        self.loader = LatestTask(self)
         self._picture: tuple[Grid, QImage] | None = None
         self._asked: tuple[Grid, object] | None = None
         self._pressed_at = self._last_at = QPointF()

@@ -10,14 +10,15 @@ from qtpy.QtCore import QObject, QTimer, Signal
 from qtpy.QtGui import QColor, QPainter
 
 from napari_patcher.geometry import Patch, corners_of, to_napari
+from napari_patcher.gui.app_state import AppState
 from napari_patcher.gui.colours import STATUS_COLOURS, Look, look_of
-from napari_patcher.gui.desk import Desk
-from napari_patcher.gui.reader import placement
+from napari_patcher.gui.napari_private import LayerData, save_layer_as
 from napari_patcher.gui.view.canvas import Canvas
 from napari_patcher.gui.view.drawing import corners_in, draw_result
 from napari_patcher.gui.view.layers import Layers
+from napari_patcher.gui.view.plain_layers import patches_as_shapes
 from napari_patcher.gui.view.viewport import Viewport
-from napari_patcher.work.entries import Entry, Status
+from napari_patcher.patchers.entries import Entry, Status
 from napari_patcher.work.state import Result
 
 MOST_SHAPES = 400
@@ -42,18 +43,18 @@ class _View:
 class PatchLayers(QObject):
     shown_changed = Signal()
 
-    def __init__(self, canvas: Canvas, layers: Layers, desk: Desk) -> None:
-        super().__init__(desk)
-        self._canvas, self._layers, self._desk = canvas, layers, desk
+    def __init__(self, canvas: Canvas, layers: Layers, app: AppState) -> None:
+        super().__init__(app)
+        self._canvas, self._layers, self._app = canvas, layers, app
         self._views: dict[int, _View] = {}
         self.shown: frozenset[int] = frozenset()
         self._by_status = False
         self._syncing = False
         self._timer = QTimer(self, singleShot=True, timeout=self._sync)
         canvas.painters.append(self._paint)
-        desk.opened.connect(self._on_opened)
-        desk.changed.connect(self._on_changed)
-        desk.selected.connect(self._on_changed)
+        app.opened.connect(self._on_opened)
+        app.changed.connect(self._on_changed)
+        app.selected.connect(self._on_changed)
         canvas.moved.connect(self._on_moved)
 
     @property
@@ -70,10 +71,10 @@ class PatchLayers(QObject):
             self.shown_changed.emit()
 
     def _look(self, result: Result) -> Look | None:
-        return None if self._by_status else look_of(self._desk.state, result)
+        return None if self._by_status else look_of(self._app.state, result)
 
     def _paint(self, painter: QPainter, viewport: Viewport) -> None:
-        for result in reversed(self._desk.state.results):
+        for result in reversed(self._app.state.results):
             if result.key in self.shown:
                 draw_result(painter, viewport, result, self._look(result))
 
@@ -87,7 +88,7 @@ class PatchLayers(QObject):
         self._timer.start(SETTLE_MS)
 
     def _on_moved(self) -> None:
-        if any(len(result.entries) > MOST_SHAPES for result in self._desk.state.results):
+        if any(len(result.entries) > MOST_SHAPES for result in self._app.state.results):
             self._timer.start(SETTLE_MS)
 
     def _sync(self) -> None:
@@ -99,7 +100,7 @@ class PatchLayers(QObject):
             self._syncing = False
 
     def _take_one_step(self) -> bool:
-        results = {result.key: result for result in self._desk.state.results}
+        results = {result.key: result for result in self._app.state.results}
         for key in self._views.keys() - results.keys():
             self._layers.remove(self._views.pop(key).layer)
             return True
@@ -118,17 +119,23 @@ class PatchLayers(QObject):
         return False
 
     def _add(self, result: Result) -> None:
-        layer = Shapes(ndim=2, opacity=1, visible=False, **placement(self._desk.slide))
-        layer.name = self._desk.state.title(result)
+        layer = Shapes(ndim=2, opacity=1, visible=False, **self._app.placement.layer_options())
+        layer.name = self._app.state.title(result)
         view = self._views[result.key] = _View(layer)
         layer.events.data.connect(partial(self._on_spoilt, view))
         layer.events.visible.connect(partial(self._on_eye, result.key))
+        save_layer_as(layer, partial(self._whole, result.key))
         self._layers.add(layer)
+
+    def _whole(self, key: int) -> LayerData:
+        app = self._app
+        result = next(result for result in app.state.results if result.key == key)
+        return patches_as_shapes(result, app.placement, app.slide.mpp, app.state.title(result))
 
     def _fill(self, view: _View, result: Result) -> bool:
         """Bring a layer one step nearer to its result, and tell whether there was one to take."""
         layer, look = view.layer, self._look(result)
-        layer.name = self._desk.state.title(result)
+        layer.name = self._app.state.title(result)
         statuses = {entry.patch: entry.status for entry in self._nearest(result)}
         gone = [index for index, square in enumerate(view.squares) if square not in statuses]
         if view.spoilt or gone:

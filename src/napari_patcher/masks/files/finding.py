@@ -37,6 +37,12 @@ def find_mask(slide_path: Path | str) -> Path | None:
     return next((path for path in candidates if _is_mask(path)), None)
 
 
+def is_mask_file(path: Path) -> bool:
+    """Whether a file is plainly a mask or outlines, and so no slide."""
+    suffix = path.suffix.lower()
+    return suffix in formats.READABLE and (suffix not in formats.IMAGES or _is_mask(path))
+
+
 def find_slides(paths: Iterable[Path | str] | Path | str) -> list[Path]:
     """Return the slides among files and in folders, once each and naturally sorted.
 

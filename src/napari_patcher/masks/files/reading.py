@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
 from pathlib import Path
 
@@ -21,7 +21,7 @@ from napari_patcher.masks.files.images import read_image
 from napari_patcher.masks.files.runs import Runs
 from napari_patcher.masks.files.values import labels_in, strokes_in, unjudged_in
 from napari_patcher.masks.files.xml import read_xml
-from napari_patcher.masks.model import STROMA, Mask
+from napari_patcher.masks.model import STROMA, Mask, Origin
 from napari_patcher.masks.pieces import mask_from_labels
 from napari_patcher.masks.stroma import complete_stroma
 from napari_patcher.progress import Progress, each, part, silent
@@ -128,7 +128,7 @@ def read_mask(
         piece.labels = drawing.on(piece.grid) * piece.territory
         if not drawing.has_stroma:
             piece.labels = complete_stroma(slide, piece)
-    return mask
+    return replace(mask, origin=Origin("loaded", Path(path).name))
 
 
 def read_strokes(path: Path | str, mask: Mask) -> list[Change]:

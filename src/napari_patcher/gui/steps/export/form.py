@@ -13,8 +13,8 @@ from magicgui.widgets import (
     SpinBox,
 )
 
-from napari_patcher.errors import SettingError
 from napari_patcher.export.options import ExportOptions
+from napari_patcher.numbers import parse_numbers
 from napari_patcher.patchers.settings import LARGEST_SIDE_PX
 
 SIZES = [("as on the slide", "native"), ("a fixed size", "size"), ("a fixed scale", "scale")]
@@ -65,7 +65,7 @@ class ExportForm(Container):
         self.show_options(options)
 
     def options(self) -> ExportOptions:
-        table = self._table.value
+        table, shares = self._table.value, self._splits.value.strip()
         base = self._base if table else ExportOptions(seed=self._base.seed)
         return replace(
             base,
@@ -76,7 +76,7 @@ class ExportForm(Container):
             layout=self._folders.value,
             case_table=Path(table) if table else None,
             class_column=self._column.value.strip() if table else "",
-            splits=_parse_splits(self._splits.value),
+            splits=parse_numbers(shares, "Splits", 3) if shares else None,  # type: ignore[arg-type]
             masks=self._masks.value,
             geojson=self._geojson.value,
             codes=self._codes.value,
@@ -101,13 +101,3 @@ class ExportForm(Container):
         self._size.visible = self._sizing.value == "size"
         self._scale.visible = self._sizing.value == "scale"
         self._column.visible = bool(self._table.value)
-
-
-def _parse_splits(text: str) -> tuple[float, float, float] | None:
-    if not text.strip():
-        return None
-    try:
-        train, validation, test = map(float, text.translate(str.maketrans(",/;%", "    ")).split())
-    except ValueError:
-        raise SettingError("Splits must be three shares, such as 70, 15, 15.") from None
-    return train, validation, test

@@ -3,9 +3,9 @@
 from qtpy.QtCore import Qt
 from qtpy.QtWidgets import QListWidget, QListWidgetItem
 
+from napari_patcher.gui.app_state import AppState
 from napari_patcher.gui.controls import Panel
-from napari_patcher.gui.desk import Desk
-from napari_patcher.gui.view.stage import Stage
+from napari_patcher.gui.view.display import Display
 from napari_patcher.masks.model import Mask, Piece
 from napari_patcher.masks.reshaping import set_checked
 from napari_patcher.wording import listed
@@ -14,12 +14,12 @@ MOST_ROWS = 4
 
 
 class CheckingPanel(Panel):
-    def __init__(self, desk: Desk, stage: Stage) -> None:
-        super().__init__(desk)
-        self._canvas = stage.canvas
+    def __init__(self, app: AppState, display: Display) -> None:
+        super().__init__(app)
+        self._canvas = display.canvas
         self._listed: list[tuple[int, str, bool]] = []
         self.column.setContentsMargins(0, 0, 0, 0)
-        self.note(lambda: doubt_notice(desk.mask) if desk.has_mask else "", kind="notice")
+        self.note(lambda: doubt_notice(app.mask) if app.has_mask else "", kind="notice")
         self.pieces = QListWidget(toolTip="Click a piece to see it; tick it once its mask is right")
         self.pieces.setFocusPolicy(Qt.FocusPolicy.TabFocus)
         self.pieces.itemPressed.connect(self._look_at)
@@ -30,8 +30,8 @@ class CheckingPanel(Panel):
                 "The whole mask is right",
                 "Tick every piece. Nothing automatic changes a checked piece, and the next "
                 "slides of this stain learn from it",
-                lambda: self._check([piece.number for piece in desk.mask.included], True),
-                when=lambda: desk.has_mask and not all(p.checked for p in desk.mask.included),
+                lambda: self._check([piece.number for piece in app.mask.included], True),
+                when=lambda: app.has_mask and not all(p.checked for p in app.mask.included),
                 key="C",
                 main=True,
             )
@@ -39,7 +39,7 @@ class CheckingPanel(Panel):
         self.on_refresh(self._list)
 
     def _list(self) -> None:
-        pieces = self.desk.mask.included if self.desk.has_mask else []
+        pieces = self.app.mask.included if self.app.has_mask else []
         rows = [(piece.number, _trust(piece), piece.checked) for piece in pieces]
         if rows == self._listed:
             return
@@ -53,7 +53,7 @@ class CheckingPanel(Panel):
         self.pieces.setFixedHeight(round(height) + 8)
 
     def _look_at(self, item: QListWidgetItem) -> None:
-        self._canvas.look_at(self.desk.mask.included[self.pieces.row(item)].grid.box)
+        self._canvas.look_at(self.app.mask.included[self.pieces.row(item)].grid.box)
 
     def _on_tick(self) -> None:
         for row, (number, _, checked) in enumerate(self._listed):
@@ -62,12 +62,12 @@ class CheckingPanel(Panel):
                 return
 
     def _check(self, numbers: list[int], checked: bool) -> None:
-        desk = self.desk
-        desk.about_to_change.emit()
+        app = self.app
+        app.about_to_change.emit()
         what = f"piece {numbers[0]}" if len(numbers) == 1 else "the mask"
         title = f"{'Check' if checked else 'Uncheck'} {what}"
-        desk.set_mask(title, set_checked(desk.mask, numbers, checked))
-        desk.say("The next slides of this stain will learn from it." if checked else "")
+        app.set_mask(title, set_checked(app.mask, numbers, checked))
+        app.say("The next slides of this stain will learn from it." if checked else "")
 
 
 def doubt_notice(mask: Mask) -> str:

@@ -8,13 +8,13 @@ from qtpy.QtGui import QCursor, QPainter
 from qtpy.QtWidgets import QListWidget, QListWidgetItem
 
 from napari_patcher.geometry import Grid, Pixels, describe_area, sample_nearest
+from napari_patcher.gui.app_state import AppState
 from napari_patcher.gui.colours import BLACK
 from napari_patcher.gui.controls import Panel
-from napari_patcher.gui.desk import Desk
 from napari_patcher.gui.tools.base import Pointer, Tool
+from napari_patcher.gui.view.display import Display
 from napari_patcher.gui.view.drawing import on_screen, outline_with_halo, polygon
 from napari_patcher.gui.view.mask_picture import hatching
-from napari_patcher.gui.view.stage import Stage
 from napari_patcher.gui.view.viewport import Viewport
 from napari_patcher.masks.changes import Change, with_changes
 from napari_patcher.masks.model import LABEL_NAMES
@@ -24,9 +24,9 @@ TICKED, UNTICKED = Qt.CheckState.Checked, Qt.CheckState.Unchecked
 
 
 class ProposalPanel(Panel):
-    def __init__(self, desk: Desk, stage: Stage, close: Callable[[], object]) -> None:
-        super().__init__(desk)
-        self._stage, self._close = stage, close
+    def __init__(self, app: AppState, display: Display, close: Callable[[], object]) -> None:
+        super().__init__(app)
+        self._display, self._close = display, close
         self._title = ""
         self.changes: Sequence[Change] = ()
         self.column.setContentsMargins(0, 0, 0, 0)
@@ -54,11 +54,11 @@ class ProposalPanel(Panel):
     def begin(self, title: str, changes: Sequence[Change]) -> None:
         self._title, self.changes = title, changes
         for change in changes:
-            area = describe_area(change.area_px, self.desk.slide.mpp)
+            area = describe_area(change.area_px, self.app.slide.mpp)
             item = QListWidgetItem(f"{area}  to {LABEL_NAMES[change.label]}")
             item.setCheckState(TICKED)
             self.places.addItem(item)
-        self._stage.canvas.use(_Choose(self))
+        self._display.canvas.use(_Choose(self))
         self._show()
 
     def end(self) -> None:
@@ -73,13 +73,13 @@ class ProposalPanel(Panel):
         item.setCheckState(UNTICKED if item.checkState() == TICKED else TICKED)
 
     def accept(self) -> None:
-        desk, changes = self.desk, self.ticked()
+        app, changes = self.app, self.ticked()
         self._close()
-        desk.set_mask(self._title, with_changes(desk.mask, changes))
+        app.set_mask(self._title, with_changes(app.mask, changes))
 
     def _offer(self) -> str:
         ticked = self.ticked()
-        area = describe_area(sum(c.area_px for c in ticked), self.desk.slide.mpp) if ticked else ""
+        area = describe_area(sum(c.area_px for c in ticked), self.app.slide.mpp) if ticked else ""
         return f"Accept {counted(len(ticked), 'place')}, {area}" if ticked else "Accept"
 
     def _tick_all(self, state: Qt.CheckState) -> None:
@@ -88,7 +88,7 @@ class ProposalPanel(Panel):
 
     def _look_at(self, row: int) -> None:
         if self.changes and row >= 0:
-            self._stage.canvas.look_at(self.changes[row].grid.box, 0.8)
+            self._display.canvas.look_at(self.changes[row].grid.box, 0.8)
 
     def _show(self) -> None:
         ticked = self.ticked()
@@ -103,8 +103,8 @@ class ProposalPanel(Panel):
                     )
             return changing & hatching(grid)
 
-        self._stage.mask.highlight(striped)
-        self.desk.refreshed.emit()
+        self._display.mask.highlight(striped)
+        self.app.refreshed.emit()
 
 
 class _Choose(Tool):

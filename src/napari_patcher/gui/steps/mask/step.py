@@ -7,8 +7,8 @@ from qtpy.QtGui import QColor, QIcon, QPixmap
 from qtpy.QtWidgets import QLabel, QMenu, QSlider
 
 from napari_patcher.geometry import Box
+from napari_patcher.gui.app_state import AppState
 from napari_patcher.gui.controls import Panel
-from napari_patcher.gui.desk import Desk
 from napari_patcher.gui.steps.base import Step
 from napari_patcher.gui.steps.mask.actions import Finder, MaskActions
 from napari_patcher.gui.steps.mask.checking import CheckingPanel
@@ -18,9 +18,9 @@ from napari_patcher.gui.steps.patch.running import outdated_notice
 from napari_patcher.gui.tools import painting
 from napari_patcher.gui.tools.base import Tool
 from napari_patcher.gui.tools.mending import Mend
+from napari_patcher.gui.view.display import Display
 from napari_patcher.gui.view.mask_picture import COLOURS, Highlight
-from napari_patcher.gui.view.stage import Stage
-from napari_patcher.gui.view.tour import Tour
+from napari_patcher.gui.view.navigator import Navigator
 from napari_patcher.masks import regions
 from napari_patcher.masks.changes import Change
 from napari_patcher.masks.model import EPITHELIUM, GLASS, STROMA
@@ -34,35 +34,35 @@ MASK_FILES = "Masks (*.png *.tif *.tiff *.geojson *.json *.xml);;All files (*)"
 class MaskStep(Step):
     name, tip = "Mask", "Correct the mask of epithelium, stroma and glass"
 
-    def __init__(self, desk: Desk, stage: Stage) -> None:
-        super().__init__(desk, stage)
-        self.jobs = MaskActions(desk)
+    def __init__(self, app: AppState, display: Display) -> None:
+        super().__init__(app, display)
+        self.jobs = MaskActions(app)
         self.paint = painting.Paint()
         self._doubt: Highlight | None = None
-        self._tour = Tour(desk, stage.canvas)
+        self._navigator = Navigator(app, display.canvas)
         self._add_tools()
         self._add_whole_mask()
         self._add_checking()
         self._own = [self.column.itemAt(i).widget() for i in range(self.column.count())]
-        self.thresholds = ThresholdsPanel(desk, stage, self._close_panel)
-        self.proposal = ProposalPanel(desk, stage, self._close_panel)
+        self.thresholds = ThresholdsPanel(app, display, self._close_panel)
+        self.proposal = ProposalPanel(app, display, self._close_panel)
         self._panel: ThresholdsPanel | ProposalPanel | None = None
         """What is shown in place of the step's own controls."""
         for panel in self.thresholds, self.proposal:
             panel.hide()
             self.column.addWidget(panel)
         self.column.addStretch()
-        self.held_key("H", lambda held: stage.mask.fade(0 if held else self._opacity()))
-        self.key("Return", lambda: stage.canvas.tool.confirm())
-        self.key("Enter", lambda: stage.canvas.tool.confirm())
+        self.held_key("H", lambda held: display.mask.fade(0 if held else self._opacity()))
+        self.key("Return", lambda: display.canvas.tool.confirm())
+        self.key("Enter", lambda: display.canvas.tool.confirm())
         self.key(
-            "Escape", lambda: self._close_panel() if self._panel else stage.canvas.tool.abandon()
+            "Escape", lambda: self._close_panel() if self._panel else display.canvas.tool.abandon()
         )
-        desk.opened.connect(self._forget_doubt)
-        desk.changed.connect(self._on_changed)
+        app.opened.connect(self._forget_doubt)
+        app.changed.connect(self._on_changed)
 
     def available(self) -> bool:
-        return self.desk.has_mask
+        return self.app.has_mask
 
     def holds(self) -> bool:
         return self._panel is not None
@@ -76,7 +76,7 @@ class MaskStep(Step):
         self._forget_doubt()
 
     def _add_tools(self) -> None:
-        desk, usable = self.desk, self._usable
+        app, usable = self.app, self._usable
         self.labels = self.choices(
             [
                 ("Epithelium", "Paint epithelium", "1"),
@@ -105,7 +105,7 @@ class MaskStep(Step):
                 "I",
             ),
         ]
-        self._tools = [kind(desk, self.stage, self.paint) for kind, *_ in kinds]
+        self._tools = [kind(app, self.display, self.paint) for kind, *_ in kinds]
         self.tools = self.choices(
             [options[1:] for options in kinds], self._choose_tool, when=usable
         )
@@ -122,7 +122,7 @@ class MaskStep(Step):
             "Mask colour", "Hold H to see the tissue under the mask", 0, 100
         )
         self.opacity.setValue(80)
-        self.opacity.valueChanged.connect(lambda: self.stage.mask.fade(self._opacity()))
+        self.opacity.valueChanged.connect(lambda: self.display.mask.fade(self._opacity()))
         self.inside = self.check(
             "Stay inside the tissue",
             "Never paint on what the mask has as glass",
@@ -131,7 +131,7 @@ class MaskStep(Step):
         )
         self.patches = self.check("Show patches", "Dotted ones are out of date", self._restyle)
         self.row(self.inside, self.patches, stretch=0)
-        self.on_refresh(lambda: self.patches.setEnabled(bool(desk.entries)))
+        self.on_refresh(lambda: self.patches.setEnabled(bool(app.entries)))
         self.note("Hold H to see under the mask. Hold the space bar, or the right button, to move.")
 
     def _add_whole_mask(self) -> None:
@@ -153,7 +153,7 @@ class MaskStep(Step):
                 key="L",
             ),
         )
-        self.key("Shift+U", partial(self._tour.step, -1))
+        self.key("Shift+U", partial(self._navigator.step, -1))
         self.row(
             self.button(
                 "Fill holes",
@@ -171,15 +171,15 @@ class MaskStep(Step):
         )
 
     def _add_checking(self) -> None:
-        self.checking = CheckingPanel(self.desk, self.stage)
+        self.checking = CheckingPanel(self.app, self.display)
         self.column.addWidget(self.checking)
         self.note(self._outdated, kind="notice")
 
     def _usable(self) -> bool:
-        return self.desk.has_mask and not self._panel
+        return self.app.has_mask and not self._panel
 
     def _ready(self) -> bool:
-        return self._usable() and self.desk.idle
+        return self._usable() and self.app.idle
 
     def _fill_menu(self, menu: QMenu) -> None:
         actions = self.jobs
@@ -194,7 +194,7 @@ class MaskStep(Step):
         self.item(menu, "Load a mask or annotations…", self._load)
         self.item(menu, "Save the mask as an image or for QuPath…", self._save)
         earlier = menu.addMenu("Restore an earlier mask")
-        with self.desk.reporting():
+        with self.app.reporting():
             for text, restore in actions.earlier_masks():
                 self.item(earlier, text, restore)
         earlier.setEnabled(not earlier.isEmpty())
@@ -205,7 +205,7 @@ class MaskStep(Step):
 
     def _save(self) -> None:
         kinds = "QuPath annotations (*.geojson);;Label image (*.png);;Label TIFF (*.tif)"
-        if path := self.ask_file("Save the mask", kinds, save_as=f"{self.desk.slide.name}_mask"):
+        if path := self.ask_file("Save the mask", kinds, save_as=f"{self.app.slide.name}_mask"):
             self.jobs.save(path)
 
     def _slider(self, text: str, tip: str, least: int, most: int) -> QSlider:
@@ -220,17 +220,17 @@ class MaskStep(Step):
 
     def _restyle(self) -> None:
         if self.active:
-            self.stage.mask.style(editing=True, opacity=self._opacity(), highlight=self._doubt)
-            shown = [self.desk.state.chosen_key] if self.patches.isChecked() else []
-            self.stage.patches.show(shown, by_status=True)
+            self.display.mask.style(editing=True, opacity=self._opacity(), highlight=self._doubt)
+            shown = [self.app.state.chosen_key] if self.patches.isChecked() else []
+            self.display.patches.show(shown, by_status=True)
 
     def _choose_label(self) -> None:
         self.paint.label = LABELS[self.labels.checkedId()]
-        if isinstance(self.stage.canvas.tool, painting.Eraser | painting.RemoveIsland):
+        if isinstance(self.display.canvas.tool, painting.Eraser | painting.RemoveIsland):
             self.tools.button(0).click()
 
     def _choose_tool(self) -> None:
-        self.stage.canvas.use(self._tools[self.tools.checkedId()])
+        self.display.canvas.use(self._tools[self.tools.checkedId()])
 
     def _on_size(self, diameter: int) -> None:
         self.paint.diameter = diameter
@@ -250,7 +250,7 @@ class MaskStep(Step):
 
     def _open_panel(self, panel: ThresholdsPanel | ProposalPanel) -> None:
         self._forget_doubt()
-        self.stage.canvas.use(Tool())
+        self.display.canvas.use(Tool())
         self._panel = panel
         self._swap(panel, shown=True)
 
@@ -266,33 +266,33 @@ class MaskStep(Step):
         for widget in self._own:
             widget.setVisible(not shown)
         panel.setVisible(shown)
-        self.stage.canvas.widget.setFocus()
-        self.desk.refreshed.emit()
+        self.display.canvas.widget.setFocus()
+        self.app.refreshed.emit()
 
     def _next_unsure(self) -> None:
         if self._doubt:
-            self._tour.step(1)
+            self._navigator.step(1)
         else:
             self.jobs.find_doubt(self._show_doubt)
 
     def _show_doubt(self, highlight: Highlight, places: list[tuple[Box, str]]) -> None:
         self._doubt = highlight
         self._restyle()
-        self._tour.begin(places, none="The mask is sure everywhere.")
+        self._navigator.begin(places, none="The mask is sure everywhere.")
 
     def _forget_doubt(self) -> None:
         self._doubt = None
-        self._tour.end()
+        self._navigator.end()
         self._restyle()
 
     def _on_changed(self) -> None:
         self._close_panel()
-        painting_now = self.desk.work and self.desk.work.history.undoable in _BY_HAND
+        painting_now = self.app.editor and self.app.editor.history.undoable in _BY_HAND
         if self._doubt and not painting_now:
             self._forget_doubt()
 
     def _outdated(self) -> str:
-        notice = "" if self._panel else outdated_notice(self.desk)
+        notice = "" if self._panel else outdated_notice(self.app)
         return notice and f"{notice} Update them in the Patch step."
 
 

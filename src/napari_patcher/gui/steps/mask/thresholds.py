@@ -7,10 +7,10 @@ import numpy as np
 from magicgui.widgets import Container, Slider
 
 from napari_patcher.geometry import Pixels
+from napari_patcher.gui.app_state import AppState
 from napari_patcher.gui.controls import Panel
-from napari_patcher.gui.desk import Desk
-from napari_patcher.gui.tasks import Latest
-from napari_patcher.gui.view.stage import Stage
+from napari_patcher.gui.tasks import LatestTask
+from napari_patcher.gui.view.display import Display
 from napari_patcher.masks.model import Mask
 from napari_patcher.progress import Progress, each
 from napari_patcher.segmentation.thresholds import Thresholds, apply_thresholds, suggest_thresholds
@@ -26,13 +26,13 @@ SLIDERS = {
 
 
 class ThresholdsPanel(Panel):
-    def __init__(self, desk: Desk, stage: Stage, close: Callable[[], object]) -> None:
-        super().__init__(desk)
-        self._stage = stage
+    def __init__(self, app: AppState, display: Display, close: Callable[[], object]) -> None:
+        super().__init__(app)
+        self._display = display
         self._pixels: dict[int, Pixels] = {}
         self._mask: Mask | None = None
-        self._preview = Latest(self)
-        self._preview.ready.connect(stage.mask.preview)
+        self._preview = LatestTask(self)
+        self._preview.ready.connect(display.mask.preview)
         self.column.setContentsMargins(0, 0, 0, 0)
         self.heading("Colour thresholds")
         self.note("The mask follows the sliders. What you painted stays as it is.")
@@ -52,7 +52,7 @@ class ThresholdsPanel(Panel):
         )
 
     def begin(self) -> None:
-        slide, mask = self.desk.slide, self.desk.mask
+        slide, mask = self.app.slide, self.app.mask
         self._mask = mask
 
         def read(progress: Progress) -> tuple[dict[int, Pixels], Thresholds]:
@@ -67,15 +67,15 @@ class ThresholdsPanel(Panel):
                 self.form.update({name: round(value) for name, value in asdict(outcome[1]).items()})
                 self._update()
 
-        self.desk.tasks.run("Reading the tissue", read, done)
+        self.app.tasks.run("Reading the tissue", read, done)
 
     def end(self) -> None:
         self._pixels, self._mask = {}, None
         self._preview.forget()
-        self._stage.mask.preview(None)
+        self._display.mask.preview(None)
 
     def _thresholded(self) -> Callable[[], Mask]:
-        mask, pixels, thresholds = self.desk.mask, self._pixels, Thresholds(**self.form.asdict())
+        mask, pixels, thresholds = self.app.mask, self._pixels, Thresholds(**self.form.asdict())
         return lambda: mask.with_labels(
             {number: apply_thresholds(rgb, thresholds) for number, rgb in pixels.items()}
         )
@@ -85,10 +85,10 @@ class ThresholdsPanel(Panel):
             self._preview.ask(self._thresholded())
 
     def _apply(self) -> None:
-        desk, before, compute = self.desk, self.desk.mask, self._thresholded()
+        app, before, compute = self.app, self.app.mask, self._thresholded()
 
         def done(mask: Mask) -> None:
-            if desk.mask is before:
-                desk.set_mask("Colour thresholds", mask)
+            if app.mask is before:
+                app.set_mask("Colour thresholds", mask)
 
-        desk.tasks.run("Applying the thresholds", lambda _: compute(), done)
+        app.tasks.run("Applying the thresholds", lambda _: compute(), done)

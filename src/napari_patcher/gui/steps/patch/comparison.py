@@ -11,16 +11,16 @@ from qtpy.QtWidgets import QMenu
 
 from napari_patcher.files import write_atomically
 from napari_patcher.geometry import Box, Grid, Pixels
+from napari_patcher.gui.app_state import AppState
 from napari_patcher.gui.colours import Look, look_of
 from napari_patcher.gui.controls import Panel
-from napari_patcher.gui.desk import Desk
 from napari_patcher.gui.steps.patch.running import choose_for_review
 from napari_patcher.gui.steps.patch.table import ResultsTable
+from napari_patcher.gui.view.display import Display
 from napari_patcher.gui.view.drawing import corners_in, draw_result
 from napari_patcher.gui.view.mask_picture import mask_picture, missed_by, tinted
+from napari_patcher.gui.view.navigator import Navigator
 from napari_patcher.gui.view.panes import Scene, figure
-from napari_patcher.gui.view.stage import Stage
-from napari_patcher.gui.view.tour import Tour
 from napari_patcher.gui.view.viewport import Viewport
 from napari_patcher.wording import counted
 from napari_patcher.work import review
@@ -33,10 +33,10 @@ STRETCH = 5
 
 
 class Comparison(Panel):
-    def __init__(self, desk: Desk, stage: Stage) -> None:
-        super().__init__(desk)
-        self._stage, self._active = stage, False
-        self._tour = Tour(desk, stage.canvas)
+    def __init__(self, app: AppState, display: Display) -> None:
+        super().__init__(app)
+        self._display, self._active = display, False
+        self._navigator = Navigator(app, display.canvas)
         self._toured: list[Result] = []
         self._last_shown: frozenset[int] = frozenset()
         self.views = self.choices(
@@ -45,7 +45,7 @@ class Comparison(Panel):
                 ("Side by side", "Show each ticked result in its own pane", ""),
             ],
             self._show,
-            when=lambda: desk.state.results,
+            when=lambda: app.state.results,
         )
         self.missed = self.check(
             "Highlight what is missed", "Epithelium in no patch turns yellow", self._show
@@ -64,39 +64,39 @@ class Comparison(Panel):
                 "Save figure…", "Save the ticked results as a picture", self._save, when=self._shown
             ),
             self.menu(
-                "Remove ▾", "Remove a result", self._fill_menu, when=lambda: desk.state.results
+                "Remove ▾", "Remove a result", self._fill_menu, when=lambda: app.state.results
             ),
         )
         self.table = ResultsTable()
         self.table.ticked.connect(self._on_tick, Qt.ConnectionType.QueuedConnection)
         self.table.chosen.connect(self._review)
         self.column.addWidget(self.table)
-        desk.changed.connect(self._show)
-        stage.patches.shown_changed.connect(self._show)
+        app.changed.connect(self._show)
+        display.patches.shown_changed.connect(self._show)
 
     def enter(self) -> None:
         self._active = True
-        self._stage.patches.show({*self._last_shown, self.desk.state.chosen_key}, by_status=False)
+        self._display.patches.show({*self._last_shown, self.app.state.chosen_key}, by_status=False)
         self._show()
 
     def leave(self) -> None:
-        self._last_shown = self._stage.patches.shown
+        self._last_shown = self._display.patches.shown
         self._active = False
-        self._tour.end()
+        self._navigator.end()
         self._toured = []
-        self._stage.panes.show_scenes([])
+        self._display.panes.show_scenes([])
 
     def show_results(self, results: Sequence[Result]) -> None:
         if self._active:
             self.views.button(int(len(results) > 1)).setChecked(True)
-            self._stage.patches.show([result.key for result in results], by_status=False)
+            self._display.patches.show([result.key for result in results], by_status=False)
             self._show()
             if len(results) > 1:
                 self._come_closer(results[0])
 
     def _come_closer(self, result: Result) -> None:
         """Where the squares would be too small to compare, show a stretch of the band."""
-        corners, canvas = corners_in(result), self._stage.canvas
+        corners, canvas = corners_in(result), self._display.canvas
         sides = [entry.patch.side_px for entry in result.entries]
         if sides and median(sides) * canvas.viewport.zoom < LEAST_ON_SCREEN:
             centres = corners.mean(1)
@@ -104,7 +104,7 @@ class Comparison(Panel):
             canvas.look_at(Box.around(corners[distances < STRETCH * median(sides)]))
 
     def scenes(self) -> list[Scene]:
-        slide, mask, state = self.desk.slide, self.desk.mask, self.desk.state
+        slide, mask, state = self.app.slide, self.app.mask, self.app.state
         read, highlight = lru_cache(maxsize=2)(slide.read_grid), self.missed.isChecked()
 
         def picture(result: Result, grid: Grid) -> Pixels:
@@ -113,7 +113,7 @@ class Comparison(Panel):
 
         def paint(result: Result, look: Look, painter: QPainter, viewport: Viewport) -> None:
             draw_result(painter, viewport, result, look)
-            self._tour.paint(painter, viewport)
+            self._navigator.paint(painter, viewport)
 
         return [
             Scene(
@@ -128,72 +128,72 @@ class Comparison(Panel):
         ]
 
     def _shown(self) -> list[Result]:
-        return [r for r in self.desk.state.results if r.key in self._stage.patches.shown]
+        return [r for r in self.app.state.results if r.key in self._display.patches.shown]
 
     def _show(self) -> None:
-        desk, stage = self.desk, self._stage
-        if not self._active or not desk.has_mask:
+        app, display = self.app, self._display
+        if not self._active or not app.has_mask:
             return
         shown = self._shown()
-        if not shown and desk.state.chosen and stage.patches.shown:
-            stage.patches.show([desk.state.chosen_key], by_status=False)
+        if not shown and app.state.chosen and display.patches.shown:
+            display.patches.show([app.state.chosen_key], by_status=False)
             return
         if shown != self._toured:
-            self._tour.end()
+            self._navigator.end()
             self._toured = []
-        self.table.fill(desk.state, stage.patches.shown, desk.slide.mpp)
+        self.table.fill(app.state, display.patches.shown, app.slide.mpp)
         side_by_side = self.views.checkedId() == 1
-        stage.panes.show_scenes(self.scenes() if side_by_side else [])
+        display.panes.show_scenes(self.scenes() if side_by_side else [])
         highlight = self.missed.isChecked() and shown and not side_by_side
         missed = missed_by(*shown) if highlight else None
-        stage.mask.style(editing=False, opacity=0.9 if missed else MASK_OPACITY, highlight=missed)
+        display.mask.style(editing=False, opacity=0.9 if missed else MASK_OPACITY, highlight=missed)
         self.refresh()
 
     def _on_tick(self, key: int, ticked: bool) -> None:
-        shown = self._stage.patches.shown
-        self._stage.patches.show(shown | {key} if ticked else shown - {key}, by_status=False)
+        shown = self._display.patches.shown
+        self._display.patches.show(shown | {key} if ticked else shown - {key}, by_status=False)
 
     def _review(self, key: int) -> None:
-        result = next(result for result in self.desk.state.results if result.key == key)
-        if choose_for_review(self.desk, result):
-            self.desk.step_asked.emit("Review")
+        result = next(result for result in self.app.state.results if result.key == key)
+        if choose_for_review(self.app, result):
+            self.app.step_asked.emit("Review")
 
     def _next_missed(self) -> None:
         self.missed.setChecked(True)
         if self._toured:
-            self._tour.step(1)
+            self._navigator.step(1)
             return
-        self._toured, state = self._shown(), self.desk.state
+        self._toured, state = self._shown(), self.app.state
         gaps = [(gap, state.title(result)) for result in self._toured for gap in result.missed]
         places = [
             (gap.box, f"{title} misses {gap.share:.1f} % of the epithelium here: {gap.reason}.")
             for gap, title in sorted(gaps, key=lambda pair: -pair[0].share)
         ]
-        self._tour.begin(places, none="No stretch of the epithelium is missed.")
+        self._navigator.begin(places, none="No stretch of the epithelium is missed.")
 
     def _save(self) -> None:
-        desk, stage = self.desk, self._stage
-        path = self.ask_file(
-            "Save the figure", "PNG (*.png)", save_as=f"{desk.slide.name}_patchers"
-        )
+        app, display = self.app, self._display
+        path = self.ask_file("Save the figure", "PNG (*.png)", save_as=f"{app.slide.name}_patchers")
         if path is None:
             return
         scenes = self.scenes()
-        box = stage.panes.camera.box if stage.panes.isVisible() else stage.canvas.slide_in_view
+        box = (
+            display.panes.camera.box if display.panes.isVisible() else display.canvas.slide_in_view
+        )
 
         def write(progress: object) -> None:
             buffer = QBuffer()
             figure(scenes, box).save(buffer, "PNG")
             write_atomically(path, bytes(buffer.data()))
 
-        desk.tasks.run("Drawing the figure", write, lambda _: desk.say(f"The figure is in {path}"))
+        app.tasks.run("Drawing the figure", write, lambda _: app.say(f"The figure is in {path}"))
 
     def _fill_menu(self, menu: QMenu) -> None:
-        for result in self.desk.state.results:
-            self.item(menu, self.desk.state.title(result), partial(self._remove, result))
+        for result in self.app.state.results:
+            self.item(menu, self.app.state.title(result), partial(self._remove, result))
 
     def _remove(self, result: Result) -> None:
-        desk, title = self.desk, self.desk.state.title(result)
+        app, title = self.app, self.app.state.title(result)
         question = f"{title} holds {counted(result.decisions, 'decision')} of yours."
-        if not result.decisions or desk.ask(question, "Remove it"):
-            desk.commit(f"Remove {title}", review.remove_result(desk.state, result.key))
+        if not result.decisions or app.ask(question, "Remove it"):
+            app.commit(f"Remove {title}", review.remove_result(app.state, result.key))

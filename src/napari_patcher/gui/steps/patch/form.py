@@ -1,12 +1,10 @@
 """A magicgui form for one patcher's parameters."""
 
-import re
 from dataclasses import replace
 
 from magicgui.widgets import ComboBox, Container, LineEdit
 
-from napari_patcher.errors import SettingError
-from napari_patcher.gui.controls import parse_number
+from napari_patcher.numbers import parse_number, parse_numbers
 from napari_patcher.patchers.settings import PARAMETERS, Algorithm, PatchSettings
 
 TILTS = [
@@ -42,9 +40,9 @@ class PatchForm(Container):
 
     def settings(self) -> PatchSettings:
         values = self.asdict()
-        tilt, sizes = values.pop("tilt"), _parse_sizes(values.pop("sizes", ""))
-        numbers = {name: parse_number(text, self[name].label) for name, text in values.items()}
-        given = {name: number for name, number in numbers.items() if number is not None}
+        tilt, sizes = values.pop("tilt"), parse_numbers(values.pop("sizes", ""), "Sizes")
+        typed = {name: text for name, text in values.items() if text.strip()}
+        given = {name: parse_number(text, self[name].label) for name, text in typed.items()}
         return replace(self._defaults, tilt=tilt, sizes=sizes, **given)  # type: ignore[arg-type]
 
     def show_settings(self, settings: PatchSettings) -> None:
@@ -61,14 +59,3 @@ class PatchForm(Container):
             for name in ("sizes", "least_size"):
                 self._fields[name].value = ""
                 self._fields[name].label = FIELDS[name][0].format(unit=unit)
-
-
-def _parse_sizes(text: str) -> tuple[float, ...]:
-    words = [word for word in re.split(r"[,;\s]+", text) if word]
-    decimal_or_thousands = re.search(r"\d,(\d|0\d\d)(?!\d)", text)
-    try:
-        if not decimal_or_thousands:
-            return tuple(map(float, words))
-    except ValueError:
-        pass
-    raise SettingError(f"Sizes must be plain numbers, such as 64, 112.5, 256; not “{text}”.")

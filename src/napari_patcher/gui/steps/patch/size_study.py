@@ -8,10 +8,10 @@ from qtpy.QtCore import Qt, QUrl
 from qtpy.QtGui import QDesktopServices, QImage, QPixmap
 from qtpy.QtWidgets import QHeaderView, QLabel, QTableWidget, QTableWidgetItem
 
+from napari_patcher.gui.app_state import AppState
 from napari_patcher.gui.controls import Panel
-from napari_patcher.gui.desk import Desk
 from napari_patcher.gui.style import follow_theme, theme_colours
-from napari_patcher.gui.view.stage import Stage
+from napari_patcher.gui.view.display import Display
 from napari_patcher.progress import Progress
 from napari_patcher.wording import counted
 
@@ -25,15 +25,15 @@ MOST_NOTES = 3
 
 class SizeStudyWindow(Panel):
     def __init__(
-        self, desk: Desk, stage: Stage, apply: Callable[[tuple[float, ...]], object]
+        self, app: AppState, display: Display, apply: Callable[[tuple[float, ...]], object]
     ) -> None:
-        super().__init__(desk)
-        self._stage, self._apply = stage, apply
+        super().__init__(app)
+        self._display, self._apply = display, apply
         self.study: SizeStudy | None = None
-        self.setParent(stage.canvas.window, Qt.WindowType.Dialog)
+        self.setParent(display.canvas.window, Qt.WindowType.Dialog)
         self.setWindowTitle("Will one patch size do?")
         self.setAttribute(Qt.WidgetAttribute.WA_StyledBackground)
-        follow_theme(self, stage.viewer)
+        follow_theme(self, display.viewer)
         self.verdict = self.note(
             lambda: self.study.verdict.sentence if self.study else "", kind="title"
         )
@@ -61,12 +61,12 @@ class SizeStudyWindow(Panel):
             main=True,
         )
         everything = self.button(
-            lambda: f"Study all {counted(len(desk.cohort), 'slide')}",
+            lambda: f"Study all {counted(len(app.cohort), 'slide')}",
             "Study every slide in the list, by stain",
             self._study_cohort,
-            when=lambda: desk.idle,
+            when=lambda: app.idle,
         )
-        self.on_refresh(lambda: everything.setVisible(len(desk.cohort) > 1))
+        self.on_refresh(lambda: everything.setVisible(len(app.cohort) > 1))
         self.row(
             self.use,
             everything,
@@ -74,10 +74,10 @@ class SizeStudyWindow(Panel):
             self.button("Close", "Close this window", self.hide, key="Escape"),
             stretch=0,
         )
-        desk.opened.connect(self.hide)
+        app.opened.connect(self.hide)
 
     def begin(self) -> None:
-        slide, mask = self.desk.slide, self.desk.mask
+        slide, mask = self.app.slide, self.app.mask
 
         def study(progress: Progress) -> "SizeStudy":
             from napari_patcher.cohort.sizes.study import study_slide
@@ -87,26 +87,26 @@ class SizeStudyWindow(Panel):
         self._run(study)
 
     def _study_cohort(self) -> None:
-        paths, work = list(self.desk.cohort), self.desk.work
+        paths, editor, model = list(self.app.cohort), self.app.editor, self.app.inputs.model
 
         def study(progress: Progress) -> "SizeStudy":
             from napari_patcher.cohort.sizes.study import study_paths
 
-            if work:
-                work.save()
-            return study_paths(paths, progress=progress)
+            if editor:
+                editor.save()
+            return study_paths(paths, model=model, progress=progress)
 
         self.hide()
         self._run(study)
 
     def _run(self, study: Callable[[Progress], "SizeStudy"]) -> None:
-        ink, sharpness = theme_colours(self._stage.viewer)["text"], self.devicePixelRatioF()
+        ink, sharpness = theme_colours(self._display.viewer)["text"], self.devicePixelRatioF()
 
         def step(progress: Progress) -> tuple["SizeStudy", QImage]:
             found = study(progress)
             return found, _histogram(found, ink, sharpness)
 
-        self.desk.tasks.run("Studying the sizes", step, self._show)
+        self.app.tasks.run("Studying the sizes", step, self._show)
 
     def _show(self, outcome: tuple["SizeStudy", QImage]) -> None:
         study = self.study = outcome[0]
@@ -143,8 +143,8 @@ class SizeStudyWindow(Panel):
 
     def _can_apply(self) -> bool:
         """Sizes in µm mean nothing on a slide without a scale."""
-        desk = self.desk
-        return bool(self.study and desk.has_mask and bool(self.study.mpp) == bool(desk.slide.mpp))
+        app = self.app
+        return bool(self.study and app.has_mask and bool(self.study.mpp) == bool(app.slide.mpp))
 
     def _use(self) -> None:
         self.hide()
@@ -173,10 +173,10 @@ class SizeStudyWindow(Panel):
             return path
 
         def done(written: Path) -> None:
-            self.desk.say(f"The report is in {written}")
+            self.app.say(f"The report is in {written}")
             QDesktopServices.openUrl(QUrl.fromLocalFile(str(written)))
 
-        self.desk.tasks.run("Writing the report", write, done, outlives_slide=True)
+        self.app.tasks.run("Writing the report", write, done, outlives_slide=True)
 
 
 def _costs(cost: "Cost | None") -> tuple[str, ...]:

@@ -4,13 +4,13 @@ from dataclasses import replace
 
 from qtpy.QtCore import Qt
 
-from napari_patcher.gui.desk import Desk
+from napari_patcher.gui.app_state import AppState
 from napari_patcher.gui.steps.base import Step
 from napari_patcher.gui.steps.patch.comparison import Comparison
 from napari_patcher.gui.steps.patch.form import PatchForm
 from napari_patcher.gui.steps.patch.running import outdated_notice, run_patchers, update_patches
 from napari_patcher.gui.steps.patch.size_study import SizeStudyWindow
-from napari_patcher.gui.view.stage import Stage
+from napari_patcher.gui.view.display import Display
 from napari_patcher.patchers.settings import SUMMARIES, TITLES, Algorithm, PatchSettings
 from napari_patcher.wording import counted
 from napari_patcher.work.state import Result
@@ -21,15 +21,15 @@ MOST_LOOKED_FOR = 1000
 class PatchStep(Step):
     name, tip = "Patch", "Place patches along the epithelium, and compare the patchers"
 
-    def __init__(self, desk: Desk, stage: Stage) -> None:
-        super().__init__(desk, stage)
-        self.comparison = Comparison(desk, stage)
-        self.companion = stage.dock(
+    def __init__(self, app: AppState, display: Display) -> None:
+        super().__init__(app, display)
+        self.comparison = Comparison(app, display)
+        self.companion = display.dock(
             self.comparison, "Results", Qt.DockWidgetArea.BottomDockWidgetArea
         )
-        self.size_study = SizeStudyWindow(desk, stage, self._apply_sizes)
+        self.size_study = SizeStudyWindow(app, display, self._apply_sizes)
         self.note(
-            lambda: desk.leader and f"This slide gets its patches from {desk.leader}.",
+            lambda: app.leader and f"This slide gets its patches from {app.leader}.",
             kind="notice",
         )
         self.patchers = self.choices(
@@ -40,9 +40,7 @@ class PatchStep(Step):
         for first in range(0, len(TITLES), 2):
             self.row(*self.patchers.buttons()[first : first + 2])
         self.note(lambda: SUMMARIES[self.algorithm])
-        self.forms = {
-            algorithm: PatchForm(algorithm, desk.preferences.unit) for algorithm in TITLES
-        }
+        self.forms = {algorithm: PatchForm(algorithm, app.preferences.unit) for algorithm in TITLES}
         for form in self.forms.values():
             self.column.addWidget(form.native)
         self.on_refresh(self._show_form)
@@ -56,15 +54,15 @@ class PatchStep(Step):
             ),
             self.button("Compare all", "Run every patcher", self.compare, when=self._ready),
         )
-        self.note(lambda: outdated_notice(desk), kind="notice")
+        self.note(lambda: outdated_notice(app), kind="notice")
         update = self.button(
             "Update the patches",
             "Redo the patches where the mask changed; decisions elsewhere are kept",
-            lambda: update_patches(desk),
+            lambda: update_patches(app),
             when=self._ready,
         )
         self.row(update)
-        self.on_refresh(lambda: update.setVisible(any(r.outdated for r in desk.state.results)))
+        self.on_refresh(lambda: update.setVisible(any(r.outdated for r in app.state.results)))
         self.heading("Will one patch size do?")
         self.row(
             self.button(
@@ -75,9 +73,9 @@ class PatchStep(Step):
             )
         )
         self.column.addStretch()
-        desk.opened.connect(self._show_unit)
-        desk.rescaled.connect(self._show_unit)
-        self.show_settings(desk.preferences.recipe.patching)
+        app.opened.connect(self._show_unit)
+        app.rescaled.connect(self._show_unit)
+        self.show_settings(app.preferences.recipe.patching)
 
     @property
     def algorithm(self) -> Algorithm:
@@ -85,20 +83,20 @@ class PatchStep(Step):
 
     @property
     def unit(self) -> str:
-        return "µm" if self.desk.slide.mpp else "px"
+        return "µm" if self.app.slide.mpp else "px"
 
     def available(self) -> bool:
-        return self.desk.has_mask
+        return self.app.has_mask
 
     def enter(self) -> None:
         self.comparison.enter()
-        desk, canvas = self.desk, self.stage.canvas
+        app, canvas = self.app, self.display.canvas
         view = canvas.viewport.box
-        if not any(entry.patch.box.meets(view) for entry in desk.entries[:MOST_LOOKED_FOR]):
+        if not any(entry.patch.box.meets(view) for entry in app.entries[:MOST_LOOKED_FOR]):
             canvas.look_at_slide()
-        if not desk.state.results and not desk.leader:
+        if not app.state.results and not app.leader:
             # Nobody asked for this run, so it must not clear what Redo holds.
-            self.place(undoable=not (desk.work and desk.work.history.redoable))
+            self.place(undoable=not (app.editor and app.editor.history.redoable))
 
     def leave(self) -> None:
         self.comparison.leave()
@@ -109,38 +107,38 @@ class PatchStep(Step):
         self.refresh()
 
     def place(self, *, undoable: bool = True) -> None:
-        desk, settings = self.desk, self.forms[self.algorithm].settings()
-        desk.remember(recipe=replace(desk.preferences.recipe, patching=settings), unit=self.unit)
+        app, settings = self.app, self.forms[self.algorithm].settings()
+        app.remember(recipe=replace(app.preferences.recipe, patching=settings), unit=self.unit)
         keep = self.keep.isChecked()
-        run_patchers(desk, [settings], self._show_one, keep_others=keep, undoable=undoable)
+        run_patchers(app, [settings], self._show_one, keep_others=keep, undoable=undoable)
 
     def compare(self) -> None:
         runs = [form.settings() for form in self.forms.values()]
         run_patchers(
-            self.desk, runs, self.comparison.show_results, keep_others=self.keep.isChecked()
+            self.app, runs, self.comparison.show_results, keep_others=self.keep.isChecked()
         )
 
     def _ready(self) -> bool:
-        return self.desk.has_mask and self.desk.idle
+        return self.app.has_mask and self.app.idle
 
     def _show_form(self) -> None:
         for algorithm, form in self.forms.items():
             form.native.setVisible(algorithm == self.algorithm)
 
     def _show_unit(self) -> None:
-        for form in self.forms.values() if self.desk.work else ():
+        for form in self.forms.values() if self.app.editor else ():
             form.show_unit(self.unit)
 
     def _show_one(self, results: list[Result]) -> None:
-        (result,), state = results, self.desk.state
+        (result,), state = results, self.app.state
         alike = [r for r in state.results if r.settings.algorithm == result.settings.algorithm]
         self.comparison.show_results(alike if self.keep.isChecked() else results)
         if state.chosen and state.chosen.key != result.key:
             kept = f"{counted(state.chosen.decisions, 'decision')} on {state.title(state.chosen)}"
-            self.desk.say(f"Your {kept} stay. To use the new patches, press their Review button.")
+            self.app.say(f"Your {kept} stay. To use the new patches, press their Review button.")
 
     def _apply_sizes(self, sizes: tuple[float, ...]) -> None:
         self.show_settings(replace(self.forms["full-thickness"].settings(), sizes=sizes))
         if not self.active:
-            self.desk.step_asked.emit(self.name)
+            self.app.step_asked.emit(self.name)
         self.place()

@@ -2,13 +2,13 @@
 
 from functools import partial
 
-from qtpy.QtCore import QRect, Qt
-from qtpy.QtGui import QPainter, QPaintEvent
+from qtpy.QtCore import QEvent, QRect, Qt
+from qtpy.QtGui import QKeySequence, QPainter, QPaintEvent
 from qtpy.QtWidgets import QComboBox, QInputDialog, QLineEdit, QWidget
 
 from napari_patcher.geometry import describe_length
+from napari_patcher.gui.app_state import AppState
 from napari_patcher.gui.controls import Panel
-from napari_patcher.gui.desk import Desk
 from napari_patcher.gui.steps.review.gallery import Gallery, draw_picture
 from napari_patcher.work import review
 
@@ -17,8 +17,8 @@ NO_CLASS, EDIT_CLASSES = "No class", "Edit the classes…"
 
 
 class PatchDetails(Panel):
-    def __init__(self, desk: Desk, gallery: Gallery) -> None:
-        super().__init__(desk)
+    def __init__(self, app: AppState, gallery: Gallery) -> None:
+        super().__init__(app)
         self._noted: tuple[int, ...] = ()
         self.column.setContentsMargins(0, 0, 0, 0)
         picture, facts = _Picture(gallery), self.label(self._facts)
@@ -33,25 +33,25 @@ class PatchDetails(Panel):
             self.classes.SizeAdjustPolicy.AdjustToMinimumContentsLengthWithIcon
         )
         self.classes.activated.connect(self._on_class)
-        self.text = QLineEdit(placeholderText="Note", toolTip="A note on the selected patch")
+        self.text = _NoteField(placeholderText="Note", toolTip="A note on the selected patch")
         self.text.setMaxLength(1000)
         self.text.textEdited.connect(self._on_note)
         self.text.returnPressed.connect(gallery.setFocus)
         self.row(self.classes, self.text)
         for digit in range(10):
-            self.key(str(digit), partial(self._classify, digit), when=lambda: desk.selection)
+            self.key(str(digit), partial(self._classify, digit), when=lambda: app.selection)
         self.on_refresh(self._show)
 
     def _facts(self) -> str:
-        desk, entry = self.desk, self.desk.current
+        app, entry = self.app, self.app.current
         if entry is None:
             return "Select a patch, on the slide or in the gallery."
-        if len(desk.selection) > 1:
-            return f"{len(desk.selection):,} patches selected"
+        if len(app.selection) > 1:
+            return f"{len(app.selection):,} patches selected"
         facts = entry.facts
         lines = [
             f"Patch {entry.number}",
-            describe_length(entry.patch.side_px, desk.slide.mpp),
+            describe_length(entry.patch.side_px, app.slide.mpp),
             f"{facts.epithelium:.0%} epithelium",
             f"{facts.stroma:.0%} stroma",
             f"{facts.glass:.0%} glass",
@@ -59,7 +59,7 @@ class PatchDetails(Panel):
         return "\n".join([*lines, *(f"? {doubt}" for doubt in entry.doubts)])
 
     def _show(self) -> None:
-        entry, names = self.desk.current, list(self.desk.preferences.classes)
+        entry, names = self.app.current, list(self.app.preferences.classes)
         label = entry.label if entry else ""
         if label and label not in names:
             names.append(label)
@@ -72,7 +72,7 @@ class PatchDetails(Panel):
         if self.text.text() != (note := entry.note if entry else ""):
             self.text.setText(note)
         self.classes.setEnabled(entry is not None)
-        self.text.setEnabled(len(self.desk.selection) == 1)
+        self.text.setEnabled(len(self.app.selection) == 1)
 
     def _on_class(self, index: int) -> None:
         if index < self.classes.count() - 1:
@@ -82,27 +82,34 @@ class PatchDetails(Panel):
             self,
             "Patcher",
             "Your classes, one on each line:",
-            "\n".join(self.desk.preferences.classes),
+            "\n".join(self.app.preferences.classes),
         )
         if given:
             names = (name.strip() for name in text.splitlines())
-            self.desk.remember(classes=tuple(dict.fromkeys(name for name in names if name)))
+            self.app.remember(classes=tuple(dict.fromkeys(name for name in names if name)))
         self._show()
 
     def _classify(self, index: int) -> None:
-        desk, names = self.desk, ("", *self.desk.preferences.classes)
+        app, names = self.app, ("", *self.app.preferences.classes)
         if index < len(names):
-            desk.commit("Set the class", review.classify(desk.state, desk.selection, names[index]))
+            app.commit("Set the class", review.classify(app.state, app.selection, names[index]))
 
     def _on_note(self, note: str) -> None:
         """Save with each letter; one note is still one undo step."""
-        desk = self.desk
-        assert desk.work is not None
-        going_on = desk.work.history.undoable == "Note" and self._noted == desk.selection
-        self._noted = desk.selection
-        desk.commit(
-            "Note", review.annotate(desk.state, desk.selection, note), undoable=not going_on
-        )
+        app = self.app
+        assert app.editor is not None
+        going_on = app.editor.history.undoable == "Note" and self._noted == app.selection
+        self._noted = app.selection
+        app.commit("Note", review.annotate(app.state, app.selection, note), undoable=not going_on)
+
+
+class _NoteField(QLineEdit):
+    """A note is one of the app's undo steps, so the field leaves Undo and Redo to the app."""
+
+    def event(self, event: QEvent) -> bool:
+        keys = QKeySequence.StandardKey.Undo, QKeySequence.StandardKey.Redo
+        is_key = event.type() in (QEvent.Type.ShortcutOverride, QEvent.Type.KeyPress)
+        return False if is_key and any(map(event.matches, keys)) else super().event(event)
 
 
 class _Picture(QWidget):
@@ -114,7 +121,7 @@ class _Picture(QWidget):
         gallery.thumbnails.loaded.connect(self.update)
 
     def paintEvent(self, event: QPaintEvent) -> None:
-        if entry := self._gallery.desk.current:
+        if entry := self._gallery.app.current:
             with QPainter(self) as painter:
                 frame = QRect(2, 2, PICTURE_SIDE, PICTURE_SIDE)
                 draw_picture(

@@ -17,12 +17,12 @@ from qtpy.QtGui import QColor, QKeyEvent, QPainter, QResizeEvent
 from qtpy.QtWidgets import QListView, QStyle, QStyledItemDelegate, QStyleOptionViewItem
 
 from napari_patcher.geometry import Patch
+from napari_patcher.gui.app_state import AppState
 from napari_patcher.gui.colours import ORANGE, STATUS_COLOURS, STATUS_SIGNS, YELLOW
-from napari_patcher.gui.desk import Desk
 from napari_patcher.gui.steps.review.thumbnails import Thumbnails
 from napari_patcher.gui.view.drawing import draw_tag, pen
+from napari_patcher.patchers.entries import Entry, Status
 from napari_patcher.slides.base import Slide
-from napari_patcher.work.entries import Entry, Status
 
 SIDE, BORDER, CAPTION = 112, 7, 16
 
@@ -40,10 +40,10 @@ class Picture:
 
 class Gallery(QListView):
     def __init__(
-        self, desk: Desk, thumbnails: Thumbnails, matches: Callable[[Entry], list[Picture]]
+        self, app: AppState, thumbnails: Thumbnails, matches: Callable[[Entry], list[Picture]]
     ) -> None:
         super().__init__()
-        self.desk, self.thumbnails = desk, thumbnails
+        self.app, self.thumbnails = app, thumbnails
         self.entries: Sequence[Entry] = ()
         self.rows: dict[int, int] = {}
         """Each patch's row, by its number."""
@@ -62,20 +62,20 @@ class Gallery(QListView):
         self.setMinimumHeight(SIDE + 2 * BORDER + CAPTION + 20)
         self.selectionModel().selectionChanged.connect(self._on_selection)
         thumbnails.loaded.connect(self.viewport().update)
-        desk.selected.connect(self._follow_selection)
-        desk.changed.connect(self.relist)
-        desk.opened.connect(self.relist)
+        app.selected.connect(self._follow_selection)
+        app.changed.connect(self.relist)
+        app.opened.connect(self.relist)
 
     def sizeHint(self) -> QSize:
         return QSize(600, self.minimumHeight())
 
     def pictures(self, entry: Entry) -> list[Picture]:
         caption = f"{entry.number} {entry.label}{' ✎' * bool(entry.note)}"
-        own = Picture(self.desk.slide, entry.patch, entry.status, bool(entry.doubts), caption)
+        own = Picture(self.app.slide, entry.patch, entry.status, bool(entry.doubts), caption)
         return [own, *self._matches(entry)]
 
     def relist(self) -> None:
-        entries, stains = self.order(self.desk.entries), len(self.desk.state.partners)
+        entries, stains = self.order(self.app.entries), len(self.app.state.partners)
         rows = {entry.number: row for row, entry in enumerate(entries)}
         if (rows, stains) == (self.rows, self._stains):
             self.entries = entries
@@ -108,14 +108,14 @@ class Gallery(QListView):
         current = self.currentIndex().row()
         rows.sort(key=lambda row: row == current)
         self._following = True
-        self.desk.select([self.entries[row].number for row in rows])
+        self.app.select([self.entries[row].number for row in rows])
         self._following = False
-        self.desk.pointed_at.emit()
+        self.app.pointed_at.emit()
 
     def _follow_selection(self) -> None:
         if self._following:
             return
-        rows = [self.rows[number] for number in self.desk.selection if number in self.rows]
+        rows = [self.rows[number] for number in self.app.selection if number in self.rows]
         selection, chosen = QItemSelection(), set(rows)
         starts = sorted(row for row in chosen if row - 1 not in chosen)
         for first, last in zip(

@@ -10,7 +10,7 @@ from qtpy.QtWidgets import QComboBox, QInputDialog, QMenu
 
 from napari_patcher.errors import PatcherError
 from napari_patcher.geometry import Patch
-from napari_patcher.gui.desk import Desk
+from napari_patcher.gui.app_state import AppState
 from napari_patcher.gui.steps.base import Step
 from napari_patcher.gui.steps.patch.running import outdated_notice, update_patches
 from napari_patcher.gui.steps.review.details import PatchDetails
@@ -18,10 +18,10 @@ from napari_patcher.gui.steps.review.gallery import Gallery
 from napari_patcher.gui.steps.review.thumbnails import Thumbnails
 from napari_patcher.gui.steps.stains.partners import PartnerSlides
 from napari_patcher.gui.tools import reviewing
-from napari_patcher.gui.view.stage import Stage
+from napari_patcher.gui.view.display import Display
+from napari_patcher.patchers.entries import Entry, Status
 from napari_patcher.wording import counted
 from napari_patcher.work import review
-from napari_patcher.work.entries import Entry, Status
 from napari_patcher.work.state import State
 
 TURN_DEGREES = 5
@@ -43,59 +43,61 @@ ORDERS: dict[str, Callable[[Sequence[Entry]], Sequence[Entry]]] = {
 class ReviewStep(Step):
     name, tip = "Review", "Approve, reject and adjust the patches"
 
-    def __init__(self, desk: Desk, stage: Stage, partners: PartnerSlides) -> None:
-        super().__init__(desk, stage)
+    def __init__(self, app: AppState, display: Display, partners: PartnerSlides) -> None:
+        super().__init__(app, display)
         self.thumbnails = Thumbnails(self)
-        self.gallery = Gallery(desk, self.thumbnails, partners.pictures)
+        self.gallery = Gallery(app, self.thumbnails, partners.pictures)
         partners.changed.connect(self.gallery.viewport().update)
-        desk.pointed_at.connect(self._bring_into_view)
+        app.pointed_at.connect(self._bring_into_view)
         self._partners = partners
         # The gallery answers a key first; moving the slide, which reads tiles, comes just after.
         self._follow = QTimer(self, singleShot=True, interval=FOLLOW_MS)
         self._follow.timeout.connect(self._bring_into_view)
         self.gallery.doubleClicked.connect(self._on_double_click)
-        self.companion = stage.dock(self.gallery, "Gallery", Qt.DockWidgetArea.BottomDockWidgetArea)
+        self.companion = display.dock(
+            self.gallery, "Gallery", Qt.DockWidgetArea.BottomDockWidgetArea
+        )
         self.note(self._tally)
-        self.note(lambda: outdated_notice(desk), kind="notice")
-        update = self.button("Update the patches", "Redo them there", partial(update_patches, desk))
+        self.note(lambda: outdated_notice(app), kind="notice")
+        update = self.button("Update the patches", "Redo them there", partial(update_patches, app))
         self.column.addWidget(update)
-        self.on_refresh(lambda: update.setVisible(bool(outdated_notice(desk))))
-        self.details = PatchDetails(desk, self.gallery)
+        self.on_refresh(lambda: update.setVisible(bool(outdated_notice(app))))
+        self.details = PatchDetails(app, self.gallery)
         self.column.addWidget(self.details)
         self._add_decisions()
         self._add_adjustments()
         self.column.addStretch()
-        self.held_key("H", lambda held: stage.mask.fade(0.8 * held))
-        desk.changed.connect(self._show_patches)
-        desk.opened.connect(self.thumbnails.clear)
-        desk.opened.connect(lambda: self.tools.button(0).setChecked(True))
+        self.held_key("H", lambda held: display.mask.fade(0.8 * held))
+        app.changed.connect(self._show_patches)
+        app.opened.connect(self.thumbnails.clear)
+        app.opened.connect(lambda: self.tools.button(0).setChecked(True))
 
     def available(self) -> bool:
-        return bool(self.desk.entries)
+        return bool(self.app.entries)
 
     def enter(self) -> None:
-        self.stage.mask.style(editing=False, opacity=0)
+        self.display.mask.style(editing=False, opacity=0)
         self._choose_tool()
         self._show_patches()
-        if not self.desk.selection:
+        if not self.app.selection:
             undecided = (e for e in self.gallery.entries if e.status is Status.UNREVIEWED)
-            self.desk.select([next(undecided, self.gallery.entries[0]).number])
-        current = self.desk.current
-        if current and not current.patch.box.meets(self.stage.canvas.viewport.box):
+            self.app.select([next(undecided, self.gallery.entries[0]).number])
+        current = self.app.current
+        if current and not current.patch.box.meets(self.display.canvas.viewport.box):
             self._bring_into_view()
         self._partners.update()
 
     def welcomes(self) -> bool:
-        desk = self.desk
+        app = self.app
         question = (
-            f"This slide gets its patches from {desk.leader}. Once you decide on a patch here, "
+            f"This slide gets its patches from {app.leader}. Once you decide on a patch here, "
             "this review is exported in place of those matches."
         )
-        follows = desk.leader and not desk.state.review_has_begun
-        return not follows or desk.ask(question, "Review it on its own")
+        follows = app.leader and not app.state.review_has_begun
+        return not follows or app.ask(question, "Review it on its own")
 
     def _add_decisions(self) -> None:
-        desk = self.desk
+        app = self.app
 
         def deciding(text: str, status: Status, key: str) -> object:
             tip, decide = f"{text} the selected patches, and go on", partial(self._decide, status)
@@ -113,14 +115,14 @@ class ReviewStep(Step):
         self.key("U", partial(self._decide, Status.UNREVIEWED, move_on=False), when=self._selected)
         self.key("Right", partial(self._go, 1))
         self.key("Left", partial(self._go, -1))
-        self.key("Ctrl+A", lambda: desk.select([entry.number for entry in self.gallery.entries]))
+        self.key("Ctrl+A", lambda: app.select([entry.number for entry in self.gallery.entries]))
         self.key("Escape", self._let_go)
         self.row(
             self.button(
                 "Approve all",
                 "Approve every patch that you have not rejected",
                 partial(self._by_rule, Status.APPROVED, lambda entry: True),
-                when=lambda: any(entry.status is Status.UNREVIEWED for entry in desk.entries),
+                when=lambda: any(entry.status is Status.UNREVIEWED for entry in app.entries),
             ),
             self.menu("By rule ▾", "Decide on many at once", self._fill_rules, when=self.available),
         )
@@ -131,10 +133,10 @@ class ReviewStep(Step):
         self.row(self.order)
 
     def _add_adjustments(self) -> None:
-        desk, canvas = self.desk, self.stage.canvas
+        app, canvas = self.app, self.display.canvas
         self.heading("On the slide, a click will")
         self._tools = [
-            kind(desk, canvas) for kind in (reviewing.Select, reviewing.Decide, reviewing.Add)
+            kind(app, canvas) for kind in (reviewing.Select, reviewing.Decide, reviewing.Add)
         ]
         self.tools = self.choices(
             [
@@ -173,7 +175,7 @@ class ReviewStep(Step):
         approve, reject = (partial(self._by_rule, s) for s in (Status.APPROVED, Status.REJECTED))
         self.item(menu, "Approve those without a doubt", partial(approve, lambda e: not e.doubts))
         self.item(menu, "Reject those with any doubt", partial(reject, lambda e: e.doubts))
-        undecided = (entry for entry in self.desk.entries if entry.status is Status.UNREVIEWED)
+        undecided = (entry for entry in self.app.entries if entry.status is Status.UNREVIEWED)
         for doubt, number in Counter(d for entry in undecided for d in entry.doubts).most_common():
             has = partial(lambda doubt, entry: doubt in entry.doubts, doubt)
             self.item(menu, f"Reject the {number} marked “{doubt}”", partial(reject, has))
@@ -191,56 +193,53 @@ class ReviewStep(Step):
             self._by_rule(Status.REJECTED, lambda entry: 100 * entry.facts.epithelium < least)
 
     def _by_rule(self, status: Status, rule: Callable[[Entry], object]) -> None:
-        """Decide on the undecided patches that meet a rule; the user's own decisions stand."""
-        desk = self.desk
-        numbers = [e.number for e in desk.entries if e.status is Status.UNREVIEWED and rule(e)]
-        patches = counted(len(numbers), "patch", "patches")
-        desk.commit(
-            f"{reviewing.VERBS[status]} {patches}", review.decide(desk.state, numbers, status)
-        )
-        desk.say(f"{patches} {status}.")
+        app = self.app
+        state, count = review.decide_undecided(app.state, status, rule)
+        patches = counted(count, "patch", "patches")
+        app.commit(f"{reviewing.VERBS[status]} {patches}", state)
+        app.say(f"{patches} {status}.")
 
     def _selected(self) -> bool:
-        return bool(self.desk.selection)
+        return bool(self.app.selection)
 
     def _decide(self, status: Status, *, move_on: bool = True) -> None:
-        desk = self.desk
-        desk.commit(reviewing.VERBS[status], review.decide(desk.state, desk.selection, status))
+        app = self.app
+        app.commit(reviewing.VERBS[status], review.decide(app.state, app.selection, status))
         if move_on:
             self._go(1)
 
     def _go(self, by: int) -> None:
-        desk, entries = self.desk, self.gallery.entries
-        rows = [self.gallery.rows[number] for number in desk.selection]
+        app, entries = self.app, self.gallery.entries
+        rows = [self.gallery.rows[number] for number in app.selection]
         row = (max(rows) if by > 0 else min(rows)) + by if rows else 0
         if row == len(entries):
             row = next((i for i, e in enumerate(entries) if e.status is Status.UNREVIEWED), -1)
-            desk.say("Back to those you skipped." if row >= 0 else "Every patch is decided.")
+            app.say("Back to those you skipped." if row >= 0 else "Every patch is decided.")
         if 0 <= row < len(entries):
-            desk.select([entries[row].number])
+            app.select([entries[row].number])
             self._follow.start()
 
     def _reshape(self, change: Callable[[Patch], Patch]) -> None:
-        desk = self.desk
-        before, numbers = desk.state, desk.selection
+        app = self.app
+        before, numbers = app.state, app.selection
         if len(numbers) <= MOST_AT_ONCE:
-            desk.commit("Adjust a patch", review.reshape(before, numbers, change))
+            app.commit("Adjust a patch", review.reshape(before, numbers, change))
             return
 
         def done(state: State) -> None:
-            if desk.state is not before:
+            if app.state is not before:
                 raise PatcherError("The patches changed while they were being adjusted. Try again.")
-            desk.commit("Adjust patches", state)
+            app.commit("Adjust patches", state)
 
-        if desk.idle:
-            desk.tasks.run("Adjusting", lambda _: review.reshape(before, numbers, change), done)
+        if app.idle:
+            app.tasks.run("Adjusting", lambda _: review.reshape(before, numbers, change), done)
 
     def _bring_into_view(self) -> None:
-        current, canvas = self.desk.current, self.stage.canvas
-        if current is None or not self.gallery.isVisible() or len(self.desk.selection) > 1:
+        current, canvas = self.app.current, self.display.canvas
+        if current is None or not self.gallery.isVisible() or len(self.app.selection) > 1:
             return
         patch, viewport = current.patch, canvas.viewport
-        if self.stage.panes.isVisible():
+        if self.display.panes.isVisible():
             canvas.look_at(patch.box, margin=0.6)
             return
         on_screen = patch.side_px * viewport.zoom
@@ -250,14 +249,14 @@ class ReviewStep(Step):
             canvas.viewport = replace(viewport, x=patch.x, y=patch.y)
 
     def _choose_tool(self) -> None:
-        self.stage.canvas.use(self._tools[self.tools.checkedId()])
+        self.display.canvas.use(self._tools[self.tools.checkedId()])
 
     def _let_go(self) -> None:
         if self.details.text.hasFocus():
             self.gallery.setFocus()
         else:
-            self.stage.canvas.tool.abandon()
-            self.desk.select([])
+            self.display.canvas.tool.abandon()
+            self.app.select([])
 
     def _on_double_click(self) -> None:
         if self.active:
@@ -266,15 +265,15 @@ class ReviewStep(Step):
     def _on_order(self) -> None:
         self.gallery.order = ORDERS[self.order.currentText()]
         self.gallery.relist()
-        self.desk.select([entry.number for entry in self.gallery.entries[:1]])
+        self.app.select([entry.number for entry in self.gallery.entries[:1]])
         self._bring_into_view()
 
     def _show_patches(self) -> None:
         if self.active:
-            self.stage.patches.show([self.desk.state.chosen_key], by_status=True)
+            self.display.patches.show([self.app.state.chosen_key], by_status=True)
 
     def _tally(self) -> str:
-        tally = Counter(entry.status for entry in self.desk.entries)
+        tally = Counter(entry.status for entry in self.app.entries)
         decided = [f"{tally[status]:,} {status}" for status in (Status.APPROVED, Status.REJECTED)]
         return ", ".join([*decided, f"{tally[Status.UNREVIEWED]:,} to go"])
 

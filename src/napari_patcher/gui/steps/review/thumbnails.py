@@ -10,7 +10,7 @@ from qtpy.QtGui import QImage, QPixmap
 from napari_patcher.errors import PatcherError
 from napari_patcher.export.cutting import cut_patch
 from napari_patcher.geometry import Patch, Pixels
-from napari_patcher.gui.tasks import Latest
+from napari_patcher.gui.tasks import LatestTask
 from napari_patcher.gui.view.drawing import to_image
 from napari_patcher.slides.base import Slide
 
@@ -29,7 +29,7 @@ class Thumbnails(QObject):
             CACHE_PIXELS, lambda pixmap: max(1, pixmap.width() * pixmap.height())
         )
         self._waiting: dict[Hashable, Callable[[], Pixels]] = {}
-        self._loader = Latest(self)
+        self._loader = LatestTask(self)
         self._loader.ready.connect(self._on_ready)
 
     @property

@@ -5,19 +5,19 @@ from functools import partial
 from qtpy.QtCore import Qt
 from qtpy.QtWidgets import QComboBox, QMenu
 
-from napari_patcher.gui.desk import Desk
+from napari_patcher.gui.app_state import AppState
 from napari_patcher.gui.opening import SLIDE_FILES
 from napari_patcher.gui.steps.base import Step
 from napari_patcher.gui.steps.review.step import ReviewStep
 from napari_patcher.gui.steps.stains.partners import PartnerSlides
-from napari_patcher.gui.steps.stains.views import Mending, blend, checkerboard, fit_scenes
-from napari_patcher.gui.view.stage import Stage
+from napari_patcher.gui.steps.stains.views import LandmarkPicker, blend, checkerboard, fit_scenes
+from napari_patcher.gui.view.display import Display
+from napari_patcher.patchers.entries import Status
+from napari_patcher.slides.case_names import parse_name
 from napari_patcher.slides.names import slide_name
-from napari_patcher.stains.names import parse_name
 from napari_patcher.wording import counted
-from napari_patcher.work import matching
-from napari_patcher.work.entries import Status
 from napari_patcher.work.partners import Partner
+from napari_patcher.workspace import matching
 
 VIEWS = {
     "Beside": (None, "The stains side by side, with the same view"),
@@ -31,28 +31,26 @@ class StainsStep(Step):
     name, tip = "Stains", "Get the same patches in this case's other stains"
 
     def __init__(
-        self, desk: Desk, stage: Stage, partners: PartnerSlides, reviewing: ReviewStep
+        self, app: AppState, display: Display, partners: PartnerSlides, reviewing: ReviewStep
     ) -> None:
-        super().__init__(desk, stage)
+        super().__init__(app, display)
         self.partners, self._gallery, self.companion = (
             partners,
             reviewing.gallery,
             reviewing.companion,
         )
-        self.mending: Mending | None = None
+        self.picker: LandmarkPicker | None = None
         self.note(self._introduction)
         match = self.button(
             "Match the stains",
             "Align them, and carry the mask and the patches over",
             lambda: partners.match(partners.unmatched),
-            when=lambda: desk.idle and partners.unmatched,
+            when=lambda: app.idle and partners.unmatched,
             main=True,
         )
         self.row(
             match,
-            self.menu(
-                "By hand ▾", "Add or remove a slide", self._fill_menu, when=lambda: desk.idle
-            ),
+            self.menu("By hand ▾", "Add or remove a slide", self._fill_menu, when=lambda: app.idle),
         )
         self.views = self.choices(
             [(text, tip, "") for text, (_, tip) in VIEWS.items()], self._show, when=self._judging
@@ -71,45 +69,45 @@ class StainsStep(Step):
         self.on_refresh(lambda: self.stain.setEnabled(self._judging()))
         self.note(self._fit)
         self.note(self._warning, kind="notice")
-        self._add_mending()
+        self._add_landmarks()
         self._add_decisions()
         self.column.addStretch()
         self.key("Ctrl+A", self._select_all)
-        desk.changed.connect(self._show)
-        desk.selected.connect(stage.panes.update)
+        app.changed.connect(self._show)
+        app.selected.connect(display.panes.update)
         partners.changed.connect(self._show)
 
     def available(self) -> bool:
-        return bool(self.desk.entries)
+        return bool(self.app.entries)
 
     def applies(self) -> bool:
-        return bool(self.partners.namesakes or self.desk.state.partners)
+        return bool(self.partners.namesakes or self.app.state.partners)
 
     def holds(self) -> bool:
-        return self.mending is not None
+        return self.picker is not None
 
     def enter(self) -> None:
-        self.stage.mask.style(editing=False, opacity=0)
-        self.stage.patches.show([self.desk.state.chosen_key], by_status=True)
-        self.stage.canvas.look_at_slide()
+        self.display.mask.style(editing=False, opacity=0)
+        self.display.patches.show([self.app.state.chosen_key], by_status=True)
+        self.display.canvas.look_at_slide()
         self.partners.update()
         self._show()
 
     def leave(self) -> None:
-        self.mending = None
-        self.stage.panes.show_scenes([])
+        self.picker = None
+        self.display.panes.show_scenes([])
 
     @property
     def partner(self) -> Partner | None:
-        partners = self.desk.state.partners
+        partners = self.app.state.partners
         return (
             partners[self.stain.currentIndex()]
             if 0 <= self.stain.currentIndex() < len(partners)
             else None
         )
 
-    def _add_mending(self) -> None:
-        self.note(self._mending_help, kind="notice")
+    def _add_landmarks(self) -> None:
+        self.note(self._landmark_help, kind="notice")
         row = self.row(
             self.button("Align", "Align again, through these points", self._align, main=True),
             self.button(
@@ -117,13 +115,13 @@ class StainsStep(Step):
                 "Remove the last point",
                 self._take_back,
             ),
-            self.button("Cancel", "Keep the alignment as it is", self._stop_mending),
+            self.button("Cancel", "Keep the alignment as it is", self._stop_picking),
         )
-        self.on_refresh(lambda: row.setVisible(self.mending is not None))
+        self.on_refresh(lambda: row.setVisible(self.picker is not None))
 
     def _add_decisions(self) -> None:
         def decidable() -> bool:
-            return self._judging() and bool(self.desk.selection)
+            return self._judging() and bool(self.app.selection)
 
         self.heading("The selected patch in that stain")
         self.note(self._selected_match)
@@ -154,20 +152,20 @@ class StainsStep(Step):
         )
 
     def _select_all(self) -> None:
-        self.desk.select([entry.number for entry in self.desk.entries])
+        self.app.select([entry.number for entry in self.app.entries])
 
     def _judging(self) -> bool:
-        return bool(self.desk.state.partners) and self.mending is None
+        return bool(self.app.state.partners) and self.picker is None
 
     def _introduction(self) -> str:
         if names := [parse_name(slide_name(path)).stain for path in self.partners.unmatched]:
             return f"By the slides' names, this section also has {' and '.join(names)}."
-        if self.desk.state.partners:
+        if self.app.state.partners:
             return "Each approved patch is exported with its matches, under one id."
         return "No other stain of this case was found by name. Add one by hand."
 
     def _fit(self) -> str:
-        if (partner := self.partner) is None or self.mending:
+        if (partner := self.partner) is None or self.picker:
             return ""
         alignment = matching.alignment_of(partner.aligned)
         if not alignment.pairs:
@@ -181,14 +179,14 @@ class StainsStep(Step):
             lines.append(f"The other {len(pairs) - MOST_PAIRS_LISTED} fit better.")
         if alignment.fixed_alone:
             lines.append(f"Without a partner: {counted(len(alignment.fixed_alone), 'piece')}.")
-        matches = [partner.by_source.get(entry.patch) for entry in self.desk.entries]
+        matches = [partner.by_source.get(entry.patch) for entry in self.app.entries]
         holding = sum(bool(match and match.holds) for match in matches)
         return "\n".join(
             [*lines, f"{holding:,} of {counted(len(matches), 'patch', 'patches')} matched."]
         )
 
     def _warning(self) -> str:
-        if (partner := self.partner) is None or self.mending:
+        if (partner := self.partner) is None or self.picker:
             return ""
         if partner.fingerprint not in self.partners.slides:
             return f"The slide is no longer at {partner.path}. Add it again by hand."
@@ -201,19 +199,19 @@ class StainsStep(Step):
         return ""
 
     def _selected_match(self) -> str:
-        partner, entry = self.partner, self.desk.current
+        partner, entry = self.partner, self.app.current
         match = partner.by_source.get(entry.patch) if partner and entry else None
         if entry is None or match is None:
             return "Click a patch, on the slide or in the gallery."
-        if len(self.desk.selection) > 1:
-            return f"{len(self.desk.selection):,} patches are selected."
+        if len(self.app.selection) > 1:
+            return f"{len(self.app.selection):,} patches are selected."
         fate = "a match" if match.holds else "left out"
         return f"Patch {entry.number}: {', '.join((f'fit {match.fit:.2f}', *match.flags))}; {fate}."
 
-    def _mending_help(self) -> str:
-        if self.mending is None:
+    def _landmark_help(self) -> str:
+        if self.picker is None:
             return ""
-        pairs = counted(len(self.mending.hints), "pair")
+        pairs = counted(len(self.picker.hints), "pair")
         return (
             "Click a place on the left, then the same on the right. "
             f"Three or four, far apart, are enough. {pairs} so far."
@@ -221,7 +219,7 @@ class StainsStep(Step):
 
     def _fill_menu(self, menu: QMenu) -> None:
         self.item(menu, "Match another slide…", self._add)
-        for partner in self.desk.state.partners:
+        for partner in self.app.state.partners:
             self.item(menu, f"Remove {partner.stain}", partial(self._remove, partner))
 
     def _add(self) -> None:
@@ -229,73 +227,73 @@ class StainsStep(Step):
             self.partners.match([path])
 
     def _remove(self, partner: Partner) -> None:
-        state = matching.without_partner(self.desk.state, partner.fingerprint)
-        self.desk.commit(f"Remove {partner.stain}", state)
+        state = matching.without_partner(self.app.state, partner.fingerprint)
+        self.app.commit(f"Remove {partner.stain}", state)
 
     def _mend(self) -> None:
         partner = self.partner
         if partner and (other := self.partners.slides.get(partner.fingerprint)):
-            self.mending = Mending(self.desk.slide, other, self._show_points)
+            self.picker = LandmarkPicker(self.app.slide, other, self._show_points)
             for hint in matching.alignment_of(partner.aligned).hints:
-                for points, point in zip(self.mending.points, hint, strict=True):
+                for points, point in zip(self.picker.points, hint, strict=True):
                     points.append(point)
-            self.stage.panes.show_scenes(self.mending.scenes())
-            self.desk.refreshed.emit()
+            self.display.panes.show_scenes(self.picker.scenes())
+            self.app.refreshed.emit()
 
     def _show_points(self) -> None:
-        self.stage.panes.update()
+        self.display.panes.update()
         self.refresh()
 
     def _take_back(self) -> None:
-        if self.mending:
-            self.mending.take_back()
+        if self.picker:
+            self.picker.take_back()
 
     def _align(self) -> None:
-        if self.mending:
-            self.partners.match([self.mending.other.path], self.mending.hints)
-            self._stop_mending()
+        if self.picker:
+            self.partners.match([self.picker.other.path], self.picker.hints)
+            self._stop_picking()
 
-    def _stop_mending(self) -> None:
-        self.mending = None
+    def _stop_picking(self) -> None:
+        self.picker = None
         self._show()
-        self.desk.refreshed.emit()
+        self.app.refreshed.emit()
 
     def _decide(self, status: Status) -> None:
-        desk, partner, numbers = self.desk, self.partner, set(self.desk.selection)
+        app, partner, numbers = self.app, self.partner, set(self.app.selection)
         if partner:
-            sources = {entry.patch for entry in desk.entries if entry.number in numbers}
-            state = matching.decide_matches(desk.state, partner.fingerprint, sources, status)
-            desk.commit(f"Decide on a match in {partner.stain}", state)
+            sources = {entry.patch for entry in app.entries if entry.number in numbers}
+            state = matching.decide_matches(app.state, partner.fingerprint, sources, status)
+            app.commit(f"Decide on a match in {partner.stain}", state)
 
     def _next_doubtful(self) -> None:
-        desk = self.desk
+        app = self.app
         doubtful = [
             (row, index)
             for row, entry in enumerate(self._gallery.entries)
-            for index, partner in enumerate(desk.state.partners)
+            for index, partner in enumerate(app.state.partners)
             if entry.status is not Status.REJECTED
             and (match := partner.by_source.get(entry.patch))
             and (match.patch and match.flags and match.status is Status.UNREVIEWED)
         ]
         if not doubtful:
-            desk.say("No doubtful match is left to decide on.")
+            app.say("No doubtful match is left to decide on.")
             return
         here = (
-            self._gallery.rows[desk.selection[-1]] if desk.selection else -1,
+            self._gallery.rows[app.selection[-1]] if app.selection else -1,
             self.stain.currentIndex(),
         )
         row, index = next((place for place in doubtful if place > here), doubtful[0])
         self.stain.setCurrentIndex(index)
-        desk.select([self._gallery.entries[row].number])
-        desk.pointed_at.emit()
+        app.select([self._gallery.entries[row].number])
+        app.pointed_at.emit()
 
     def _show(self) -> None:
-        if not self.active or self.mending or not self.desk.work:
+        if not self.active or self.picker or not self.app.editor:
             return
-        partners, present = self.desk.state.partners, self.partners.present
+        partners, present = self.app.state.partners, self.partners.present
         if [p.stain for p in partners] != list(map(self.stain.itemText, range(self.stain.count()))):
             self.stain.clear()
             self.stain.addItems([partner.stain for partner in partners])
         mix, _ = list(VIEWS.values())[self.views.checkedId()]
-        self.stage.panes.show_scenes(fit_scenes(self.desk, present, mix) if present else [])
+        self.display.panes.show_scenes(fit_scenes(self.app, present, mix) if present else [])
         self.refresh()

@@ -10,8 +10,8 @@ from qtpy.QtCore import QPointF
 from qtpy.QtGui import QPainter
 
 from napari_patcher.geometry import Grid, Patch, Pixels, Points, corners_of
+from napari_patcher.gui.app_state import AppState
 from napari_patcher.gui.colours import BLUE, GREEN, ORANGE, VERMILION, Look
-from napari_patcher.gui.desk import Desk
 from napari_patcher.gui.tools.reviewing import draw_selection
 from napari_patcher.gui.view.drawing import (
     MOST_DETAILED,
@@ -24,12 +24,12 @@ from napari_patcher.gui.view.drawing import (
 )
 from napari_patcher.gui.view.panes import Camera, Scene
 from napari_patcher.gui.view.viewport import Viewport
+from napari_patcher.patchers.entries import Status
 from napari_patcher.slides.base import Slide
+from napari_patcher.slides.case_names import parse_name
 from napari_patcher.stains.alignment import Hint
-from napari_patcher.stains.names import parse_name
-from napari_patcher.work.entries import Status
-from napari_patcher.work.matching import alignment_of
 from napari_patcher.work.partners import Match, Partner
+from napari_patcher.workspace.matching import alignment_of
 
 CHECKER_PIXELS = 64
 Mix = Callable[[Pixels, Pixels, Grid], Pixels]
@@ -59,26 +59,28 @@ def stain_of(slide: Slide) -> str:
     return parse_name(slide.name).stain or slide.name
 
 
-def fit_scenes(desk: Desk, partners: list[tuple[Partner, Slide]], mix: Mix | None) -> list[Scene]:
+def fit_scenes(
+    app: AppState, partners: list[tuple[Partner, Slide]], mix: Mix | None
+) -> list[Scene]:
     """Show each partner on the open slide's frame: beside it, or mixed with it."""
-    slide = desk.slide
+    slide = app.slide
 
     def select(x: float, y: float) -> None:
-        entry = entry_at(desk.entries, x, y)
-        desk.select([entry.number] if entry else [])
+        entry = entry_at(app.entries, x, y)
+        app.select([entry.number] if entry else [])
 
     def paint_own(painter: QPainter, viewport: Viewport) -> None:
-        if desk.state.chosen:
-            draw_result(painter, viewport, desk.state.chosen, None)
-        draw_selection(painter, viewport, desk)
+        if app.state.chosen:
+            draw_result(painter, viewport, app.state.chosen, None)
+        draw_selection(painter, viewport, app)
 
     scenes = [Scene(stain_of(slide), slide.read_grid, paint_own, mpp=slide.mpp, clicked=select)]
     for partner, other in partners:
         warp = partial(alignment_of(partner.aligned).warp, other)
         title = f"{stain_of(slide)} and {partner.stain}" if mix else f"{partner.stain}, aligned"
         picture = partial(_mixed, slide, warp, mix) if mix else warp
-        squares = {} if mix else _squares(partner, desk)
-        paint = partial(_paint_matches, desk, squares)
+        squares = {} if mix else _squares(partner, app)
+        paint = partial(_paint_matches, app, squares)
         scenes.append(Scene(title, picture, paint, mpp=slide.mpp, clicked=select))
     return scenes[1:] if mix else scenes
 
@@ -95,10 +97,10 @@ def _look(match: Match, source: Status) -> Look:
     return Look(GREEN if source is Status.APPROVED else BLUE)
 
 
-def _squares(partner: Partner, desk: Desk) -> dict[Look, Points]:
+def _squares(partner: Partner, app: AppState) -> dict[Look, Points]:
     """Return the matches' corners on the open slide's frame, by how they are drawn."""
     groups: dict[Look, list[Patch]] = {}
-    for entry in desk.entries:
+    for entry in app.entries:
         if (match := partner.by_source.get(entry.patch)) and match.patch:
             groups.setdefault(_look(match, entry.status), []).append(match.patch)
     to_ours = alignment_of(partner.aligned).to_fixed
@@ -106,17 +108,17 @@ def _squares(partner: Partner, desk: Desk) -> dict[Look, Points]:
 
 
 def _paint_matches(
-    desk: Desk, squares: dict[Look, Points], painter: QPainter, viewport: Viewport
+    app: AppState, squares: dict[Look, Points], painter: QPainter, viewport: Viewport
 ) -> None:
     for look, corners in squares.items():
         draw_squares(
             painter, on_screen(corners, viewport), look, plain=len(corners) > MOST_DETAILED
         )
-    draw_selection(painter, viewport, desk)
+    draw_selection(painter, viewport, app)
 
 
 @dataclass
-class Mending:
+class LandmarkPicker:
     """Points clicked on two slides. The first on one pairs with the first on the other."""
 
     slide: Slide

@@ -20,16 +20,16 @@ from napari_patcher.files import write_atomically
 from napari_patcher.masks.model import Mask
 from napari_patcher.progress import Progress, each, silent
 from napari_patcher.segmentation.adaptation import Adaptation, Samples
-from napari_patcher.segmentation.model_file import Model, read_model
+from napari_patcher.segmentation.model_file import read_model
 from napari_patcher.segmentation.sampling import slide_samples
 from napari_patcher.segmentation.segmenter import Segmenter
 from napari_patcher.slides.base import Slide
+from napari_patcher.slides.case_names import parse_name
 from napari_patcher.slides.identity import file_fingerprint
 from napari_patcher.slides.names import slide_name
 from napari_patcher.slides.opening import open_slide
-from napari_patcher.stains.names import parse_name
-from napari_patcher.work.home import home
 from napari_patcher.work.store import Store, read_index
+from napari_patcher.workspace.inputs import Inputs
 
 MOST_SLIDES = 40
 """Only the latest checked slides of a stain are used."""
@@ -37,7 +37,7 @@ _DAMAGE = OSError, ValueError, KeyError, EOFError, zipfile.BadZipFile
 
 
 @dataclass(frozen=True, eq=False)
-class Taught:
+class SlideSamples:
     """What one slide teaches one model, and the file that it belongs in."""
 
     file: Path
@@ -50,43 +50,43 @@ class Taught:
         write_atomically(self.file, content.getvalue())
 
 
-def segmenter_for(
-    slide: Slide, model_file: Path | str | None = None, also: Iterable[Taught] = ()
-) -> Segmenter:
+def segmenter_for(slide: Slide, inputs: Inputs, also: Iterable[SlideSamples] = ()) -> Segmenter:
     """Return the slide's segmenter: the model, adapted to the checked slides of its stain."""
-    model = read_model(model_file)
-    files = tuple(sample_files(slide, model))
-    return Segmenter(slide, model, _adaptation(files, tuple(also)))
+    files = tuple(sample_files(slide, inputs))
+    return Segmenter(slide, read_model(inputs.model), _adaptation(files, tuple(also)))
 
 
-def sample_files(slide: Slide, model: Model) -> list[tuple[Path, int]]:
-    """Return the file and its date for each slide of this stain that teaches `model`."""
+def sample_files(slide: Slide, inputs: Inputs) -> list[tuple[Path, int]]:
+    """Return the file and its date for each slide of this stain that teaches the model."""
     dated = []
-    for path in _folder("learnt", slide).glob(f"*-{model.identity}.npz"):
+    for path in _folder("learnt", slide, inputs).glob(f"*-{read_model(inputs.model).identity}.npz"):
         with suppress(FileNotFoundError):  # a window may be replacing it
             dated.append((path, path.stat().st_mtime_ns))
     return sorted(dated, key=lambda one: -one[1])[:MOST_SLIDES]
 
 
-def learn_from(slide: Slide, mask: Mask, model: Model, progress: Progress = silent) -> None:
+def learn_from(slide: Slide, mask: Mask, inputs: Inputs, progress: Progress = silent) -> None:
     """Keep what the mask's checked pieces teach, in place of what the slide taught before."""
-    taught = _taught(slide, mask, model, progress)
-    for path in _folder("learnt", slide).glob(f"{slide.fingerprint}-*.npz"):
+    samples = _samples_of(slide, mask, inputs, progress)
+    for path in _folder("learnt", slide, inputs).glob(f"{slide.fingerprint}-*.npz"):
         path.unlink(missing_ok=True)
-    if taught:
-        taught.save()
+    if samples:
+        samples.save()
 
 
 def relearn(
-    slide: Slide, model: Model, others: Iterable[Path] = (), progress: Progress = silent
-) -> Iterator[Taught]:
+    slide: Slide, inputs: Inputs, others: Iterable[Path] = (), progress: Progress = silent
+) -> Iterator[SlideSamples]:
     """Yield what slides of this stain taught another model, or taught as lessons.
 
     A lesson does not say where its slide is, so that is sought beside `slide` and among `others`.
     """
-    learnt, lessons = _folder("learnt", slide), _folder("lessons", slide)
+    learnt, lessons = _folder("learnt", slide, inputs), _folder("lessons", slide, inputs)
     known = {path.stem.partition("-")[0]: path for path in learnt.glob("*.npz")}
-    done = {path.stem.partition("-")[0] for path in learnt.glob(f"*-{model.identity}.npz")}
+    done = {
+        path.stem.partition("-")[0]
+        for path in learnt.glob(f"*-{read_model(inputs.model).identity}.npz")
+    }
     sources = {path.stem: path for path in lessons.glob("*.json")} | known
     latest = sorted(sources, key=lambda key: -sources[key].stat().st_mtime)[:MOST_SLIDES]
     if not (missing := [fingerprint for fingerprint in latest if fingerprint not in done]):
@@ -97,33 +97,44 @@ def relearn(
         with suppress(*_DAMAGE), np.load(known[fingerprint]) as saved:
             places.insert(0, Path(str(saved["slide"])))
         with suppress(PatcherError, OSError):  # a slide that is out of reach now may be back later
-            if taught := _from_saved_work(fingerprint, places, model, share):
+            if taught := _from_saved_work(fingerprint, places, inputs, share):
                 yield taught
 
 
 def _from_saved_work(
-    fingerprint: str, places: list[Path], model: Model, progress: Progress
-) -> Taught | None:
-    index = read_index(fingerprint, "a checked slide")
+    fingerprint: str, places: list[Path], inputs: Inputs, progress: Progress
+) -> SlideSamples | None:
+    index = read_index(inputs.work, fingerprint, "a checked slide")
     if index is None or index.mask is None:
         return None
     for path in places:
         named = slide_name(path) == index.slide_name and path.is_file()
         if named and file_fingerprint(path) == fingerprint:
             with open_slide(path, index.mpp) as slide:
-                return _taught(slide, Store(slide).load_mask(index.mask), model, progress)
+                return _samples_of(
+                    slide, Store(slide, inputs.work).load_mask(index.mask), inputs, progress
+                )
     return None
 
 
-def _taught(slide: Slide, mask: Mask, model: Model, progress: Progress) -> Taught | None:
-    has_lesson = (_folder("lessons", slide) / f"{slide.fingerprint}.json").exists()
-    samples = slide_samples(Segmenter(slide, model), mask, strokes=has_lesson, progress=progress)
-    file = _folder("learnt", slide) / f"{slide.fingerprint}-{model.identity}.npz"
-    return Taught(file, slide.path, samples) if samples else None
+def _samples_of(
+    slide: Slide, mask: Mask, inputs: Inputs, progress: Progress
+) -> SlideSamples | None:
+    has_lesson = (_folder("lessons", slide, inputs) / f"{slide.fingerprint}.json").exists()
+    samples = slide_samples(
+        Segmenter(slide, read_model(inputs.model)), mask, strokes=has_lesson, progress=progress
+    )
+    file = (
+        _folder("learnt", slide, inputs)
+        / f"{slide.fingerprint}-{read_model(inputs.model).identity}.npz"
+    )
+    return SlideSamples(file, slide.path, samples) if samples else None
 
 
 @lru_cache(maxsize=6)
-def _adaptation(files: tuple[tuple[Path, int], ...], also: tuple[Taught, ...]) -> Adaptation | None:
+def _adaptation(
+    files: tuple[tuple[Path, int], ...], also: tuple[SlideSamples, ...]
+) -> Adaptation | None:
     slides = [taught.samples for taught in also]
     for path, _ in files:
         with suppress(*_DAMAGE), np.load(path) as saved:
@@ -131,6 +142,6 @@ def _adaptation(files: tuple[tuple[Path, int], ...], also: tuple[Taught, ...]) -
     return Adaptation.to_slides(slides) if slides else None
 
 
-def _folder(kind: str, slide: Slide) -> Path:
+def _folder(kind: str, slide: Slide, inputs: Inputs) -> Path:
     stain = parse_name(slide.name).stain
-    return home() / kind / hashlib.sha256(stain.encode()).hexdigest()[:12]
+    return inputs.work / kind / hashlib.sha256(stain.encode()).hexdigest()[:12]

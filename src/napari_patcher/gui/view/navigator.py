@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from qtpy.QtGui import QPainter, QPolygonF
 
 from napari_patcher.geometry import Box
+from napari_patcher.gui.app_state import AppState
 from napari_patcher.gui.colours import BLACK
-from napari_patcher.gui.desk import Desk
 from napari_patcher.gui.view.canvas import Canvas
 from napari_patcher.gui.view.drawing import outline_with_halo, rectangle
 from napari_patcher.gui.view.viewport import Viewport
@@ -14,9 +14,9 @@ from napari_patcher.gui.view.viewport import Viewport
 SURROUNDINGS = 0.8
 
 
-class Tour:
-    def __init__(self, desk: Desk, canvas: Canvas) -> None:
-        self._desk, self._canvas = desk, canvas
+class Navigator:
+    def __init__(self, app: AppState, canvas: Canvas) -> None:
+        self._app, self._canvas = app, canvas
         self._places: Sequence[tuple[Box, str]] = ()
         self._index, self._none = 0, ""
         canvas.painters.append(self.paint)
@@ -28,12 +28,12 @@ class Tour:
 
     def step(self, by: int) -> None:
         if not self._places:
-            self._desk.say(self._none)
+            self._app.say(self._none)
             return
         self._index = (self._index + by) % len(self._places)
         box, text = self._places[self._index]
         self._canvas.look_at(box, SURROUNDINGS)
-        self._desk.say(f"{self._index + 1} of {len(self._places)}: {text}")
+        self._app.say(f"{self._index + 1} of {len(self._places)}: {text}")
 
     def end(self) -> None:
         self._places, self._none = (), ""

@@ -5,7 +5,7 @@ from typing import Any
 from qtpy.QtCore import Qt
 from qtpy.QtWidgets import QDockWidget, QWidget
 
-from napari_patcher.gui.desk import Desk
+from napari_patcher.gui.app_state import AppState
 from napari_patcher.gui.style import follow_theme
 from napari_patcher.gui.view.canvas import Canvas
 from napari_patcher.gui.view.layers import Layers
@@ -14,20 +14,20 @@ from napari_patcher.gui.view.panes import Panes
 from napari_patcher.gui.view.patch_layers import PatchLayers
 
 
-class Stage:
-    def __init__(self, viewer: Any, desk: Desk) -> None:
+class Display:
+    def __init__(self, viewer: Any, app: AppState) -> None:
         self.viewer = viewer
-        self.canvas = Canvas(viewer, desk)
-        self.layers = Layers(self.canvas, desk)
-        self.mask = MaskLayer(self.layers, desk)
-        self.patches = PatchLayers(self.canvas, self.layers, desk)
+        self.canvas = Canvas(viewer, app)
+        self.layers = Layers(self.canvas, app)
+        self.mask = MaskLayer(self.layers, app)
+        self.patches = PatchLayers(self.canvas, self.layers, app)
         self.panes = Panes(self.canvas)
         self._docks: list[QDockWidget] = []
         # Our docks under the slide must leave napari's own, beside it, their full height.
         window, sides = self.canvas.window, Qt.DockWidgetArea
         window.setCorner(Qt.Corner.BottomLeftCorner, sides.LeftDockWidgetArea)
         window.setCorner(Qt.Corner.BottomRightCorner, sides.RightDockWidgetArea)
-        desk.opened.connect(lambda: self.panes.show_scenes([]))
+        app.opened.connect(lambda: self.panes.show_scenes([]))
 
     def dock(self, widget: QWidget, title: str, area: Qt.DockWidgetArea) -> QDockWidget:
         """Add a dock that is hidden until a step needs it."""

@@ -6,8 +6,8 @@ from typing import Self
 from pydantic import BaseModel, ValidationError
 
 from napari_patcher.files import write_atomically
-from napari_patcher.work.home import home
-from napari_patcher.work.recipe import Recipe
+from napari_patcher.home import home
+from napari_patcher.workspace.recipe import Recipe
 
 
 class Preferences(BaseModel, frozen=True):

@@ -9,39 +9,36 @@ from pathlib import Path
 import numpy as np
 
 from napari_patcher.geometry import Patch
-from napari_patcher.masks.files.finding import find_mask
-from napari_patcher.masks.model import Mask
+from napari_patcher.masks.model import Mask, Origin
+from napari_patcher.patchers.entries import Entry, Status
 from napari_patcher.patchers.facts import with_mask_doubt
 from napari_patcher.patchers.result import MASK_DOUBTFUL, Facts
 from napari_patcher.progress import Progress, part, silent
 from napari_patcher.slides.base import Slide
+from napari_patcher.slides.case_names import parse_name
 from napari_patcher.stains.alignment import Alignment, Hint, align_slides
 from napari_patcher.stains.carry import carry_mask, carry_patches
-from napari_patcher.stains.names import parse_name
-from napari_patcher.work.entries import Entry, Status
-from napari_patcher.work.following import follow_mask
-from napari_patcher.work.job import Selection, with_mask
-from napari_patcher.work.learning import segmenter_for
-from napari_patcher.work.partners import Aligned, Match, Partner
+from napari_patcher.work.outdating import follow_mask
+from napari_patcher.work.partners import Match, Partner, SavedAlignment
 from napari_patcher.work.state import State
-from napari_patcher.work.store import Store
+from napari_patcher.workspace.workspace import Selection, Workspace
 
 
 @lru_cache(maxsize=8)
-def alignment_of(aligned: Aligned) -> Alignment:
+def alignment_of(aligned: SavedAlignment) -> Alignment:
     return Alignment.from_bytes(aligned.content)
 
 
 def new_partner(
     slide: Slide, other: Slide, hints: Sequence[Hint] = (), progress: Progress = silent
 ) -> Partner:
-    aligned = Aligned(align_slides(slide, other, hints, progress).to_bytes())
+    aligned = SavedAlignment(align_slides(slide, other, hints, progress).to_bytes())
     stain = parse_name(other.name).stain or other.name
     return Partner(other.fingerprint, stain, str(Path(other.path).absolute()), aligned)
 
 
-def saved_partner(slide: Slide, other: Slide) -> Partner | None:
-    partners = Store(slide).load_partners()
+def saved_partner(workspace: Workspace, other: Slide) -> Partner | None:
+    partners = workspace.store.load_partners()
     return next((partner for partner in partners if partner.fingerprint == other.fingerprint), None)
 
 
@@ -89,23 +86,30 @@ def keeping_decisions(partner: Partner, earlier: Partner) -> Partner:
     return replace(partner, matches=tuple(matches.values()))
 
 
+def merged(state: State, partner: Partner, *, new: bool) -> State:
+    """Return the state with `partner`, and with whatever was decided on it in the meantime."""
+    earlier = next((p for p in state.partners if p.fingerprint == partner.fingerprint), None)
+    if earlier is None:
+        return with_partner(state, partner) if new else state
+    if earlier is partner or not (new or earlier.aligned is partner.aligned):
+        return state
+    return with_partner(state, keeping_decisions(partner, earlier))
+
+
 def brought_up_to_date(
     partner: Partner,
     slide: Slide,
     mask: Mask,
     patches: Sequence[Patch],
-    other: Slide,
+    other: Workspace,
     progress: Progress = silent,
-    model: Path | str | None = None,
 ) -> Partner:
     """Carry the mask over, saving it as the other slide's first mask, and then the patches."""
-    store = Store(other)
+    store = other.store
     store.lock()
     try:
         saved = store.load()
-        partner, theirs = _carried_over(
-            partner, slide, mask, patches, other, saved, progress, model
-        )
+        partner, theirs = _carried_over(partner, slide, mask, patches, other, saved, progress)
         if theirs is not saved or saved.leader != slide.fingerprint:
             store.save(replace(theirs, leader=slide.fingerprint), f"Carried over from {slide.name}")
     finally:
@@ -114,27 +118,17 @@ def brought_up_to_date(
 
 
 def matched_selection(
-    slide: Slide,
-    selection: Selection,
-    other: Slide,
-    progress: Progress = silent,
-    model: Path | str | None = None,
+    leader: Workspace, selection: Selection, other: Workspace, progress: Progress = silent
 ) -> Selection:
-    """Return what `other` exports for `slide`'s selection.
+    """Return what `other` exports for the leader's selection.
 
     Saved alignments, masks and decisions are used, and nothing is saved.
     """
-    saved = saved_partner(slide, other) or new_partner(slide, other, (), part(progress, 0, 0.5))
+    slide, aligning = leader.slide, part(progress, 0, 0.5)
+    saved = saved_partner(leader, other.slide) or new_partner(slide, other.slide, (), aligning)
     patches = [entry.patch for entry in selection.entries]
     partner, theirs = _carried_over(
-        saved,
-        slide,
-        selection.mask,
-        patches,
-        other,
-        Store(other).load(),
-        part(progress, 0.5, 1),
-        model,
+        saved, slide, selection.mask, patches, other, other.saved, part(progress, 0.5, 1)
     )
     assert theirs.mask is not None
     matches = list(map(keeping_decisions(partner, saved).by_source.__getitem__, patches))
@@ -159,15 +153,16 @@ def _carried_over(
     slide: Slide,
     mask: Mask,
     patches: Sequence[Patch],
-    other: Slide,
+    other: Workspace,
     theirs: State,
     progress: Progress,
-    model: Path | str | None,
 ) -> tuple[Partner, State]:
     """Return the partner with a match for each patch, and its state. What still holds is kept."""
     ours = f"{zlib.crc32(partner.aligned.content)} {_checksum(mask)}"
-    if not (theirs.mask and partner.basis.startswith(f"{ours} ")):
-        theirs = _with_carried_mask(theirs, partner, mask, other, part(progress, 0, 0.8), model)
+    unchanged = theirs.mask and partner.basis == f"{ours} {_checksum(theirs.mask)}"
+    from_file = theirs.mask and theirs.mask.origin.kind == "beside"
+    if not unchanged or (not from_file and other.mask_file(theirs.summary)):
+        theirs = _with_carried_mask(theirs, partner, slide, mask, other, part(progress, 0, 0.8))
     assert theirs.mask is not None
     basis = f"{ours} {_checksum(theirs.mask)}"
     known = partner.by_source if basis == partner.basis else {}
@@ -175,7 +170,7 @@ def _carried_over(
     if basis == partner.basis and not new:
         return partner, theirs
     alignment, carrying = alignment_of(partner.aligned), part(progress, 0.8, 1)
-    carried = carry_patches(new, alignment, slide, other, theirs.mask, carrying)
+    carried = carry_patches(new, alignment, slide, other.slide, theirs.mask, carrying)
     placed = known | {
         source: Match(source, place.patch, place.facts, place.fit.score, place.flags)
         for source, place in zip(new, carried, strict=True)
@@ -184,20 +179,14 @@ def _carried_over(
 
 
 def _with_carried_mask(
-    theirs: State,
-    partner: Partner,
-    mask: Mask,
-    other: Slide,
-    progress: Progress,
-    model: Path | str | None,
+    theirs: State, partner: Partner, slide: Slide, mask: Mask, other: Workspace, progress: Progress
 ) -> State:
     """A mask that the user has worked on, or has put beside the slide, is never replaced."""
     alignment = alignment_of(partner.aligned)
-    own = theirs.has_own_mask or find_mask(other.path)
-    if own or not alignment.pairs:
-        return with_mask(other, theirs, None, progress, model)
-    carried = carry_mask(mask, alignment, other, progress, segmenter_for(other, model))
-    return replace(follow_mask(theirs, carried), mask_source="carried")
+    if theirs.summary.mask_must_stay or other.mask_file(theirs.summary) or not alignment.pairs:
+        return other.with_mask(theirs, progress)
+    carried = carry_mask(mask, alignment, other.slide, progress, other.segmenter())
+    return follow_mask(theirs, replace(carried, origin=Origin("carried", slide=slide.name)))
 
 
 def _with_flags(match: Match, source: Entry, mask: Mask) -> Facts:

@@ -8,18 +8,18 @@ import numpy as np
 
 from napari_patcher.geometry import Box, Grid, Pixels, corners_of
 from napari_patcher.masks.model import Mask
+from napari_patcher.patchers.entries import Entry
 from napari_patcher.patchers.facts import with_mask_doubt
 from napari_patcher.patchers.place import describe_patch, place_patches
 from napari_patcher.patchers.result import Layout
 from napari_patcher.progress import Progress, silent
 from napari_patcher.slides.regions import window_of
-from napari_patcher.work.entries import Entry
 from napari_patcher.work.state import Result, State
 
 NOTICEABLE = 0.005
 """A patch is out of date once the mask has changed in this share of its area."""
 
-Change = tuple[Grid, Pixels]
+Difference = tuple[Grid, Pixels]
 """A part of the slide, and 1 where its labels changed."""
 
 
@@ -34,12 +34,22 @@ def follow_mask(state: State, mask: Mask) -> State:
     return replace(state, mask=mask, results=results)
 
 
+def corrected(state: State, mask: Mask) -> State:
+    """Return `state` with a mask that the user has worked on, so that it stays from now on."""
+    return follow_mask(state, replace(mask, origin=replace(mask.origin, corrected=True)))
+
+
+def replaced(state: State, mask: Mask) -> State:
+    """Return `state` with a mask that the user has loaded or restored."""
+    return (follow_mask if mask.origin.kind == "loaded" else corrected)(state, mask)
+
+
 def _with_mask_doubts(result: Result, mask: Mask) -> Result:
     entries = (replace(e, facts=with_mask_doubt(e.facts, mask, e.patch)) for e in result.entries)
     return replace(result, entries=tuple(entries))
 
 
-def changes_between(old: Mask, new: Mask) -> Iterator[Change]:
+def changes_between(old: Mask, new: Mask) -> Iterator[Difference]:
     gone = {piece.grid: piece for piece in old.included if piece not in new.pieces}
     come = {piece.grid: piece for piece in new.included if piece not in old.pieces}
     for grid in gone.keys() | come.keys():
@@ -52,7 +62,7 @@ def changes_between(old: Mask, new: Mask) -> Iterator[Change]:
             yield grid.cropped(window), differs[window].view(np.uint8)
 
 
-def mark(result: Result, changes: list[Change]) -> Result:
+def mark(result: Result, changes: list[Difference]) -> Result:
     if not changes:
         return result
     entries = list(result.entries)

@@ -1,30 +1,28 @@
-"""A slide that is being worked on: its present state, undo, and saving as it changes."""
+"""`Editor`: a workspace that is being worked on, with undo and saving as it changes."""
 
 import threading
-from dataclasses import replace
 
 from psygnal import Signal
 
+from napari_patcher.failures import explain
 from napari_patcher.masks.model import Mask
-from napari_patcher.slides.base import Slide
-from napari_patcher.work.following import follow_mask
 from napari_patcher.work.history import History
+from napari_patcher.work.outdating import corrected
 from napari_patcher.work.state import State
-from napari_patcher.work.store import Store
+from napari_patcher.workspace.workspace import Workspace
 
 SAVE_PAUSE_SECONDS = 0.2
 RETRY_SECONDS = 2.0
 
 
-class Work:
+class Editor:
     """The one place where a slide's state changes. Only one can be open for a slide at a time."""
 
     changed = Signal(State, State)
     """The state before and the state now."""
 
-    def __init__(self, slide: Slide) -> None:
-        self.slide = slide
-        self.store = Store(slide)
+    def __init__(self, workspace: Workspace) -> None:
+        self.workspace, self.slide, self.store = workspace, workspace.slide, workspace.store
         self.store.lock()
         try:
             self.state = self.store.load()
@@ -34,8 +32,7 @@ class Work:
         self.history = History()
         self.save_error: str | None = None
         """Why the last attempt to save failed. Saving is tried again until it works."""
-        self._file_mpp = slide.mpp
-        slide.mpp = self.state.mpp or slide.mpp
+        workspace.apply_scale(self.state.mpp)
         self._saved = self.state
         self._mask_made_by = ""
         self._saving = threading.Lock()
@@ -58,8 +55,7 @@ class Work:
     def set_mask(self, description: str, mask: Mask, *, undoable: bool = True) -> None:
         """Commit a corrected mask, and mark the patches under the change as out of date."""
         if mask is not self.state.mask:
-            state = replace(follow_mask(self.state, mask), mask_source="user")
-            self.commit(description, state, undoable=undoable)
+            self.commit(description, corrected(self.state, mask), undoable=undoable)
 
     def undo(self) -> None:
         if description := self.history.undoable:
@@ -92,7 +88,7 @@ class Work:
             self._mask_made_by = description
         before, self.state = self.state, state
         if state.mpp != before.mpp:
-            self.slide.mpp = state.mpp or self._file_mpp
+            self.workspace.apply_scale(state.mpp)
         self._wake.set()
         self.changed.emit(before, state)
 
@@ -102,7 +98,7 @@ class Work:
             try:
                 self.save()
             except Exception as error:  # whatever it is, the user must hear that nothing is saved
-                self.save_error = str(error)
+                self.save_error = explain(error)
                 self._closed.wait(RETRY_SECONDS)
                 self._wake.set()
             if self._closed.is_set():

@@ -8,6 +8,7 @@ from pydantic import ConfigDict, TypeAdapter, ValidationError
 
 from napari_patcher.errors import FileError
 from napari_patcher.export.options import ExportOptions
+from napari_patcher.failures import reading
 from napari_patcher.files import write_atomically
 from napari_patcher.patchers.settings import PatchSettings
 
@@ -21,9 +22,11 @@ class Recipe:
     export: ExportOptions = field(default_factory=ExportOptions)
 
 
-def read_recipe(path: Path) -> Recipe:
+def read_recipe(path: Path | str) -> Recipe:
+    with reading(Path(path)):
+        text = Path(path).read_text("utf-8-sig", "replace")
     try:
-        return TypeAdapter(Recipe).validate_json(path.read_text("utf-8-sig", "replace"))
+        return TypeAdapter(Recipe).validate_json(text)
     except ValidationError as error:
         first = error.errors()[0]
         where = ".".join(map(str, first["loc"]))

@@ -13,10 +13,12 @@ from napari_patcher.cli import main
 from napari_patcher.masks.model import EPITHELIUM, STROMA
 from napari_patcher.masks.reshaping import set_checked
 from napari_patcher.patchers.result import MASK_DOUBTFUL
-from napari_patcher.segmentation.model_file import Model, read_model
+from napari_patcher.segmentation.model_file import Model, read_model, write_model
 from napari_patcher.slides.regions import grown
-from napari_patcher.work.learning import learn_from, relearn, segmenter_for
-from napari_patcher.work.session import Work
+from napari_patcher.workspace.editor import Editor
+from napari_patcher.workspace.inputs import Inputs
+from napari_patcher.workspace.learning import learn_from, relearn, segmenter_for
+from napari_patcher.workspace.workspace import Workspace
 
 
 def deeper(seed):
@@ -38,26 +40,28 @@ def slides(tmp_path):
 def test_a_checked_slide_improves_the_next_in_its_stain_until_it_is_unchecked(slides):
     first, second, other_stain = slides
     before, mask = patcher.mask_for(second), mask_of(deeper(1))
-    learn_from(first, mask, read_model())
-    assert segmenter_for(second).adaptation is None
-    learn_from(first, set_checked(mask, [1, 2], True), read_model())
+    learn_from(first, mask, Inputs())
+    assert segmenter_for(second, Inputs()).adaptation is None
+    learn_from(first, set_checked(mask, [1, 2], True), Inputs())
     assert dice(deeper(2), whole(patcher.mask_for(second))) > dice(deeper(2), whole(before)) + 0.02
     assert patcher.mask_for(other_stain).same_as(before)
-    learn_from(first, mask, read_model())
+    learn_from(first, mask, Inputs())
     assert patcher.mask_for(second).same_as(before)
 
 
 def test_what_was_learnt_is_made_again_for_another_model_or_when_damaged(slides, home):
     first, second, _ = slides
-    mask, work = set_checked(mask_of(deeper(1)), [1], True), Work(first)
+    mask, work = set_checked(mask_of(deeper(1)), [1], True), Editor(Workspace(first))
     work.set_mask("Check", mask)
     work.close()
-    learn_from(first, mask, read_model())
-    other = Model(read_model().description, read_model().onnx + b"\x32\x01x")  # a doc string
+    learn_from(first, mask, Inputs())
+    changed = read_model().onnx + b"\x32\x01x"  # with a doc string
+    write_model(home / "other.model", Model(read_model().description, changed))
+    other = Inputs(model=home / "other.model")
     assert [taught.slide for taught in relearn(second, other)] == [first.path]
     (cached,) = home.glob("learnt/*/*.npz")
     cached.write_bytes(cached.read_bytes()[:100])
-    assert segmenter_for(second).adaptation is None
+    assert segmenter_for(second, Inputs()).adaptation is None
 
 
 @pytest.mark.parametrize("checked", [False, True])
@@ -66,7 +70,7 @@ def test_run_flags_patches_on_a_doubtful_piece_until_it_is_checked(
 ):
     slide, mask = slides[0], mask_of(sample_of(seed=1).labels)
     mask.pieces[0] = replace(mask.pieces[0], confidence=0.5, checked=checked)
-    work = Work(slide)
+    work = Editor(Workspace(slide))
     work.set_mask("Brush", mask)
     work.close()
     assert main(["run", str(slide.path), "--out", str(tmp_path / "out"), "--no-images"]) == 0

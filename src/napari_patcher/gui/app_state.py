@@ -2,29 +2,29 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from functools import partial
 from pathlib import Path
+from typing import Any
 
 from qtpy.QtCore import QObject, Qt, QTimer, Signal
 from qtpy.QtWidgets import QMessageBox, QWidget
 
-from napari_patcher.gui.tasks import Tasks, explain
+from napari_patcher.gui.tasks import Tasks, message_for
+from napari_patcher.gui.view.placement import Placement
 from napari_patcher.masks.model import Mask
-from napari_patcher.segmentation.segmenter import Segmenter
+from napari_patcher.patchers.entries import Entry
 from napari_patcher.slides.base import Slide
-from napari_patcher.work.entries import Entry
-from napari_patcher.work.learning import segmenter_for
-from napari_patcher.work.preferences import Preferences
-from napari_patcher.work.session import Work
 from napari_patcher.work.state import State
-from napari_patcher.work.store import leader_name
+from napari_patcher.workspace.editor import Editor
+from napari_patcher.workspace.inputs import Inputs
+from napari_patcher.workspace.preferences import Preferences
+from napari_patcher.workspace.workspace import Workspace
 
 SAVE_CHECK_MS = 1000
 
 
-class Desk(QObject):
+class AppState(QObject):
     opened = Signal()
-    """Another slide is on the desk, or none."""
+    """Another slide is open, or none."""
     changed = Signal(object, object)
     """The state before and the state now."""
     about_to_change = Signal()
@@ -45,7 +45,9 @@ class Desk(QObject):
     def __init__(self) -> None:
         super().__init__()
         self.window: QWidget | None = None
-        self.work: Work | None = None
+        self.editor: Editor | None = None
+        self.image_layer: Any = None
+        """The layer that shows the slide, where another reader has opened it."""
         self.selection: tuple[int, ...] = ()
         """The numbers of the selected patches; the last is the current one."""
         self.cohort: list[Path] = []
@@ -67,12 +69,12 @@ class Desk(QObject):
 
     @property
     def state(self) -> State:
-        return self.work.state if self.work else State()
+        return self.editor.state if self.editor else State()
 
     @property
     def slide(self) -> Slide:
-        assert self.work is not None
-        return self.work.slide
+        assert self.editor is not None
+        return self.editor.slide
 
     @property
     def mask(self) -> Mask:
@@ -84,13 +86,18 @@ class Desk(QObject):
         return self.state.mask is not None
 
     @property
-    def model_file(self) -> Path | None:
-        """The model that the user has chosen in place of the built-in one."""
-        return Path(self.preferences.model) if self.preferences.model else None
+    def inputs(self) -> Inputs:
+        return Inputs(model=Path(self.preferences.model) if self.preferences.model else None)
 
-    def segmenter(self) -> Callable[[], Segmenter]:
-        """Return a way to the open slide's segmenter, for a task: making it may take a moment."""
-        return partial(segmenter_for, self.slide, self.model_file)
+    @property
+    def workspace(self) -> Workspace:
+        assert self.editor is not None
+        return self.editor.workspace
+
+    @property
+    def placement(self) -> Placement:
+        layer = self.image_layer
+        return Placement.of_slide(self.slide) if layer is None else Placement.of_layer(layer)
 
     @property
     def idle(self) -> bool:
@@ -107,18 +114,18 @@ class Desk(QObject):
             return None
         return next((entry for entry in self.entries if entry.number == self.selection[-1]), None)
 
-    def put(self, work: Work | None, *, discard: bool = False) -> None:
-        """Put a slide's work on the desk, after saving and closing the one that was there."""
-        before = self.work
+    def put(self, editor: Editor | None, layer: Any = None, *, discard: bool = False) -> None:
+        """Open a slide's work, after saving and closing the one before. `layer` shows it."""
+        before = self.editor
         if before:
             self.about_to_change.emit()
             before.close(discard=discard)
             before.changed.disconnect(self._on_change)
             self.tasks.cancel(everything=False)
-        self.work, self.selection = work, ()
-        self.leader = leader_name(work.slide.fingerprint, work.state.leader) if work else ""
-        if work:
-            work.changed.connect(self._on_change)
+        self.editor, self.image_layer, self.selection = editor, layer, ()
+        self.leader = editor.store.leader_name(editor.state.leader) if editor else ""
+        if editor:
+            editor.changed.connect(self._on_change)
         self.opened.emit()
         self.refreshed.emit()
         if before:
@@ -130,23 +137,23 @@ class Desk(QObject):
         self.refreshed.emit()
 
     def commit(self, description: str, state: State, *, undoable: bool = True) -> None:
-        assert self.work is not None
-        self.work.commit(description, state, undoable=undoable)
+        assert self.editor is not None
+        self.editor.commit(description, state, undoable=undoable)
 
     def set_mask(self, description: str, mask: Mask, *, undoable: bool = True) -> None:
-        assert self.work is not None
-        self.work.set_mask(description, mask, undoable=undoable)
+        assert self.editor is not None
+        self.editor.set_mask(description, mask, undoable=undoable)
 
     def undo(self) -> None:
         self.about_to_change.emit()
-        if self.work and (step := self.work.history.undoable):
-            self._show_change(self.work.undo)
+        if self.editor and (step := self.editor.history.undoable):
+            self._show_change(self.editor.undo)
             self.say(f"Undone: {step}")
 
     def redo(self) -> None:
         self.about_to_change.emit()
-        if self.work and (step := self.work.history.redoable):
-            self._show_change(self.work.redo)
+        if self.editor and (step := self.editor.history.redoable):
+            self._show_change(self.editor.redo)
             self.say(f"Redone: {step}")
 
     def cancel(self, *, everything: bool = True) -> None:
@@ -166,6 +173,8 @@ class Desk(QObject):
             # Read again first, so that what another window has chosen meanwhile is kept.
             self.preferences = Preferences.load().model_copy(update=choices)
             self.preferences.save()
+        if self.editor:
+            self.workspace.inputs = self.inputs
 
     def say(self, text: str) -> None:
         self.said.emit(text, False)
@@ -188,7 +197,7 @@ class Desk(QObject):
         try:
             yield
         except Exception as error:
-            self.complain(explain(error, "That"))
+            self.complain(message_for(error, "That"))
 
     def guarded(self, action: Callable[[], object]) -> Callable[[], None]:
         """Wrap what a button or key does: it clears the last message and reports its failure."""
@@ -220,7 +229,7 @@ class Desk(QObject):
         self.refreshed.emit()
 
     def _check_saving(self) -> None:
-        error = self.work.save_error if self.work else None
+        error = self.editor.save_error if self.editor else None
         if error:
             self.complain(f"Your latest work is not saved yet; trying again. {error}")
         elif self._save_error:

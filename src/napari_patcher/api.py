@@ -1,0 +1,32 @@
+"""Short forms of `Workspace`, for scripts that take one step at a time."""
+
+import numpy as np
+
+from napari_patcher.masks.model import Mask
+from napari_patcher.progress import Progress, silent
+from napari_patcher.slides.base import Slide
+from napari_patcher.workspace.inputs import Classes, PathLike
+from napari_patcher.workspace.workspace import Workspace
+
+
+def open_slide(
+    path: PathLike | np.ndarray, mpp: float | None = None, *, work: PathLike | None = None
+) -> Slide:
+    """Return a file or an RGB array as a slide, at the scale given here, in the app, or in it."""
+    return Workspace(path, mpp=mpp, work=work).slide
+
+
+def mask_for(
+    slide: Slide,
+    mask_path: PathLike | np.ndarray | None = None,
+    *,
+    epithelium_class: Classes = None,
+    model: PathLike | None = None,
+    work: PathLike | None = None,
+    progress: Progress = silent,
+) -> Mask:
+    """Return the mask given, else the corrected one, one beside the slide, or an automatic one."""
+    workspace = Workspace(
+        slide, mask=mask_path, epithelium_class=epithelium_class, model=model, work=work
+    )
+    return workspace.mask(progress)

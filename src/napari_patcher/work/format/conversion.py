@@ -1,0 +1,199 @@
+"""Converting between the live classes and the records that are saved."""
+
+from collections.abc import Sequence
+
+import imagecodecs
+import numpy as np
+from pydantic import TypeAdapter
+
+from napari_patcher.geometry import Box, Grid, Patch
+from napari_patcher.masks.model import Origin, Piece
+from napari_patcher.patchers.entries import Entry, Status
+from napari_patcher.patchers.result import Facts, Measures, Missed
+from napari_patcher.patchers.settings import PatchSettings
+from napari_patcher.work.format.records import (
+    Index,
+    SavedBox,
+    SavedEntry,
+    SavedFacts,
+    SavedMatch,
+    SavedMeasures,
+    SavedMissed,
+    SavedOrigin,
+    SavedPatch,
+    SavedPiece,
+    SavedResult,
+    SavedSettings,
+)
+from napari_patcher.work.partners import Match
+from napari_patcher.work.state import Result, WorkSummary
+
+_RESULT, _MATCHES = TypeAdapter(SavedResult), TypeAdapter(list[SavedMatch])
+
+
+def encode_piece(piece: Piece) -> bytes:
+    """Return a grey PNG whose values are label + 4 × stroke + 16 × (in the territory)."""
+    packed = piece.labels | piece.strokes << 2 | piece.territory.view(np.uint8) << 4
+    options = imagecodecs.PNG
+    return bytes(
+        imagecodecs.png_encode(
+            packed, level=1, strategy=options.STRATEGY.RLE, filter=options.FILTER.NONE
+        )
+    )
+
+
+def decode_piece(content: bytes, saved: SavedPiece, step: int) -> Piece:
+    packed = imagecodecs.png_decode(content)
+    grid = Grid(saved.x, saved.y, packed.shape[1], packed.shape[0], step)
+    marks = saved.included, saved.confidence, saved.checked
+    return Piece(saved.number, grid, packed >= 16, packed & 3, packed >> 2 & 3, *marks)
+
+
+def has_strokes(piece: bytes) -> bool:
+    return bool((imagecodecs.png_decode(piece) & 12).any())
+
+
+def encode_origin(o: Origin) -> SavedOrigin:
+    return SavedOrigin(
+        kind=o.kind,
+        file=o.file,
+        classes=o.classes,
+        model=o.model,
+        version=o.version,
+        slide=o.slide,
+        corrected=o.corrected,
+    )
+
+
+def decode_origin(o: SavedOrigin) -> Origin:
+    return Origin(o.kind, o.file, o.classes, o.model, o.version, o.slide, o.corrected)
+
+
+def summary_of(index: Index | None) -> WorkSummary:
+    if index is None:
+        return WorkSummary()
+    results = index.results.values()
+    return WorkSummary(
+        origin=decode_origin(index.mask.origin) if index.mask else None,
+        touched=any(result.decisions for result in results),
+        reviewed=any(result.undecided < result.patches for result in results),
+    )
+
+
+def encode_result(result: Result) -> bytes:
+    s, m = result.settings, result.measures
+    saved = SavedResult(
+        key=result.key,
+        settings=SavedSettings(
+            algorithm=s.algorithm,
+            tilt=s.tilt,
+            sizes=s.sizes,
+            least_size=s.least_size,
+            margin_percent=s.margin_percent,
+            overlap_percent=s.overlap_percent,
+        ),
+        entries=list(map(_saved_entry, result.entries)),
+        next_number=result.next_number,
+        measures=SavedMeasures(
+            coverage=m.coverage, full_thickness=m.full_thickness, overlap=m.overlap, purity=m.purity
+        ),
+        missed=list(map(_saved_missed, result.missed)),
+        message=result.message,
+        seconds=result.seconds,
+        outdated=result.outdated,
+    )
+    return _RESULT.dump_json(saved)
+
+
+def decode_result(content: bytes) -> Result:
+    saved = _RESULT.validate_json(content)
+    s, m = saved["settings"], saved["measures"]
+    lengths = s["sizes"], s["least_size"], s["margin_percent"], s["overlap_percent"]
+    return Result(
+        saved["key"],
+        PatchSettings(s["algorithm"], s["tilt"], *lengths),
+        tuple(map(_entry, saved["entries"])),
+        saved["next_number"],
+        Measures(m["coverage"], m["full_thickness"], m["overlap"], m["purity"]),
+        tuple(map(_missed, saved["missed"])),
+        saved["message"],
+        saved["seconds"],
+        saved["outdated"],
+    )
+
+
+def encode_matches(matches: Sequence[Match]) -> bytes:
+    saved = [
+        SavedMatch(
+            source=_saved_patch(match.source),
+            patch=_saved_patch(match.patch) if match.patch else None,
+            facts=_saved_facts(match.facts),
+            fit=match.fit,
+            flags=match.flags,
+            status=match.status.value,
+        )
+        for match in matches
+    ]
+    return _MATCHES.dump_json(saved)
+
+
+def decode_matches(content: bytes) -> tuple[Match, ...]:
+    return tuple(
+        Match(
+            _patch(saved["source"]),
+            _patch(saved["patch"]) if saved["patch"] else None,
+            _facts(saved["facts"]),
+            saved["fit"],
+            saved["flags"],
+            Status(saved["status"]),
+        )
+        for saved in _MATCHES.validate_json(content)
+    )
+
+
+def _saved_patch(p: Patch) -> SavedPatch:
+    return SavedPatch(x=p.x, y=p.y, side_px=p.side_px, angle_deg=p.angle_deg)
+
+
+def _patch(p: SavedPatch) -> Patch:
+    return Patch(p["x"], p["y"], p["side_px"], p["angle_deg"])
+
+
+def _saved_facts(f: Facts) -> SavedFacts:
+    return SavedFacts(epithelium=f.epithelium, stroma=f.stroma, glass=f.glass, flags=f.flags)
+
+
+def _facts(f: SavedFacts) -> Facts:
+    return Facts(f["epithelium"], f["stroma"], f["glass"], f["flags"])
+
+
+def _saved_entry(e: Entry) -> SavedEntry:
+    return SavedEntry(
+        number=e.number,
+        patch=_saved_patch(e.patch),
+        facts=_saved_facts(e.facts),
+        status=e.status.value,
+        label=e.label,
+        note=e.note,
+        outdated=e.outdated,
+        by_hand=e.by_hand,
+        match_id=e.match_id,
+    )
+
+
+def _entry(e: SavedEntry) -> Entry:
+    square = e["number"], _patch(e["patch"]), _facts(e["facts"])
+    review = Status(e["status"]), e["label"], e["note"]
+    return Entry(*square, *review, e["outdated"], e["by_hand"], e["match_id"])
+
+
+def _saved_missed(m: Missed) -> SavedMissed:
+    box = SavedBox(left=m.box.left, top=m.box.top, right=m.box.right, bottom=m.box.bottom)
+    return SavedMissed(box=box, share=m.share, reason=m.reason)
+
+
+def _missed(m: SavedMissed) -> Missed:
+    box = m["box"]
+    return Missed(
+        Box(box["left"], box["top"], box["right"], box["bottom"]), m["share"], m["reason"]
+    )

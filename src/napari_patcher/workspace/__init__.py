@@ -1,0 +1,1 @@
+"""One slide's inputs and saved work, and the rules on which scale, mask and patches apply."""

@@ -1,0 +1,226 @@
+"""`Workspace`: the one place that says which scale, mask and patches a slide has."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from importlib.metadata import version
+from pathlib import Path
+from typing import TYPE_CHECKING, Self
+
+import numpy as np
+
+from napari_patcher.geometry import Patch
+from napari_patcher.masks.model import Mask, Origin
+from napari_patcher.patchers.entries import Entry
+from napari_patcher.patchers.settings import PatchSettings
+from napari_patcher.progress import Progress, each, part, silent
+from napari_patcher.slides import opening
+from napari_patcher.slides.base import Slide
+from napari_patcher.slides.memory import ArraySlide
+from napari_patcher.work.state import Result, State, WorkSummary
+from napari_patcher.work.store import Store
+from napari_patcher.workspace.inputs import Classes, Inputs, PathLike
+
+if TYPE_CHECKING:
+    from napari_patcher.segmentation.segmenter import Segmenter
+
+Source = Slide | PathLike | np.ndarray
+
+
+@dataclass(frozen=True)
+class Selection:
+    """What a slide gives to an export."""
+
+    mask: Mask
+    result: Result
+    reviewed: bool
+    unmatched: int = 0
+    """Where the patches come from another stain: how many have no match that holds."""
+
+    @property
+    def entries(self) -> tuple[Entry, ...]:
+        """The approved patches where review has begun; otherwise all of them."""
+        return self.result.approved if self.reviewed else self.result.entries
+
+
+class Workspace:
+    """A slide with its inputs and its saved work, which is read and never changed.
+
+    `source` is a file, an RGB array or an open slide, and `mask` a file or an array of labels.
+    """
+
+    def __init__(
+        self,
+        source: Source,
+        *,
+        mpp: float | None = None,
+        mask: PathLike | np.ndarray | None = None,
+        epithelium_class: Classes = None,
+        model: PathLike | None = None,
+        work: PathLike | None = None,
+    ) -> None:
+        labels, file = (mask, None) if isinstance(mask, np.ndarray) else (None, mask)
+        self._open(source, Inputs.checked(mpp, file, epithelium_class, model, work), labels)
+
+    @classmethod
+    def of(cls, source: Source, inputs: Inputs) -> Self:
+        """Return the workspace for inputs that have been checked."""
+        workspace = cls.__new__(cls)
+        workspace._open(source, inputs, None)
+        return workspace
+
+    def _open(self, source: Source, inputs: Inputs, labels: np.ndarray | None) -> None:
+        if isinstance(source, Slide):  # whoever opened it may have given it a scale
+            given = source.mpp if source.mpp != source.file_mpp else None
+            self.slide, inputs = source, replace(inputs, mpp=inputs.mpp or given)
+        elif isinstance(source, np.ndarray):
+            self.slide = ArraySlide(source)
+        else:
+            self.slide = opening.open_slide(source)
+        self.inputs, self._labels, self._opened_here = inputs, labels, self.slide is not source
+        try:
+            self.store = Store(self.slide, inputs.work)
+            index = self.store.index()
+        except BaseException:
+            self.close()
+            raise
+        self.apply_scale(index.mpp if index else None)
+
+    def close(self) -> None:
+        """Close the slide, unless it was open before."""
+        if self._opened_here:
+            self.slide.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.close()
+
+    def apply_scale(self, saved: float | None) -> None:
+        self.slide.mpp = self.inputs.scale(saved, self.slide.file_mpp)
+
+    @cached_property
+    def saved(self) -> State:
+        """The saved work, as it was when it was first asked for."""
+        return self.store.load()
+
+    @property
+    def approved(self) -> tuple[Entry, ...]:
+        """The approved patches of the result under review, with their classes and notes."""
+        return self.saved.chosen.approved if self.saved.chosen else ()
+
+    def matches(self, entry: Entry) -> dict[str, Patch]:
+        """Return a patch's saved places in other stains, as far as they would be exported."""
+        found = {p.stain: p.by_source.get(entry.patch) for p in self.saved.partners}
+        return {stain: m.patch for stain, m in found.items() if m and m.patch and m.holds}
+
+    def mask(self, progress: Progress = silent) -> Mask:
+        """Return the mask given, else the one that `with_mask` chooses."""
+        if self._labels is not None:
+            from napari_patcher.masks.arrays import mask_from_array
+
+            return mask_from_array(self._labels, self.slide, self.inputs.epithelium_class)
+        if self.inputs.mask:
+            return self.read_mask(self.inputs.mask, progress=progress)
+        mask = self.with_mask(self.saved, progress).mask
+        assert mask is not None
+        return mask
+
+    def patches(
+        self, settings: PatchSettings | None = None, progress: Progress = silent
+    ) -> tuple[Entry, ...]:
+        """Return the patches that `run` would export."""
+        return self.selection(settings, progress).entries
+
+    def selection(
+        self, settings: PatchSettings | None = None, progress: Progress = silent
+    ) -> Selection:
+        """Return the slide's reviewed patches or, if nobody has reviewed it, new ones."""
+        from napari_patcher.patchers.place import place_patches
+        from napari_patcher.work.outdating import with_present_facts
+
+        saved = self.saved
+        if saved.review_has_begun and saved.mask and saved.chosen:
+            return Selection(saved.mask, with_present_facts(saved.chosen, saved.mask), True)
+        settings, mask = settings or PatchSettings(), self.mask(part(progress, 0, 0.7))
+        layout = place_patches(mask, settings, self.slide.mpp, progress=part(progress, 0.7, 1))
+        return Selection(mask, Result.of(layout, settings).annotated_as(saved.chosen), False)
+
+    def with_mask(self, state: State, progress: Progress = silent) -> State:
+        """Return `state` with the mask that applies. In order, that is:
+
+        1. its own, if the user has worked on it or on its patches;
+        2. the one in a file beside the slide;
+        3. its own, if that was made for this scale and model, or by a match that still stands;
+        4. a new automatic one.
+        """
+        if file := self.mask_file(state.summary):
+            known = state.mask.origin if state.mask else Origin()
+            classes = known.classes if known.file == file.name and known.kind == "beside" else ()
+            mask = self.read_mask(file, self.inputs.epithelium_class, progress, classes)
+            mask = replace(mask, origin=replace(mask.origin, kind="beside"))
+        elif state.mask and (state.summary.mask_must_stay or self._still_holds(state)):
+            return self._with_confidence(state, progress)
+        else:
+            mask = self.first_mask(progress)
+        if state.mask and state.mask.same_as(mask) and state.mask.origin == mask.origin:
+            return state
+        return state.starting_from(mask)
+
+    def mask_file(self, saved: WorkSummary) -> Path | None:
+        return self.inputs.mask_file(self.slide.path if self.slide.has_file else None, saved)
+
+    def read_mask(
+        self,
+        file: Path,
+        epithelium_class: Classes = None,
+        progress: Progress = silent,
+        chosen_before: tuple[str, ...] = (),
+    ) -> Mask:
+        """Return the mask in `file`. Where its class is unclear, the one `chosen_before` holds."""
+        from napari_patcher.masks.files.reading import AmbiguousClass, read_mask
+
+        asked = epithelium_class or self.inputs.epithelium_class
+        try:
+            return read_mask(file, self.slide, epithelium_class=asked, progress=progress)
+        except AmbiguousClass:
+            if asked or not chosen_before:
+                raise
+            return read_mask(file, self.slide, epithelium_class=chosen_before, progress=progress)
+
+    def segmenter(self) -> "Segmenter":
+        """Return the model for this slide, adapted to the checked slides of its stain."""
+        from napari_patcher.workspace.learning import segmenter_for
+
+        return segmenter_for(self.slide, self.inputs)
+
+    def first_mask(self, progress: Progress = silent) -> Mask:
+        segmenter = self.segmenter()
+        origin = Origin(
+            "automatic", model=segmenter.model.identity, version=version("napari-patcher")
+        )
+        return replace(segmenter.first_mask(progress), origin=origin)
+
+    def _still_holds(self, state: State) -> bool:
+        assert state.mask is not None
+        origin = state.mask.origin
+        if origin.kind == "carried":
+            return bool(self.store.leader_name(state.leader))
+        if origin.kind != "automatic":
+            return True
+        if self.slide.mpp != (state.mpp or self.slide.file_mpp):
+            return False
+        return not self.inputs.model or origin.model == self.segmenter().model.identity
+
+    def _with_confidence(self, state: State, progress: Progress) -> State:
+        """Format 1 saved none, and an automatic mask must never pass on without it."""
+        from napari_patcher.work.outdating import follow_mask
+
+        mask = state.mask
+        assert mask is not None
+        unrated = any(piece.confidence is None for piece in mask.pieces)
+        if not unrated or mask.origin.kind != "automatic" or state.summary.mask_must_stay:
+            return state
+        segmenter, steps = self.segmenter(), each(mask.pieces, progress, "Judging the mask")
+        rated = [segmenter.rate(piece, share) for piece, share in steps]
+        return follow_mask(state, replace(mask, pieces=rated))
