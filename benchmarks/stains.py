@@ -27,7 +27,7 @@ from napari_patcher.slides.memory import ArraySlide
 from napari_patcher.slides.opening import open_slide
 from napari_patcher.stains.alignment import Alignment, align_pieces, align_slides
 from napari_patcher.stains.carry import carry_mask, carry_patches
-from napari_patcher.stains.views import views_of
+from napari_patcher.stains.registration.piece_images import read_pieces
 
 MAIN = [("lung1_he", "lung1_prospc"), ("lung3_he", "lung3_cd31"), ("lung3_he", "lung3_ki67")]
 OTHERS = [("lung3_cd31", "lung3_ki67"), ("lung3_ki67", "lung3_cd31"), *(p[::-1] for p in MAIN)]
@@ -100,7 +100,7 @@ def verdicts(data: Path) -> None:
             copies = (turned(pixels, np.zeros((1, 2)), *turn, 1)[0] for turn in TURNS)
             print(*(align_slides(fixed, ArraySlide(copy)).verdict for copy in copies), sep=", ")
     skin = open_slide(data / "slides" / "skin_three_sections.tif")
-    for one, other in combinations([tuple(view.centre) for view in views_of(skin)], 2):
+    for one, other in combinations([tuple(piece.centre) for piece in read_pieces(skin)], 2):
         started = time.process_time()
         pairs = [pair.describe() for pair in align_pieces(skin, one, skin, other).pairs]
         print(f"two sections of skin: {pairs}, {time.process_time() - started:.1f} s")

@@ -7,7 +7,7 @@ import pytest
 from PIL import Image
 
 from napari_patcher.errors import PatcherError, SettingError
-from napari_patcher.geometry import Grid, Patch
+from napari_patcher.geometry import Grid
 from napari_patcher.progress import Cancelled
 from napari_patcher.slides.memory import ArraySlide
 from napari_patcher.slides.opening import open_slide
@@ -19,7 +19,7 @@ from napari_patcher.stains.alignment import (
     align_pieces,
     align_slides,
 )
-from napari_patcher.stains.views import DENSITY, views_of
+from napari_patcher.stains.registration.piece_images import DENSITY, read_pieces
 
 
 def misses(found, wanted):
@@ -28,7 +28,7 @@ def misses(found, wanted):
 
 def piece_of(sample, index):
     """Return where one of a sample's two pieces lies, and which landmarks are on it."""
-    numbers = cv2.connectedComponents((sample.labels > 0).view(np.uint8))[1]
+    numbers = cv2.connectedComponents((sample.labels > 0).image(np.uint8))[1]
     at_landmarks = numbers[tuple(sample.landmarks.astype(int).T[::-1])]
     number = np.bincount(np.array_split(at_landmarks, 2)[index]).argmax()
     return numbers == number, at_landmarks == number
@@ -42,7 +42,7 @@ def laid_out(sample, parts, shape):
         centre = np.argwhere(region).mean(0)[::-1]
         matrix = cv2.getRotationMatrix2D(tuple(centre), degrees, 1)
         matrix[:, 2] += place - centre
-        own = cv2.warpAffine(region.view(np.uint8), matrix, shape[::-1]) > 0
+        own = cv2.warpAffine(region.image(np.uint8), matrix, shape[::-1]) > 0
         pixels[own] = cv2.warpAffine(sample.pixels, matrix, shape[::-1])[own]
         on = region[tuple(sample.landmarks.astype(int).T[::-1])]
         points[on] = (sample.landmarks[on] - 0.5) @ matrix[:, :2].T + matrix[:, 2] + 0.5
@@ -107,7 +107,7 @@ def test_unrelated_sections_are_not_matching(section):
     fixed, moving = ArraySlide(section("H&E").pixels, 3), ArraySlide(section("Sox-10", 5).pixels, 3)
     alignment = align_slides(fixed, moving)
     assert alignment.verdict is Verdict.NOT_MATCHING
-    assert alignment.fit_at(Patch(400, 200, 50)).verdict is Verdict.NOT_MATCHING
+    assert alignment.pair_at(400, 200) is None
     assert (alignment.warp(moving, Grid(0, 0, 80, 50, 10)) == moving.glass).all()
     with pytest.raises(NotMatching):
         alignment.to_moving([(1, 1)])
@@ -204,7 +204,7 @@ def test_aligning_can_be_cancelled(aligned):
 
 def test_two_real_sections_of_one_slide_line_up(real_data):
     with open_slide(real_data / "slides" / "skin_three_sections.tif") as slide:
-        first, _, last = views_of(slide)
+        first, _, last = read_pieces(slide)
         alignment = align_pieces(slide, first.centre, slide, last.centre)
     assert alignment.verdict is Verdict.GOOD
     assert np.linalg.norm(alignment.to_moving(first.centre) - last.centre) < 0.1 * last.radius
@@ -237,8 +237,8 @@ def test_ink_beside_the_tissue_is_not_seen(section):
     pixels, distance = sample.pixels.copy(), distance_to(sample.labels > 0)
     ink = (distance > 6) & (distance < 14) & (np.arange(pixels.shape[1]) % 80 < 20)
     pixels[ink] = (10, 60, 130)
-    view = views_of(ArraySlide(pixels, 3))[0]
-    assert view.sample(np.argwhere(ink)[None, :, ::-1] + 0.5, 1)[..., DENSITY].mean() < 0.02
+    image = read_pieces(ArraySlide(pixels, 3))[0]
+    assert image.sample(np.argwhere(ink)[None, :, ::-1] + 0.5, 1)[..., DENSITY].mean() < 0.02
 
 
 @pytest.mark.parametrize("name", ["case_2_match_1_sox10.jpg", "case_3_match_1_melan.jpg"])

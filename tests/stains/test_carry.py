@@ -3,7 +3,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from napari_patcher.geometry import Grid, Patch
+from napari_patcher.geometry import Box, Grid, Patch
 from napari_patcher.masks.model import EPITHELIUM, STROMA
 from napari_patcher.masks.pieces import mask_from_labels
 from napari_patcher.patchers.facts import SURFACE_NOT_UP
@@ -48,7 +48,9 @@ def test_corrections_are_carried_and_lone_pieces_get_the_automatic_mask(aligned,
     for piece in masks[0].pieces:
         piece.labels[piece.labels == EPITHELIUM] = STROMA
     paired, lone = alignment.pairs
-    one = Alignment((paired,), (lone.fixed_box,), (lone.moving_box,))
+    moving_box = Box.around(lone.transform(lone.shared_points))
+    moving_box = moving_box.grown(lone.grid.step * lone.scale)
+    one = Alignment((paired,), (lone.fixed_box,), (moving_box,))
     carried, automatic = carry_mask(masks[0], one, moving), Segmenter(moving).first_mask()
     kept = [
         np.array_equal(piece.labels, own.labels)

@@ -10,7 +10,8 @@ from napari_patcher.geometry import Box, Patch, Pixels, Points
 from napari_patcher.patchers import window
 from napari_patcher.patchers.bands import Bands
 from napari_patcher.patchers.pile import Nearby
-from napari_patcher.patchers.rules import LARGEST_SIDE_PX, Rules, check_count
+from napari_patcher.patchers.rules import Rules, check_count
+from napari_patcher.patchers.settings import LARGEST_SIDE_PX
 from napari_patcher.patchers.squares import (
     LEAST_ON_SLIDE,
     Frame,

@@ -7,7 +7,8 @@ from napari_patcher.masks.model import EPITHELIUM, Mask, Piece
 from napari_patcher.patchers.bands import analyse, labels_of
 from napari_patcher.patchers.dynamic import grow
 from napari_patcher.patchers.facts import turned_surface_up
-from napari_patcher.patchers.rules import LARGEST_SIDE_PX, Rules, default_least_px
+from napari_patcher.patchers.rules import Rules, default_least_px
+from napari_patcher.patchers.settings import LARGEST_SIDE_PX
 from napari_patcher.patchers.squares import LEAST_ON_SLIDE, length_of, share_on_slide, square
 from napari_patcher.patchers.walk import Crossing
 

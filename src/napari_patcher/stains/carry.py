@@ -18,8 +18,8 @@ from napari_patcher.segmentation.segmenter import Segmenter
 from napari_patcher.slides.base import Slide
 from napari_patcher.slides.regions import distance_to, nearest_in
 from napari_patcher.stains.alignment import Alignment, known_scale
-from napari_patcher.stains.field import interpolate
 from napari_patcher.stains.pairs import Fit, Pair, Verdict
+from napari_patcher.stains.transforms.grids import interpolate
 
 POOR_FIT = "poor fit"
 TISSUE_MISSING = "tissue missing"
@@ -29,23 +29,23 @@ POOR_PAIR = "poor pair"
 
 LEAST_SHARED = 0.5
 """Tissue is missing where less than this share of a patch's tissue has any opposite it."""
-NUDGE_SIDES, NUDGE_RADII = 0.5, 0.05
+MOST_SHIFT_SIDES, MOST_SHIFT_RADII = 0.5, 0.05
 """How far a patch may be moved across the band to sit on it: the further of these."""
 MOST_TURN_DEGREES = 45
 """A patch is never turned further, so one that the user has flipped is flipped in every stain."""
-SAME_BAND = 0.5
+SAME_BAND_DICE = 0.5
 """Two masks show the same band if their epithelium has a Dice score above this."""
-LEAST_BAND = {Verdict.GOOD: 0.0, Verdict.POOR: 0.25}
+LEAST_EPITHELIUM = {Verdict.GOOD: 0.0, Verdict.POOR: 0.25}
 """A patch is off the band unless more than this share of it is epithelium."""
-RIM = 0.04
+RIM_SHARE = 0.04
 """Tissue that sticks out by less than this share of its piece's length takes the labels beside."""
 
-_FAULTS = {NO_EPITHELIUM: 4, SURFACE_NOT_UP: 2, BAND_CUT: 1}
+_FLAG_PENALTIES = {NO_EPITHELIUM: 4, SURFACE_NOT_UP: 2, BAND_CUT: 1}
 _LEFT_OUT, _ERASED = 3, 4
 
 
 @dataclass(frozen=True, slots=True)
-class Carried:
+class CarriedPatch:
     """A patch's place in the other stain."""
 
     patch: Patch | None
@@ -66,7 +66,7 @@ def carry_mask(
 ) -> Mask:
     """Return the moving slide's first mask: its own tissue, divided as in the fixed slide."""
     carried = (segmenter or Segmenter(moving)).first_mask(part(progress, 0, 0.6))
-    source = replace(mask, pieces=[_marked(piece) for piece in mask.pieces])
+    source = replace(mask, pieces=[_with_exclusions_as_labels(piece) for piece in mask.pieces])
     strokes = mask.paint
     for piece, share in each(carried.pieces, part(progress, 0.6, 1), "Carrying the mask over"):
         labels = alignment.unwarp_labels(source.render, piece.grid, part(share, 0, 0.7))
@@ -86,16 +86,16 @@ def carry_patches(
     moving: Slide,
     moving_mask: Mask,
     progress: Progress = silent,
-) -> list[Carried]:
+) -> list[CarriedPatch]:
     """Return each patch's place on the moving slide, in the same order."""
     scale = known_scale(fixed, moving)
     return [
-        _carried(patch, alignment.pair_at(patch.x, patch.y), scale, moving_mask)
+        _carried_patch(patch, alignment.pair_at(patch.x, patch.y), scale, moving_mask)
         for patch, _ in each(patches, progress, "Carrying the patches over")
     ]
 
 
-def _marked(piece: Piece) -> Piece:
+def _with_exclusions_as_labels(piece: Piece) -> Piece:
     """Return the piece with what the user has ruled out as labels, so that this is carried too."""
     if not piece.included:
         return replace(piece, labels=(piece.labels != GLASS) * np.uint8(_LEFT_OUT), included=True)
@@ -104,10 +104,10 @@ def _marked(piece: Piece) -> Piece:
 
 
 def _poorly_paired(piece: Piece, alignment: Alignment) -> bool:
-    """Whether the pair that covers most of a moving piece is a poor one."""
+    """Return whether the pair that covers most of a moving piece is a poor one."""
 
     def covered(pair: Pair) -> float:
-        on_it = interpolate(piece.labels != GLASS, piece.grid, pair.field(pair.anchors))
+        on_it = interpolate(piece.labels != GLASS, piece.grid, pair.transform(pair.shared_points))
         return float(on_it.sum() * pair.grid.step**2)
 
     return max(alignment.pairs, key=covered).verdict is Verdict.POOR
@@ -115,7 +115,7 @@ def _poorly_paired(piece: Piece, alignment: Alignment) -> bool:
 
 def _same_band(own: Pixels, carried: Pixels) -> bool:
     first, second = own == EPITHELIUM, carried == EPITHELIUM
-    return bool(2 * (first & second).sum() > SAME_BAND * (first.sum() + second.sum()))
+    return bool(2 * (first & second).sum() > SAME_BAND_DICE * (first.sum() + second.sum()))
 
 
 def _fit_to_tissue(piece: Piece, carried: Pixels) -> None:
@@ -129,62 +129,67 @@ def _fit_to_tissue(piece: Piece, carried: Pixels) -> None:
     # Glass is often painted generously, far beyond the debris that was meant.
     solid = known & (carried != _ERASED)
     distance = distance_to(solid)
-    reach = RIM * max(piece.grid.shape)
+    reach = RIM_SHARE * max(piece.grid.shape)
     labels = np.where(tissue & (distance <= reach), carried.take(nearest_in(solid)), piece.labels)
     labels[(carried == _ERASED) & (distance > reach / 10)] = GLASS
     piece.labels = piece.respecting_strokes(labels)
 
 
-def _carried(patch: Patch, pair: Pair | None, scale: float | None, mask: Mask) -> Carried:
+def _carried_patch(
+    patch: Patch, pair: Pair | None, scale: float | None, mask: Mask
+) -> CarriedPatch:
     if pair is None:
-        return Carried(None, Fit(Verdict.NOT_MATCHING), (TISSUE_MISSING,))
-    fit, mapped = pair.fit_at(patch), _mapped(patch, pair, scale or pair.scale)
+        return CarriedPatch(None, Fit(Verdict.NOT_MATCHING), (TISSUE_MISSING,))
+    fit, mapped = pair.fit_at(patch), _mapped_patch(patch, pair, scale or pair.scale)
     on_slide = 0 <= mapped.x <= mask.width and 0 <= mapped.y <= mask.height
     if not on_slide or mapped.side_px > LARGEST_SIDE_PX:
-        return Carried(None, fit, (TISSUE_MISSING,))
-    placed, facts = _on_the_band(mapped, mask, NUDGE_RADII * pair.radius * pair.scale)
+        return CarriedPatch(None, fit, (TISSUE_MISSING,))
+    placed, facts = _adjusted_to_band(mapped, mask, MOST_SHIFT_RADII * pair.radius * pair.scale)
     missing = fit.shared < LEAST_SHARED
-    doubts = {
+    flags = {
         TISSUE_MISSING: missing,
         POOR_FIT: fit.verdict is not Verdict.GOOD,
         PAIRING_UNSURE: pair.unsure,
-        OFF_THE_BAND: facts.epithelium <= LEAST_BAND[pair.verdict] and not missing,
+        OFF_THE_BAND: facts.epithelium <= LEAST_EPITHELIUM[pair.verdict] and not missing,
         # Unrelated strips of one outline can pair as well as distant sections of one piece.
         POOR_PAIR: pair.verdict is Verdict.POOR,
     }
-    return Carried(placed, fit, tuple(flag for flag, raised in doubts.items() if raised), facts)
+    return CarriedPatch(placed, fit, tuple(flag for flag, raised in flags.items() if raised), facts)
 
 
-def _mapped(patch: Patch, pair: Pair, scale: float) -> Patch:
+def _mapped_patch(patch: Patch, pair: Pair, scale: float) -> Patch:
     """Return the square at the mapped centre whose top runs as the mapped top does."""
     centre = np.array([patch.x, patch.y])
-    slope = pair.field.slopes(centre, max(patch.side_px / 2, pair.grid.step))
+    jacobian = pair.transform.jacobians(centre, max(patch.side_px / 2, pair.grid.step))
     # A direction across lines, unlike one along them, is mapped by the inverse transpose.
-    up = np.linalg.pinv(slope) @ patch.up
-    x, y = pair.field(centre)
+    up = np.linalg.pinv(jacobian) @ patch.up
+    x, y = pair.transform(centre)
     return square(x, y, max(1, patch.side_px * scale), float(angle_of(up)))
 
 
-def _on_the_band(patch: Patch, mask: Mask, reach: float) -> tuple[Patch, Facts]:
-    """Keep the patch where the map put it, unless a nudge or a turn shows the band better."""
+def _adjusted_to_band(patch: Patch, mask: Mask, reach: float) -> tuple[Patch, Facts]:
+    """Return the patch and its facts, shifted or turned only if that shows the band better."""
     facts = describe_patch(mask, patch)
-    if not _fault(facts):
+    if not _penalty(facts):
         return patch, facts
-    options = [(patch, facts), *((p, describe_patch(mask, p)) for p in _nudged(patch, mask, reach))]
-    return min(options, key=lambda option: _fault(option[1]))
+    options = [
+        (patch, facts),
+        *((p, describe_patch(mask, p)) for p in _adjustments(patch, mask, reach)),
+    ]
+    return min(options, key=lambda option: _penalty(option[1]))
 
 
-def _nudged(patch: Patch, mask: Mask, reach: float) -> Iterator[Patch]:
+def _adjustments(patch: Patch, mask: Mask, reach: float) -> Iterator[Patch]:
     """Yield the patch moved across the band, but never along it, and then turned too."""
-    ideal = suggest_patch(mask, patch.x, patch.y)
+    suggested = suggest_patch(mask, patch.x, patch.y)
     centre = np.array([patch.x, patch.y])
-    across = ((ideal.x, ideal.y) - centre) @ ideal.up
-    if abs(across) <= max(NUDGE_SIDES * patch.side_px, reach):
-        x, y = centre + across * ideal.up
+    across = ((suggested.x, suggested.y) - centre) @ suggested.up
+    if abs(across) <= max(MOST_SHIFT_SIDES * patch.side_px, reach):
+        x, y = centre + across * suggested.up
         yield square(x, y, patch.side_px, patch.angle_deg)
-        if ideal.up @ patch.up > math.cos(math.radians(MOST_TURN_DEGREES)):
-            yield square(x, y, patch.side_px, ideal.angle_deg)
+        if suggested.up @ patch.up > math.cos(math.radians(MOST_TURN_DEGREES)):
+            yield square(x, y, patch.side_px, suggested.angle_deg)
 
 
-def _fault(facts: Facts) -> int:
-    return sum(_FAULTS.get(flag, 0) for flag in facts.flags)
+def _penalty(facts: Facts) -> int:
+    return sum(_FLAG_PENALTIES.get(flag, 0) for flag in facts.flags)

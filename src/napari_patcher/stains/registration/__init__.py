@@ -1,0 +1,1 @@
+"""Finding the transforms between two slides' pieces. Start at `assignment`."""

@@ -1,0 +1,1 @@
+"""The transforms that registration finds: similarity, deformable, and one for each piece."""
