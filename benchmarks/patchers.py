@@ -24,11 +24,11 @@ from PIL import Image
 from napari_patcher.geometry import Box
 from napari_patcher.masks.model import STROMA, Mask
 from napari_patcher.masks.pieces import mask_from_labels
-from napari_patcher.patchers.bands import labels_of
+from napari_patcher.patchers.band.analysis import labels_of
 from napari_patcher.patchers.place import PATCHERS, place_patches
 from napari_patcher.patchers.result import Layout
 from napari_patcher.patchers.settings import PatchSettings
-from napari_patcher.patchers.squares import Frame
+from napari_patcher.patchers.squares.sampling import RotatedGrid
 
 sys.path.insert(0, str(Path(__file__).parents[1] / "tests" / "patchers"))
 import shapes
@@ -127,7 +127,10 @@ def skin(data: Path) -> None:
         mask, mpp = Segmenter(slide).first_mask(), slide.mpp
     for algorithm in PATCHERS:
         layout, seconds = timed(mask, algorithm, mpp)
-        views = [Frame.of_patch(p, 40, 10).view(labels_of(mask)) == STROMA for p in layout.patches]
+        views = [
+            RotatedGrid.of_patch(p, 40, 10).sample(labels_of(mask)) == STROMA
+            for p in layout.patches
+        ]
         up = 100 * np.mean([view[30:].sum() > view[:30].sum() for view in views])
         print(f"  {algorithm:15}{medians([layout])} {len(views):5} {up:6.1f}  {seconds:.2f} s")
 

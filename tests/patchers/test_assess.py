@@ -6,7 +6,8 @@ from patchers import shapes
 from patchers.shapes import as_mask
 
 from napari_patcher.geometry import Box, Patch
-from napari_patcher.patchers import facts, reasons
+from napari_patcher.patchers import facts
+from napari_patcher.patchers.assessment import reasons
 from napari_patcher.patchers.place import assess, describe_patch, suggest_patch
 
 

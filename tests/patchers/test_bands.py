@@ -8,9 +8,10 @@ from patchers.shapes import as_mask
 
 from napari_patcher.errors import PatcherError
 from napari_patcher.geometry import Grid, Patch
-from napari_patcher.patchers.bands import analyse
-from napari_patcher.patchers.outline import area_of, contours_of
-from napari_patcher.patchers.squares import Frame, cut_runs
+from napari_patcher.patchers.band.analysis import analyse
+from napari_patcher.patchers.band.outline import contours_of, signed_area
+from napari_patcher.patchers.squares.coverage import cut_runs
+from napari_patcher.patchers.squares.sampling import RotatedGrid
 
 
 def test_a_straight_band_has_its_centre_thickness_and_up():
@@ -64,19 +65,19 @@ def test_areas_count_pixels():
     region = np.zeros((30, 30), np.uint8)
     cv2.rectangle(region, (2, 2), (21, 21), 1, -1)
     region[6:11, 6:12] = 0
-    assert sorted(map(area_of, contours_of(region))) == [-30, 400]
+    assert sorted(map(signed_area, contours_of(region))) == [-30, 400]
 
 
 def test_runs_are_cut_at_the_top_and_the_bottom():
-    solid = np.array([[1, 0, 0, 1], [1, 1, 0, 1], [0, 1, 1, 1], [1, 0, 1, 1]], np.uint8)
-    assert cut_runs(solid).tolist() == [[1, 0, 0, 1], [1, 0, 0, 1], [0, 0, 1, 1], [1, 0, 1, 1]]
+    filled = np.array([[1, 0, 0, 1], [1, 1, 0, 1], [0, 1, 1, 1], [1, 0, 1, 1]], np.uint8)
+    assert cut_runs(filled).tolist() == [[1, 0, 0, 1], [1, 0, 0, 1], [0, 0, 1, 1], [1, 0, 1, 1]]
 
 
 @given(st.floats(0, 360), st.integers(20, 60), st.floats(60, 140), st.floats(60, 140))
-def test_a_frame_sees_a_mark_in_the_patchs_top_left_corner(angle, side, x, y):
+def test_a_rotated_grid_samples_a_mark_in_the_patchs_top_left_corner(angle, side, x, y):
     patch, labels = Patch(x + 1000, y, side, angle), np.zeros((100, 100), np.uint8)
     grid = Grid(1000, 0, 100, 100, 2)
     mark = patch.corners[0] * 0.75 + patch.corners[2] * 0.25
     column, row = np.round(grid.from_slide(mark)).astype(int)
     labels[row - 1 : row + 2, column - 1 : column + 2] = 1
-    assert Frame.of_patch(patch, 2).view([(grid, labels)]).tolist() == [[1, 0], [0, 0]]
+    assert RotatedGrid.of_patch(patch, 2).sample([(grid, labels)]).tolist() == [[1, 0], [0, 0]]

@@ -10,11 +10,11 @@ from PIL import Image
 
 from napari_patcher.errors import SettingError
 from napari_patcher.geometry import Patch
-from napari_patcher.patchers import reasons
+from napari_patcher.patchers.assessment import reasons
+from napari_patcher.patchers.constraints.targets import PLACING
 from napari_patcher.patchers.place import analyse, place_patches
 from napari_patcher.patchers.settings import PatchSettings
-from napari_patcher.patchers.squares import polygons_of, share_on_slide
-from napari_patcher.patchers.targets import DOING
+from napari_patcher.patchers.squares.shapes import polygons_of, share_on_slide
 from napari_patcher.progress import Cancelled
 
 every_patcher = pytest.mark.parametrize("algorithm", ALGORITHMS)
@@ -235,7 +235,7 @@ def test_too_long_a_band_is_refused_before_any_patch_is_placed():
             PatchSettings("static", sizes=(32,)),
             progress=lambda fraction, doing: done.append(doing),
         )
-    assert DOING not in done
+    assert PLACING not in done
 
 
 def test_missed_stretches_say_where_and_why():

@@ -28,7 +28,7 @@ def misses(found, wanted):
 
 def piece_of(sample, index):
     """Return where one of a sample's two pieces lies, and which landmarks are on it."""
-    numbers = cv2.connectedComponents((sample.labels > 0).image(np.uint8))[1]
+    numbers = cv2.connectedComponents((sample.labels > 0).view(np.uint8))[1]
     at_landmarks = numbers[tuple(sample.landmarks.astype(int).T[::-1])]
     number = np.bincount(np.array_split(at_landmarks, 2)[index]).argmax()
     return numbers == number, at_landmarks == number
@@ -42,7 +42,7 @@ def laid_out(sample, parts, shape):
         centre = np.argwhere(region).mean(0)[::-1]
         matrix = cv2.getRotationMatrix2D(tuple(centre), degrees, 1)
         matrix[:, 2] += place - centre
-        own = cv2.warpAffine(region.image(np.uint8), matrix, shape[::-1]) > 0
+        own = cv2.warpAffine(region.view(np.uint8), matrix, shape[::-1]) > 0
         pixels[own] = cv2.warpAffine(sample.pixels, matrix, shape[::-1])[own]
         on = region[tuple(sample.landmarks.astype(int).T[::-1])]
         points[on] = (sample.landmarks[on] - 0.5) @ matrix[:, :2].T + matrix[:, 2] + 0.5

@@ -19,21 +19,21 @@ SMOOTHING_PIXELS = 3.0
 
 
 def fill(mask: Mask, x: float, y: float, label: int) -> Mask:
-    """Give `label` to the connected region of one label that lies at x, y."""
+    """Return the mask with `label` given to the connected region of one label at x, y."""
     piece = piece_at(mask, x, y)
     pixel = piece.grid.pixel_at(x, y) if piece else None
     if piece is None or pixel is None or piece.labels[pixel] == label:
         return mask
-    return painted(mask, *_island(piece, pixel), label)
+    return painted(mask, *_component_at(piece, pixel), label)
 
 
 def remove_island(mask: Mask, x: float, y: float) -> Mask:
-    """Give the region at x, y the label that most of its border touches."""
+    """Return the mask with the region at x, y given the label that most of its border has."""
     piece = piece_at(mask, x, y)
     pixel = piece.grid.pixel_at(x, y) if piece else None
     if piece is None or pixel is None:
         return mask
-    box, area = _island(piece, pixel)
+    box, area = _component_at(piece, pixel)
     window = piece.grid.window(box.grown(mask.step))
     island = area(piece.grid.cropped(window))
     border = cv2.dilate(island.view(np.uint8), np.ones((3, 3), np.uint8)).view(bool) & ~island
@@ -42,7 +42,7 @@ def remove_island(mask: Mask, x: float, y: float) -> Mask:
     if piece.labels[pixel] == EPITHELIUM and votes[STROMA] > votes[GLASS] / 4:
         votes[GLASS] = 0  # false epithelium at the tissue's edge is still tissue
     # The open glass around a piece is no island.
-    if not votes.any() or not piece.territory[window][border].all() or _spans(box, piece):
+    if not votes.any() or not piece.territory[window][border].all() or _spans_piece(box, piece):
         return mask
     return painted(mask, box, area, int(votes.argmax()))
 
@@ -58,11 +58,11 @@ def wand_area(slide: Slide, x: float, y: float, radius: float) -> tuple[Box, Are
     centre = colours[distance <= max(1, half / 8)]
     # The spread of the whole circle sets a floor, so that an even patch is not split by its grain.
     spread = centre.std(0) + 0.35 * colours.std((0, 1)) + 2
-    alike = np.sqrt((((colours - centre.mean(0)) / spread) ** 2).mean(2)) < WAND_TOLERANCE
-    alike = (alike & (distance <= half) | (distance <= 1)).astype(np.uint8)
-    alike = cv2.morphologyEx(alike, cv2.MORPH_CLOSE, np.ones((3, 3), np.uint8))
-    cv2.floodFill(alike, None, (half, half), 2)
-    return region_area(grid, alike == 2)
+    similar = np.sqrt((((colours - centre.mean(0)) / spread) ** 2).mean(2)) < WAND_TOLERANCE
+    similar = (similar & (distance <= half) | (distance <= 1)).astype(np.uint8)
+    similar = cv2.morphologyEx(similar, cv2.MORPH_CLOSE, np.ones((3, 3), np.uint8))
+    cv2.floodFill(similar, None, (half, half), 2)
+    return region_area(grid, similar == 2)
 
 
 def without_holes(piece: Piece) -> Pixels:
@@ -81,17 +81,17 @@ def without_holes(piece: Piece) -> Pixels:
 def smoothed(piece: Piece) -> Pixels:
     """Return the piece's labels with ragged borders evened out."""
 
-    def evened(region: np.ndarray) -> np.ndarray:
+    def smoothed_region(region: np.ndarray) -> np.ndarray:
         return (
             cv2.GaussianBlur(region.view(np.uint8) * np.uint8(255), (0, 0), SMOOTHING_PIXELS) > 127
         )
 
-    labels = evened(piece.labels != GLASS) * np.uint8(STROMA)
-    labels[evened(piece.labels == EPITHELIUM)] = EPITHELIUM
+    labels = smoothed_region(piece.labels != GLASS) * np.uint8(STROMA)
+    labels[smoothed_region(piece.labels == EPITHELIUM)] = EPITHELIUM
     return labels
 
 
-def _island(piece: Piece, pixel: tuple[int, int]) -> tuple[Box, Area]:
+def _component_at(piece: Piece, pixel: tuple[int, int]) -> tuple[Box, Area]:
     same = ((piece.labels == piece.labels[pixel]) & piece.territory).astype(np.uint8)
     # Tissue hangs together at corners; glass doesn't, or it would leak through a thin band.
     connectivity = 4 if piece.labels[pixel] == GLASS else 8
@@ -100,5 +100,5 @@ def _island(piece: Piece, pixel: tuple[int, int]) -> tuple[Box, Area]:
     return region_area(piece.grid.cropped(window), same[window] == 2)
 
 
-def _spans(box: Box, piece: Piece) -> bool:
+def _spans_piece(box: Box, piece: Piece) -> bool:
     return box.width >= piece.grid.box.width and box.height >= piece.grid.box.height

@@ -1,4 +1,4 @@
-"""What one patch shows, and the doubts about it, from the mask around it alone."""
+"""What one patch shows, and its flags, from the mask around it alone."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -8,9 +8,11 @@ import numpy as np
 
 from napari_patcher.geometry import Box, Patch, Pixels
 from napari_patcher.masks.model import EPITHELIUM, GLASS, STROMA, Mask
-from napari_patcher.patchers.line import CLEAR_CONTRAST
+from napari_patcher.patchers.band.edges import CLEAR_CONTRAST
 from napari_patcher.patchers.result import MASK_DOUBTFUL, Facts
-from napari_patcher.patchers.squares import Frame, Layer, cut_runs, share_on_slide, square
+from napari_patcher.patchers.squares.coverage import cut_runs
+from napari_patcher.patchers.squares.sampling import PlacedArray, RotatedGrid
+from napari_patcher.patchers.squares.shapes import share_on_slide, square
 
 NO_EPITHELIUM = "no epithelium"
 SURFACE_UNSURE = "surface unsure"
@@ -18,7 +20,8 @@ SURFACE_NOT_UP = "surface not up"
 BAND_CUT = "band cut"
 OFF_SLIDE = "partly off the slide"
 
-CELLS, BORDER = 64, 16
+SAMPLES, BORDER = 64, 16
+"""The samples across a patch, and those taken beyond each of its sides."""
 CUT_SHARE = 0.25
 """The band is cut if this share of the patch's epithelium runs out at its top or bottom."""
 OFF_SLIDE_SHARE = 0.1
@@ -26,10 +29,11 @@ SIDEWAYS_CONTRAST = 0.5
 _INSIDE = np.s_[BORDER:-BORDER, BORDER:-BORDER]
 
 
-def facts_of(labels: Sequence[Layer], slide: Box, patch: Patch) -> Facts:
-    around = Frame.of_patch(patch, CELLS, BORDER).view(labels)
-    shares = np.bincount(around[_INSIDE].ravel(), minlength=3) / CELLS**2
-    flags = _doubts(around) if shares[EPITHELIUM] else [NO_EPITHELIUM]
+def facts_of(labels: Sequence[PlacedArray], slide: Box, patch: Patch) -> Facts:
+    """Return the patch's shares of epithelium, stroma and glass, and its flags."""
+    around = RotatedGrid.of_patch(patch, SAMPLES, BORDER).sample(labels)
+    shares = np.bincount(around[_INSIDE].ravel(), minlength=3) / SAMPLES**2
+    flags = _band_flags(around) if shares[EPITHELIUM] else [NO_EPITHELIUM]
     if share_on_slide(patch, slide) < 1 - OFF_SLIDE_SHARE:
         flags.append(OFF_SLIDE)
     epithelium, stroma, glass = shares[[EPITHELIUM, STROMA, GLASS]].tolist()
@@ -45,24 +49,24 @@ def with_mask_doubt(facts: Facts, mask: Mask, patch: Patch) -> Facts:
     return replace(facts, flags=others + (MASK_DOUBTFUL,) * doubtful)
 
 
-def turned_surface_up(labels: Sequence[Layer], patch: Patch) -> Patch:
-    """Turn a patch whose stroma clearly isn't below. It covers the same square as before."""
-    turn = _turn_needed(Frame.of_patch(patch, CELLS, BORDER).view(labels))
+def turned_surface_up(labels: Sequence[PlacedArray], patch: Patch) -> Patch:
+    """Return the same square, turned by quarters if its stroma clearly isn't below."""
+    turn = _turn_needed(RotatedGrid.of_patch(patch, SAMPLES, BORDER).sample(labels))
     return square(patch.x, patch.y, patch.side_px, patch.angle_deg + turn) if turn else patch
 
 
 def _turn_needed(around: Pixels) -> int | None:
     """Return the angle that puts the surface up, or None where the mask can't tell."""
-    below = _stroma_below(around)
+    below = _stroma_contrast(around)
     if abs(below) >= CLEAR_CONTRAST:
         return 0 if below > 0 else 180
-    on_the_right = _stroma_below(around.T)
+    on_the_right = _stroma_contrast(around.T)
     if abs(on_the_right) >= SIDEWAYS_CONTRAST:
         return 270 if on_the_right > 0 else 90
     return None
 
 
-def _doubts(around: Pixels) -> list[str]:
+def _band_flags(around: Pixels) -> list[str]:
     turn = _turn_needed(around)
     flags = [] if turn == 0 else [SURFACE_UNSURE if turn is None else SURFACE_NOT_UP]
     # One row beyond each side, so that a band which ends right on the side is not cut.
@@ -72,7 +76,7 @@ def _doubts(around: Pixels) -> list[str]:
     return flags
 
 
-def _stroma_below(around: Pixels) -> float:
+def _stroma_contrast(around: Pixels) -> float:
     """Return the share of stroma just below the patch's epithelium, less that just above it."""
     columns = np.ascontiguousarray(around[:, BORDER:-BORDER])
     own = (columns == EPITHELIUM).view(np.uint8)

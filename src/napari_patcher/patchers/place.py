@@ -6,16 +6,23 @@ from dataclasses import dataclass, replace
 
 from napari_patcher.geometry import Patch, describe_length
 from napari_patcher.masks.model import EPITHELIUM, Mask
-from napari_patcher.patchers import dynamic, edge, full_thickness, static
-from napari_patcher.patchers.bands import Bands, analyse, labels_of
+from napari_patcher.patchers.algorithms import dynamic, edge, static
+from napari_patcher.patchers.algorithms.full_thickness import placement as full_thickness
+from napari_patcher.patchers.assessment.measures import MEASURING, Gap, measure
+from napari_patcher.patchers.assessment.reasons import explain_by_run, explain_by_shape
+from napari_patcher.patchers.band.analysis import Bands, analyse, labels_of
+from napari_patcher.patchers.constraints.targets import fewest_patches, lines_to_patch
 from napari_patcher.patchers.facts import facts_of, turned_surface_up, with_mask_doubt
-from napari_patcher.patchers.measures import DOING, Gap, measure
-from napari_patcher.patchers.reasons import explain_by_run, explain_by_shape
 from napari_patcher.patchers.result import Facts, Layout
-from napari_patcher.patchers.rules import Rules, check_count, default_least_px, least_px, sizes_px
+from napari_patcher.patchers.rules import (
+    PlacementRules,
+    check_patch_count,
+    default_least_px,
+    least_px,
+    sizes_px,
+)
 from napari_patcher.patchers.settings import Algorithm, PatchSettings, check_positive
 from napari_patcher.patchers.suggest import suggest_patch
-from napari_patcher.patchers.targets import fewest_patches, lines_to_patch
 from napari_patcher.progress import Progress, each, part, silent
 
 __all__ = [
@@ -31,11 +38,15 @@ __all__ = [
 
 @dataclass(frozen=True, slots=True)
 class Patcher:
-    place: Callable[[Bands, Rules, Progress], list[Patch]]
+    """A patching algorithm, with its default tilt, margin and sizes."""
+
+    place: Callable[[Bands, PlacementRules, Progress], list[Patch]]
     """Returns the new patches, in any order."""
     tilt: str
     margin_percent: float
-    choose_sizes: Callable[[Bands, Rules], tuple[int, ...]] = lambda bands, rules: rules.sizes
+    choose_sizes: Callable[[Bands, PlacementRules], tuple[int, ...]] = lambda bands, rules: (
+        rules.sizes
+    )
 
 
 PATCHERS: dict[Algorithm, Patcher] = {
@@ -58,29 +69,29 @@ def place_patches(
     bands: Bands | None = None,
     progress: Progress = silent,
 ) -> Layout:
-    """Patch the included pieces, in order along the band.
+    """Return patches for the included pieces, in order along the band.
 
     The patches in `keep` stay as they are, and new ones go only where they leave room. `bands` is
     `analyse(mask, mpp)`, if the caller has it already.
     """
     started = time.perf_counter()
-    rules = _rules(settings, mpp, keep)
+    rules = _rules_for(settings, mpp, keep)
     bands = bands or analyse(mask, mpp, part(progress, 0, 0.2))
     new = []
     if lines_to_patch(bands, rules):
         patcher = PATCHERS[settings.algorithm]
         rules = replace(rules, sizes=patcher.choose_sizes(bands, rules))
-        check_count(fewest_patches(bands, rules))
+        check_patch_count(fewest_patches(bands, rules))
         new = patcher.place(bands, rules, part(progress, 0.2, 0.85))
     if rules.tilt != "none":
-        turning = each(new, part(progress, 0.85, 0.88), DOING)
+        turning = each(new, part(progress, 0.85, 0.88), MEASURING)
         new = [turned_surface_up(bands.labels, patch) for patch, _ in turning]
     patches = [*keep, *new]
-    ranks = bands.ranks(patches)
-    patches = [patches[index] for index in sorted(range(len(patches)), key=ranks.__getitem__)]
+    sort_keys = bands.sort_keys(patches)
+    patches = [patches[index] for index in sorted(range(len(patches)), key=sort_keys.__getitem__)]
     explain = explain_by_run(settings.algorithm, bands, rules, patches)
-    layout = _assessed(mask, patches, rules.least, explain, part(progress, 0.88, 1))
-    message = "" if patches else _why_none(mask, layout, rules)
+    layout = _assessed_layout(mask, patches, rules.least_px, explain, part(progress, 0.88, 1))
+    message = "" if patches else _why_no_patches(mask, layout, rules)
     return replace(layout, message=message, seconds=time.perf_counter() - started)
 
 
@@ -89,7 +100,9 @@ def assess(
 ) -> Layout:
     """Return the facts, measures and missed stretches of any patches, in the order given."""
     started, least = time.perf_counter(), default_least_px(mpp)
-    layout = _assessed(mask, patches, least, lambda gap: explain_by_shape(gap, least), progress)
+    layout = _assessed_layout(
+        mask, patches, least, lambda gap: explain_by_shape(gap, least), progress
+    )
     message = "" if patches else "There are no patches."
     return replace(layout, message=message, seconds=time.perf_counter() - started)
 
@@ -99,15 +112,15 @@ def describe_patch(mask: Mask, patch: Patch) -> Facts:
     return with_mask_doubt(facts_of(labels_of(mask), mask.box, patch), mask, patch)
 
 
-def _rules(settings: PatchSettings, mpp: float | None, keep: Sequence[Patch]) -> Rules:
+def _rules_for(settings: PatchSettings, mpp: float | None, keep: Sequence[Patch]) -> PlacementRules:
     if mpp is not None:
         check_positive("mpp", mpp)
     patcher = PATCHERS[settings.algorithm]
     margin = patcher.margin_percent if settings.margin_percent is None else settings.margin_percent
-    return Rules(
+    return PlacementRules(
         tilt=patcher.tilt if settings.tilt == "default" else settings.tilt,
         sizes=sizes_px(settings, mpp),
-        least=least_px(settings, mpp),
+        least_px=least_px(settings, mpp),
         margin=margin / 100,
         overlap=settings.overlap_percent / 100,
         mpp=mpp,
@@ -115,7 +128,7 @@ def _rules(settings: PatchSettings, mpp: float | None, keep: Sequence[Patch]) ->
     )
 
 
-def _assessed(
+def _assessed_layout(
     mask: Mask,
     patches: Sequence[Patch],
     least: int,
@@ -123,17 +136,17 @@ def _assessed(
     progress: Progress,
 ) -> Layout:
     labels = labels_of(mask)
-    describing = each(patches, part(progress, 0, 0.4), DOING)
+    describing = each(patches, part(progress, 0, 0.4), MEASURING)
     facts = tuple(with_mask_doubt(facts_of(labels, mask.box, p), mask, p) for p, _ in describing)
     measures, missed = measure(labels, patches, least, explain, part(progress, 0.4, 1))
     return Layout(tuple(patches), facts, measures, missed)
 
 
-def _why_none(mask: Mask, layout: Layout, rules: Rules) -> str:
+def _why_no_patches(mask: Mask, layout: Layout, rules: PlacementRules) -> str:
     if mask.pieces and not mask.included:
         return "Every piece of tissue is left out."
     if not any((piece.labels == EPITHELIUM).any() for piece in mask.included):
         return "The mask has no epithelium."
     if layout.missed:
         return f"No patch fits the epithelium: {layout.missed[0].reason}."
-    return f"The epithelium is all specks, far under {describe_length(rules.least, rules.mpp)}."
+    return f"The epithelium is all specks, far under {describe_length(rules.least_px, rules.mpp)}."

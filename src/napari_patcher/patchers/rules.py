@@ -17,14 +17,14 @@ MOST_PATCHES = 20_000
 
 
 @dataclass(frozen=True, slots=True)
-class Rules:
-    """Lengths are in slide pixels, and shares run from 0 to 1."""
+class PlacementRules:
+    """A run's `PatchSettings` in slide pixels, with shares from 0 to 1 and no defaults left."""
 
     tilt: str
     """A key of `tilts.TILTS`."""
     sizes: tuple[int, ...]
-    """The sides allowed, rising. With none, any side from `least` up is."""
-    least: int
+    """The sides allowed, rising. With none, any side from `least_px` up is."""
+    least_px: int
     margin: float
     overlap: float
     mpp: float | None = None
@@ -32,11 +32,11 @@ class Rules:
     """Patches that are there already, and stay."""
 
     @property
-    def smallest(self) -> int:
-        return self.sizes[0] if self.sizes else self.least
+    def smallest_px(self) -> int:
+        return self.sizes[0] if self.sizes else self.least_px
 
     @property
-    def largest(self) -> int:
+    def largest_px(self) -> int:
         return self.sizes[-1] if self.sizes else LARGEST_SIDE_PX
 
     def with_margin(self, thickness: ArrayLike) -> Points:
@@ -45,7 +45,7 @@ class Rules:
     def side_for(self, length: ArrayLike) -> Points:
         """Return the smallest side allowed that reaches `length`, or else the largest."""
         if not self.sizes:
-            return np.clip(np.ceil(length), self.least, LARGEST_SIDE_PX)
+            return np.clip(np.ceil(length), self.least_px, LARGEST_SIDE_PX)
         return np.array(self.sizes, float).take(np.searchsorted(self.sizes, length), mode="clip")
 
 
@@ -72,7 +72,7 @@ def sizes_px(settings: PatchSettings, mpp: float | None) -> tuple[int, ...]:
     return tuple(sorted(sizes))
 
 
-def check_count(count: float) -> None:
+def check_patch_count(count: float) -> None:
     if count > MOST_PATCHES:
         raise SettingError(
             f"this mask needs more than the limit of {MOST_PATCHES:,} patches a slide: "

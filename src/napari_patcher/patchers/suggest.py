@@ -4,42 +4,45 @@ import numpy as np
 
 from napari_patcher.geometry import Box, Grid, Patch, Pixels, Points
 from napari_patcher.masks.model import EPITHELIUM, Mask, Piece
-from napari_patcher.patchers.bands import analyse, labels_of
-from napari_patcher.patchers.dynamic import grow
+from napari_patcher.patchers.algorithms.dynamic import spanning_square
+from napari_patcher.patchers.band.analysis import analyse, labels_of
+from napari_patcher.patchers.band.cross_section import CrossSection
 from napari_patcher.patchers.facts import turned_surface_up
-from napari_patcher.patchers.rules import Rules, default_least_px
+from napari_patcher.patchers.rules import PlacementRules, default_least_px
 from napari_patcher.patchers.settings import LARGEST_SIDE_PX
-from napari_patcher.patchers.squares import LEAST_ON_SLIDE, length_of, share_on_slide, square
-from napari_patcher.patchers.walk import Crossing
+from napari_patcher.patchers.squares.shapes import LEAST_ON_SLIDE, share_on_slide, square
+from napari_patcher.patchers.squares.vectors import length_of
 
-CELLS = 256
+VIEW_SIDE = 256
 ZOOMS = (1, 2, 4, 8, 16, 32)
 """The view around the click widens until the band in it is thin enough to be seen whole."""
-THICKEST_CELLS = CELLS / 5
+THICKEST_IN_VIEW = VIEW_SIDE / 5
 MARGIN = 0.08
-PLAIN_SIDES = 4
+FALLBACK_SIDE_FACTOR = 4
 """Away from any band, the side is this many times the least size."""
 
 
 def suggest_patch(mask: Mask, x: float, y: float, mpp: float | None = None) -> Patch:
     """Return a surface-up square across the band at `x`, `y`, or an upright one if none is."""
     least = default_least_px(mpp)
-    rules = Rules("band", (), least, MARGIN, 0)
+    rules = PlacementRules("band", (), least, MARGIN, 0)
     x, y = min(max(x, 0), mask.width - 1), min(max(y, 0), mask.height - 1)
     for zoom in ZOOMS:
         grid = _view_around(mask, x, y, mask.step * zoom)
         labels = mask.render(grid)
-        crossing = _crossing_near(labels, grid, np.array([x - grid.x, y - grid.y]), mpp, least)
-        if crossing is None:
+        cross_section = _cross_section_near(
+            labels, grid, np.array([x - grid.x, y - grid.y]), mpp, least
+        )
+        if cross_section is None:
             if (labels == EPITHELIUM).mean() < 0.2:
                 break
-        elif crossing.thickness < THICKEST_CELLS * grid.step or zoom == ZOOMS[-1]:
-            local = grow(crossing, rules)
+        elif cross_section.thickness < THICKEST_IN_VIEW * grid.step or zoom == ZOOMS[-1]:
+            local = spanning_square(cross_section, rules)
             patch = square(local.x + grid.x, local.y + grid.y, local.side_px, local.angle_deg)
             if share_on_slide(patch, mask.box) >= LEAST_ON_SLIDE:
                 return turned_surface_up(labels_of(mask), patch)
             break
-    side = max(least, min(PLAIN_SIDES * least, mask.width, mask.height, LARGEST_SIDE_PX))
+    side = max(least, min(FALLBACK_SIDE_FACTOR * least, mask.width, mask.height, LARGEST_SIDE_PX))
     x, y = (
         min(max(at, side / 2), end - side / 2) for at, end in ((x, mask.width), (y, mask.height))
     )
@@ -47,15 +50,17 @@ def suggest_patch(mask: Mask, x: float, y: float, mpp: float | None = None) -> P
 
 
 def _view_around(mask: Mask, x: float, y: float, step: int) -> Grid:
-    half = CELLS * step / 2
-    right, bottom = min(x + half, mask.width), min(y + half, mask.height)
-    return Grid.over(Box(max(x - half, 0), max(y - half, 0), right, bottom), step)
+    half = VIEW_SIDE * step / 2
+    return Grid.over(Box(x, y, x, y).grown(half).clipped(mask.box), step)
 
 
-def _crossing_near(
+def _cross_section_near(
     labels: Pixels, grid: Grid, click: Points, mpp: float | None, least: int
-) -> Crossing | None:
-    """Analyse the view as a small slide of its own, whose edges are then no edges of the band."""
+) -> CrossSection | None:
+    """Return the band's cross-section at the click, or None if no band is near.
+
+    The view is analysed as a small slide of its own, so that its edges are no edges of the band.
+    """
     own = Grid(0, 0, grid.columns, grid.rows, grid.step)
     piece = Piece(1, own, np.ones(own.shape, bool), labels, np.zeros_like(labels))
     bands = analyse(Mask(round(own.box.width), round(own.box.height), int(own.step), [piece]), mpp)
@@ -64,8 +69,9 @@ def _crossing_near(
         distances = length_of(line.centres - click)
         station = int(distances.argmin())
         beyond = min(
-            distances[station] - line.thickness[station] / 2, length_of(line.edge - click).min()
+            distances[station] - line.thickness[station] / 2,
+            length_of(line.edge_points - click).min(),
         )
         if beyond < min(nearest, max(least, line.thickness[station] / 2)):
-            nearest, found = beyond, Crossing.at(line, station, line.up[station])
+            nearest, found = beyond, CrossSection.at(line, station, line.up[station])
     return found

@@ -1,105 +1,63 @@
-"""What the study's three patchers have in common: a walk along the band, square after square."""
+"""Greedy placement along the band, which Dynamic width, Edge following and Static width share."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
 
 import numpy as np
 
 from napari_patcher.geometry import Patch, Points
-from napari_patcher.patchers.bands import Bands
-from napari_patcher.patchers.line import STATIONS_PER_THICKNESS, Line
-from napari_patcher.patchers.pile import Pile
-from napari_patcher.patchers.rules import Rules
-from napari_patcher.patchers.skeleton import Indices, distances_along
-from napari_patcher.patchers.squares import (
-    LEAST_ON_SLIDE,
-    angle_of,
-    share_on_slide,
-    square,
-    to_the_right,
-)
-from napari_patcher.patchers.targets import DOING, left_open, lines_to_patch
-from napari_patcher.patchers.tilts import TILTS
+from napari_patcher.patchers.band.analysis import Bands
+from napari_patcher.patchers.band.centre_line import CentreLine
+from napari_patcher.patchers.band.cross_section import CrossSection
+from napari_patcher.patchers.band.tilts import TILTS
+from napari_patcher.patchers.constraints.overlap_limit import OverlapLimit
+from napari_patcher.patchers.constraints.targets import PLACING, lines_to_patch, uncovered_stations
+from napari_patcher.patchers.rules import PlacementRules
+from napari_patcher.patchers.squares.shapes import LEAST_ON_SLIDE, share_on_slide, square
+from napari_patcher.patchers.squares.vectors import Indices, distances_along, to_the_right
 from napari_patcher.progress import Progress, each
 
-NEIGHBOURS = 3 * STATIONS_PER_THICKNESS // 2
-"""The stations on each side whose edges a square must span."""
 FINEST_STRIDE = 0.05
 """The walk tries no two places closer than this share of the side."""
-TUCK = 0.05
+RESUME_OVERLAP = 0.05
 """The walk resumes where a square would reach this share of its side under the last one."""
-LEAST_END = 0.3
+LEAST_END_SHARE = 0.3
 """What is left at a band's end gets a square if it is this share of a side long."""
 
 
-@dataclass(frozen=True, slots=True)
-class Crossing:
-    """The band around one station, as a square that faces `up` would see it."""
-
-    centre: Points
-    up: Points
-    thickness: float
-    widths: Points
-    """Rising sides of a square, at each of which one more point of the edge comes into it."""
-    highest: Points
-    lowest: Points
-    """How far the edge reaches up and down, within each of `widths`."""
-
-    @classmethod
-    def at(cls, line: Line, station: int, up: Points, shift: Points | float = 0) -> "Crossing":
-        centre, thickness = line.centres[station] + shift, float(line.thickness[station])
-        offsets = line.edge_between(station - NEIGHBOURS, station + NEIGHBOURS) - centre
-        widths = np.append([0, 0], 2 * abs(offsets @ to_the_right(up)))
-        heights = np.append([thickness / 2, -thickness / 2], offsets @ up)
-        order = np.argsort(widths, kind="stable")
-        heights = heights[order]
-        highest, lowest = np.maximum.accumulate(heights), np.minimum.accumulate(heights)
-        return cls(centre, up, thickness, widths[order], highest, lowest)
-
-    def height(self, side: float | Points) -> Points:
-        """Return the height of the band's part in a square of `side`."""
-        last = np.searchsorted(self.widths, side, "right") - 1
-        return self.highest[last] - self.lowest[last]
-
-    def square(self, side: float) -> Patch:
-        """Return the square of `side` that has the band in its middle."""
-        last = np.searchsorted(self.widths, side, "right") - 1
-        # The station's own cross-section stays inside, even where the rest cannot.
-        room = max(0.0, (side - self.thickness) / 2)
-        shift = min(max((self.highest[last] + self.lowest[last]) / 2, -room), room)
-        x, y = self.centre + shift * self.up
-        return square(x, y, side, float(angle_of(self.up)))
+Proposer = Callable[[CrossSection], Patch | None]
 
 
-Proposal = Callable[[Crossing], Patch | None]
+def walk(bands: Bands, rules: PlacementRules, propose: Proposer, progress: Progress) -> list[Patch]:
+    """Return the squares, proposed station by station, that the overlap limit allows."""
+    limit, is_uncovered = OverlapLimit(bands, rules), uncovered_stations(bands, rules)
 
-
-def walk(bands: Bands, rules: Rules, propose: Proposal, progress: Progress) -> list[Patch]:
-    """Offer a square at each station, and keep those that the overlap limit allows."""
-    pile, is_open = Pile(bands, rules), left_open(bands, rules)
-
-    def offer(crossing: Crossing) -> Patch | None:
-        patch = propose(crossing)
+    def try_square(cross_section: CrossSection) -> Patch | None:
+        patch = propose(cross_section)
         if patch is None:
             return None
         if rules.tilt == "none":
             patch = square(patch.x, patch.y, patch.side_px, 0)
-        fits = share_on_slide(patch, bands.slide) >= LEAST_ON_SLIDE and pile.offer(patch)
+        fits = share_on_slide(patch, bands.slide) >= LEAST_ON_SLIDE and limit.try_add(patch)
         return patch if fits else None
 
-    for line, step in each(lines_to_patch(bands, rules), progress, DOING):
+    for line, step in each(lines_to_patch(bands, rules), progress, PLACING):
         # An untilted square is sized across the band, which may run at any angle through it.
         ups = line.up if rules.tilt == "none" else TILTS[rules.tilt](bands, line)
         sides = rules.side_for(rules.with_margin(line.thickness))
-        stations = np.flatnonzero(is_open[line])
-        reached = _walk_line(line, stations, ups, sides, offer, step)
+        stations = np.flatnonzero(is_uncovered[line])
+        reached = _walk_line(line, stations, ups, sides, try_square, step)
         if len(line) > 1 and not line.closed:
-            _finish_line(line, ups[-1], sides[-1], reached, offer)
-    return pile.new
+            _finish_line(line, ups[-1], sides[-1], reached, try_square)
+    return limit.new
 
 
 def _walk_line(
-    line: Line, stations: Indices, ups: Points, sides: Points, offer: Proposal, progress: Progress
+    line: CentreLine,
+    stations: Indices,
+    ups: Points,
+    sides: Points,
+    try_square: Proposer,
+    progress: Progress,
 ) -> float:
     """Return how far the squares reach past the last station. `sides` are the least possible."""
     along = distances_along(line.centres)
@@ -109,21 +67,26 @@ def _walk_line(
     tried = reached = -np.inf
     for station in stations[stations >= first].tolist():
         at, side = along[station], sides[station]
-        if at < tried + FINEST_STRIDE * side or at - side / 2 < reached - TUCK * side:
+        if at < tried + FINEST_STRIDE * side or at - side / 2 < reached - RESUME_OVERLAP * side:
             continue
-        progress(station / len(line), DOING)
+        progress(station / len(line), PLACING)
         tried = at
-        if patch := offer(Crossing.at(line, station, ups[station])):
+        if patch := try_square(CrossSection.at(line, station, ups[station])):
             reached = at + patch.side_px / 2
     return reached - along[-1]
 
 
-def _finish_line(line: Line, up: Points, side: float, reached: float, offer: Proposal) -> None:
+def _finish_line(
+    line: CentreLine, up: Points, side: float, reached: float, try_square: Proposer
+) -> None:
     """Try a square past the last station, since the centre line stops short of the band's end."""
     right, last = to_the_right(up), len(line) - 1
     onwards = right if right @ (line.centres[last] - line.centres[last - 1]) > 0 else -right
     end = ((line.edge_between(last - 2, last) - line.centres[last]) @ onwards).max(initial=0)
-    nearest, farthest = max(0, reached + side * (0.5 - TUCK)), end + side * (0.5 - LEAST_END)
+    nearest, farthest = (
+        max(0, reached + side * (0.5 - RESUME_OVERLAP)),
+        end + side * (0.5 - LEAST_END_SHARE),
+    )
     for beyond in np.arange(nearest, farthest, 2 * FINEST_STRIDE * side):
-        if offer(Crossing.at(line, last, up, beyond * onwards)):
+        if try_square(CrossSection.at(line, last, up, beyond * onwards)):
             return

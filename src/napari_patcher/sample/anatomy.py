@@ -39,7 +39,7 @@ class Strip:
         height = np.clip(np.asarray(height, float), CUT_EDGE, SURFACE)
         return base + np.abs(height) * (np.where(height > 0, surface, cut_edge) - base)
 
-    def heading(self, along: np.ndarray, height: np.ndarray) -> np.ndarray:
+    def direction(self, along: np.ndarray, height: np.ndarray) -> np.ndarray:
         """Return the direction of the tissue's layers, in radians."""
         return np.angle(self.at(along + 8, height) - self.at(along - 8, height))
 
@@ -54,6 +54,7 @@ class Strip:
         return np.concatenate([self.at(along, high), self.at(along[::-1], low)])
 
     def landmarks(self) -> np.ndarray:
+        """Return places, as x + iy, that are the same tissue in every section."""
         along = np.linspace(0.06, 0.94, 15)[:, None] * self.length
         return self.at(along, [-0.7, -0.3, 0.0, 0.8]).ravel()
 
@@ -62,11 +63,11 @@ def as_points(places: np.ndarray) -> Points:
     return np.stack([places.real, places.imag], -1)
 
 
-def grow_strips(random: Generator) -> list[Strip]:
+def generate_strips(random: Generator) -> list[Strip]:
     """Return a long piece with its surface up, and a short one that lies upside down."""
     return [
-        _strip(random, length=2150, depth=270, centre=1190 + 430j, turn=-0.04),
-        _strip(random, length=1250, depth=210, centre=1520 + 1140j, turn=np.pi - 0.1),
+        _strip(random, length=2150, depth=270, centre=1190 + 430j, angle=-0.04),
+        _strip(random, length=1250, depth=210, centre=1520 + 1140j, angle=np.pi - 0.1),
     ]
 
 
@@ -74,46 +75,48 @@ def next_section(strip: Strip, random: Generator) -> Strip:
     """Return `strip` as the knife's next cut lands on its slide: shifted, turned and warped."""
     centre = (strip.base.mean() + strip.cut_edge.mean()) / 2
     # A long piece has less room to turn in.
-    turn = np.exp(1j * random.choice([-1, 1]) * random.uniform(70, 130) / strip.length)
+    rotation = np.exp(1j * random.choice([-1, 1]) * random.uniform(70, 130) / strip.length)
     shift = random.uniform(-90, 90) + 1j * random.uniform(-25, 25)
     phases = random.uniform(0, 2 * np.pi, 2)
 
     def moved(line: np.ndarray) -> np.ndarray:
         warp = 9 * np.sin(line.imag / 130 + phases[0]) + 12j * np.sin(line.real / 190 + phases[1])
-        return centre + shift + (line + warp - centre) * turn
+        return centre + shift + (line + warp - centre) * rotation
 
     return replace(
         strip, surface=moved(strip.surface), base=moved(strip.base), cut_edge=moved(strip.cut_edge)
     )
 
 
-def waves(random: Generator, along: np.ndarray, *wavelengths: float) -> np.ndarray:
+def smooth_noise(random: Generator, along: np.ndarray, *wavelengths: float) -> np.ndarray:
     """Return a smooth, irregular wave between -1 and 1."""
     lengths = np.array(wavelengths) * random.uniform(0.85, 1.2, len(wavelengths))
     phases = random.uniform(0, 2 * np.pi, len(wavelengths))
     return np.sin(2 * np.pi * along[..., None] / lengths + phases).mean(-1)
 
 
-def _strip(random: Generator, length: int, depth: float, centre: complex, turn: float) -> Strip:
+def _strip(random: Generator, length: int, depth: float, centre: complex, angle: float) -> Strip:
     along = np.arange(length + 1.0)
     across = 2 * along / length - 1
     arch = random.uniform(0.1, 0.25) * across
     spine = np.cumsum(np.exp(1j * arch))
     # The ends curl under, as a biopsy's do.
-    winding = arch + 0.7 * waves(random, along, 640) + 0.5 * across**9
-    base = np.cumsum(np.exp(1j * (winding + 0.3 * waves(random, along, 310, 170))))
+    winding = arch + 0.7 * smooth_noise(random, along, 640) + 0.5 * across**9
+    base = np.cumsum(np.exp(1j * (winding + 0.3 * smooth_noise(random, along, 310, 170))))
     spine = base[0] + spine * (base[-1] - base[0]) / spine[-1]
 
-    swell = (1 + waves(random, along, 1150)) / 2 * (0.85 + 0.15 * waves(random, along, 380))
-    thickness = (THINNEST + (THICKEST - THINNEST) * swell) * (1 - 0.5 * across**60)
-    thickness += 2 * waves(random, along, 70, 31, 17)
+    slow, fast = smooth_noise(random, along, 1150), smooth_noise(random, along, 380)
+    thickness_share = (1 + slow) / 2 * (0.85 + 0.15 * fast)
+    thickness = (THINNEST + (THICKEST - THINNEST) * thickness_share) * (1 - 0.5 * across**60)
+    thickness += 2 * smooth_noise(random, along, 70, 31, 17)
     surface = base - 1j * np.exp(1j * winding) * thickness
 
     taper = (1 - across**4) ** 0.6
-    ragged = 1 + 0.16 * waves(random, along, 700, 260) + 0.06 * waves(random, along, 90, 47, 23)
+    slow, fast = smooth_noise(random, along, 700, 260), smooth_noise(random, along, 90, 47, 23)
+    ragged = 1 + 0.16 * slow + 0.06 * fast
     # The cut edge follows the folds a little, so that the stroma is nowhere pinched off.
     cut_edge = 0.65 * spine + 0.35 * base + 1j * np.exp(1j * arch) * (8 + depth * taper * ragged)
 
-    level = np.exp(1j * (turn - np.angle(base[-1] - base[0])))
+    level = np.exp(1j * (angle - np.angle(base[-1] - base[0])))
     middle = (surface.mean() + cut_edge.mean()) / 2
     return Strip(*(centre + (line - middle) * level for line in (surface, base, cut_edge)))

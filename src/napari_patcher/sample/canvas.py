@@ -60,14 +60,17 @@ PALETTES = {
 }
 
 
-def fill(image: Pixels, mpp: float, outline: np.ndarray, value: int | Colour) -> None:
+def fill_outline(image: Pixels, mpp: float, outline: np.ndarray, value: int | Colour) -> None:
+    """Fill one outline, given in micrometres, in an image at `mpp`."""
     cv2.fillPoly(image, [_vertices(outline, mpp)], value, shift=_SUBPIXEL_BITS)
 
 
-def ovals(centres: np.ndarray, long: ArrayLike, short: ArrayLike, turn: ArrayLike) -> np.ndarray:
-    """Return outlines of ellipses, from their half axes and their turn in radians."""
-    long, short, turn = (np.asarray(value, float)[..., None] for value in (long, short, turn))
-    return centres[:, None] + (long * _CIRCLE.real + 1j * short * _CIRCLE.imag) * np.exp(1j * turn)
+def ellipses(
+    centres: np.ndarray, long: ArrayLike, short: ArrayLike, angle: ArrayLike
+) -> np.ndarray:
+    """Return outlines of ellipses, from their half axes and their angle in radians."""
+    long, short, angle = (np.asarray(value, float)[..., None] for value in (long, short, angle))
+    return centres[:, None] + (long * _CIRCLE.real + 1j * short * _CIRCLE.imag) * np.exp(1j * angle)
 
 
 @dataclass(frozen=True)
@@ -86,18 +89,18 @@ class Canvas:
         for vertices, shade in zip(_vertices(outlines, self.mpp), shades.tolist(), strict=True):
             cv2.fillPoly(self.pixels, [vertices], shade, shift=_SUBPIXEL_BITS)
 
-    def nuclei(
+    def paint_nuclei(
         self,
         centres: np.ndarray,
         long: ArrayLike,
         short: ArrayLike,
-        turn: ArrayLike,
+        angle: ArrayLike,
         colour: Colour,
         strength: ArrayLike = 1.0,
     ) -> None:
         """Paint nuclei of uneven outline, with a dark rim, paler chromatin and a nucleolus."""
         count, middle = len(centres), centres[:, None]
-        spokes = ovals(centres, long, short, turn) - middle
+        spokes = ellipses(centres, long, short, angle) - middle
         spokes *= self.random.normal(1, 0.1, (count, 1)) * self.random.normal(1, 0.04, spokes.shape)
         strength = self.random.uniform(0.8, 1.15, count) * np.asarray(strength)
         self.paint(middle + spokes, colour, strength)

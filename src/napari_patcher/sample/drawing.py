@@ -10,7 +10,7 @@ from napari_patcher.errors import SettingError
 from napari_patcher.geometry import Pixels, Points
 from napari_patcher.masks.model import EPITHELIUM, STROMA
 from napari_patcher.sample import anatomy
-from napari_patcher.sample.canvas import GLASS_COLOUR, PALETTES, Canvas, fill
+from napari_patcher.sample.canvas import GLASS_COLOUR, PALETTES, Canvas, fill_outline
 from napari_patcher.sample.epithelium import paint_epithelium
 from napari_patcher.sample.stroma import paint_stroma
 
@@ -25,7 +25,7 @@ _BLUR_UM = 0.38
 
 @dataclass(frozen=True, eq=False)
 class Sample:
-    """A generated section."""
+    """A generated section, with its true labels and landmarks."""
 
     pixels: Pixels
     labels: Pixels
@@ -38,34 +38,34 @@ class Sample:
 def draw_sample(
     stain: str = "H&E", *, seed: int = 0, mpp: float = 0.5, grade: float = DEFAULT_GRADE
 ) -> Sample:
-    """Draw two pieces of conjunctiva, on a slide of 2.5 × 1.5 mm.
+    """Return a section with two pieces of conjunctiva, on a slide of 2.5 × 1.5 mm.
 
     `seed` chooses the tissue, which is the same at any `mpp`. Atypical melanocytes climb through
     the share `grade` of the epithelium: at 0 there are none, and at 1 they reach the surface.
     """
     _check(stain, mpp, grade)
     section = STAINS.index(stain)
-    strips = anatomy.grow_strips(default_rng([seed, 0]))
+    strips = anatomy.generate_strips(default_rng([seed, 0]))
     if section:
-        knife = default_rng([seed, 1, section])
-        strips = [anatomy.next_section(strip, knife) for strip in strips]
+        section_random = default_rng([seed, 1, section])
+        strips = [anatomy.next_section(strip, section_random) for strip in strips]
 
     width, height = (round(length / mpp) for length in anatomy.SLIDE_UM)
-    finer = int(np.ceil(mpp / _COARSEST_PAINTING_MPP))
-    glass = np.tile(np.array(GLASS_COLOUR, np.uint8), (1, width * finer, 1))
-    pixels = np.repeat(glass, height * finer, axis=0)
-    canvas = Canvas(pixels, mpp / finer, PALETTES[stain], default_rng([seed, 2, section]))
+    oversampling = int(np.ceil(mpp / _COARSEST_PAINTING_MPP))
+    glass = np.tile(np.array(GLASS_COLOUR, np.uint8), (1, width * oversampling, 1))
+    pixels = np.repeat(glass, height * oversampling, axis=0)
+    canvas = Canvas(pixels, mpp / oversampling, PALETTES[stain], default_rng([seed, 2, section]))
     labels = np.zeros((height, width), np.uint8)
-    shared = default_rng([seed, 3])
+    case_random = default_rng([seed, 3])
     for strip in strips:
-        paint_stroma(canvas, strip, shared)
-        paint_epithelium(canvas, strip, shared, grade)
-        fill(labels, mpp, strip.outline(anatomy.CUT_EDGE, anatomy.BASE), STROMA)
-        fill(labels, mpp, strip.outline(anatomy.BASE, anatomy.SURFACE), EPITHELIUM)
+        paint_stroma(canvas, strip, case_random)
+        paint_epithelium(canvas, strip, case_random, grade)
+        fill_outline(labels, mpp, strip.outline(anatomy.CUT_EDGE, anatomy.BASE), STROMA)
+        fill_outline(labels, mpp, strip.outline(anatomy.BASE, anatomy.SURFACE), EPITHELIUM)
 
-    if finer > 1:
+    if oversampling > 1:
         pixels = cv2.resize(pixels, (width, height), interpolation=cv2.INTER_AREA)
-    _photograph(pixels, mpp, default_rng([seed, 4, section]))
+    _add_grain_blur_and_noise(pixels, mpp, default_rng([seed, 4, section]))
     landmarks = np.concatenate([strip.landmarks() for strip in strips])
     return Sample(pixels, labels, mpp, anatomy.as_points(landmarks) / mpp)
 
@@ -79,8 +79,8 @@ def _check(stain: str, mpp: float, grade: float) -> None:
         raise SettingError("the sample's grade must be between 0 and 1")
 
 
-def _photograph(pixels: Pixels, mpp: float, random: Generator) -> None:
-    """Give the flat paint a dye's grain, a lens's softness and a camera's noise, in place."""
+def _add_grain_blur_and_noise(pixels: Pixels, mpp: float, random: Generator) -> None:
+    """Add a dye's grain, a camera's noise and a lens's blur to the flat colours, in place."""
     side = _GRAIN_TILE
 
     def noise(size_um: float) -> np.ndarray:

@@ -149,10 +149,8 @@ def align_pieces(
     )
     if not (fixed_pieces and moving_pieces):
         return Alignment(())
-    fixed_piece, moving_piece = (
-        nearest_piece(fixed_pieces, np.array(fixed_point)),
-        nearest_piece(moving_pieces, np.array(moving_point)),
-    )
+    fixed_piece = nearest_piece(fixed_pieces, np.array(fixed_point))
+    moving_piece = nearest_piece(moving_pieces, np.array(moving_point))
     scale = known_scale(fixed, moving)
     match = match_pieces(
         SimilaritySearch(), fixed_piece, moving_piece, scale, NO_HINTS, part(progress, 0.3, 0.6)

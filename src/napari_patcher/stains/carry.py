@@ -12,7 +12,8 @@ from napari_patcher.patchers.facts import BAND_CUT, NO_EPITHELIUM, SURFACE_NOT_U
 from napari_patcher.patchers.place import describe_patch, suggest_patch
 from napari_patcher.patchers.result import Facts
 from napari_patcher.patchers.settings import LARGEST_SIDE_PX
-from napari_patcher.patchers.squares import angle_of, square
+from napari_patcher.patchers.squares.shapes import square
+from napari_patcher.patchers.squares.vectors import angle_of
 from napari_patcher.progress import Progress, each, part, silent
 from napari_patcher.segmentation.segmenter import Segmenter
 from napari_patcher.slides.base import Slide
@@ -127,10 +128,10 @@ def _fit_to_tissue(piece: Piece, carried: Pixels) -> None:
     if not piece.included or not (known & tissue).any():
         return
     # Glass is often painted generously, far beyond the debris that was meant.
-    solid = known & (carried != _ERASED)
-    distance = distance_to(solid)
+    filled = known & (carried != _ERASED)
+    distance = distance_to(filled)
     reach = RIM_SHARE * max(piece.grid.shape)
-    labels = np.where(tissue & (distance <= reach), carried.take(nearest_in(solid)), piece.labels)
+    labels = np.where(tissue & (distance <= reach), carried.take(nearest_in(filled)), piece.labels)
     labels[(carried == _ERASED) & (distance > reach / 10)] = GLASS
     piece.labels = piece.respecting_strokes(labels)
 

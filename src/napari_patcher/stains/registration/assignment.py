@@ -72,12 +72,10 @@ def pair_pieces(
         share = part(progress, start, end)
         chosen = [(m, False) for m in _hinted_matches(search, fixed, moving, scale, hints, share)]
         if not chosen:
-            chosen = _assigned_matches(
-                _coarse_matches(search, fixed, moving, scale, part(share, 0, 0.5))
-            )
-            if not pairs and _total_evidence([match for match, _ in chosen]) < _chance_evidence(
-                fixed, moving
-            ):
+            tried = _coarse_matches(search, fixed, moving, scale, part(share, 0, 0.5))
+            chosen = _assigned_matches(tried)
+            evidence = _total_evidence([match for match, _ in chosen])
+            if not pairs and evidence < _chance_evidence(fixed, moving):
                 break
         if not chosen:
             break
@@ -99,10 +97,8 @@ def match_pieces(
 ) -> CoarseMatch:
     """Return the match of two pieces said to belong together, even against their scales."""
     candidates = search.candidates(fixed, moving, scale, hints, CANDIDATES)
-    starts = [
-        c.similarity
-        for c in candidates or search.candidates(fixed, moving, None, hints, CANDIDATES)
-    ]
+    candidates = candidates or search.candidates(fixed, moving, None, hints, CANDIDATES)
+    starts = [candidate.similarity for candidate in candidates]
     if len(hints) and np.ptp(hints, axis=0).max(1).min() > 0.1 * min(fixed.radius, moving.radius):
         starts += [
             SimilarityTransform.estimate(hints[:, 0], hints[:, 1], mirrored)
@@ -121,12 +117,10 @@ def _hinted_matches(
 ) -> Iterator[CoarseMatch]:
     groups: dict[tuple[PieceImage, PieceImage], list[Points]] = {}
     for hint in hints:
-        groups.setdefault(
-            (nearest_piece(fixed, hint[0]), nearest_piece(moving, hint[1])), []
-        ).append(hint)
-    for (pieces, own), share in each(
-        list(groups.items()), part(progress, 0, 0.5), "Following points"
-    ):
+        pieces = nearest_piece(fixed, hint[0]), nearest_piece(moving, hint[1])
+        groups.setdefault(pieces, []).append(hint)
+    following = each(list(groups.items()), part(progress, 0, 0.5), "Following points")
+    for (pieces, own), share in following:
         yield match_pieces(search, *pieces, scale, np.array(own), share)
 
 
@@ -175,19 +169,13 @@ def _likely_matches(
             for other, _ in each(moving, part(share, 0, 0.4), "Pairing the pieces")
             if (candidates := search.candidates(piece, other, scale, NO_HINTS, CANDIDATES))
         ]
-        options.sort(key=lambda option: -option[0][0].score)
-        for (candidates, other), own in each(
-            options[:MOST_PARTNERS], part(share, 0.4, 1), "Pairing"
-        ):
+        options = sorted(options, key=lambda option: -option[0][0].score)[:MOST_PARTNERS]
+        for (candidates, other), own in each(options, part(share, 0.4, 1), "Pairing"):
             likeliest = options[0][0]
             known = tried and tried.fixed is piece and tried.moving is other
             if not known and candidates[0].score >= RUNNER_UP_SCORE_SHARE * likeliest[0].score:
-                starts = [
-                    c.similarity
-                    for c in candidates[
-                        : CANDIDATES if candidates is likeliest else RUNNER_UP_CANDIDATES
-                    ]
-                ]
+                count = CANDIDATES if candidates is likeliest else RUNNER_UP_CANDIDATES
+                starts = [candidate.similarity for candidate in candidates[:count]]
                 matches.append(register_coarsely(piece, other, starts, NO_HINTS, own))
     return matches
 
@@ -207,10 +195,8 @@ def _assigned_matches(matches: list[CoarseMatch]) -> list[tuple[CoarseMatch, boo
         # The two halves of a broken piece don't compete.
         others = [m for m in matches if m is not match and (m in best or m.overlap > WHOLE_OVERLAP)]
         second = _best_assignment(others)
-        return (
-            not set(second) <= set(best)
-            and _total_evidence(second) > _total_evidence(best) - UNSURE_MARGIN
-        )
+        nearly_as_good = _total_evidence(second) > _total_evidence(best) - UNSURE_MARGIN
+        return nearly_as_good and not set(second) <= set(best)
 
     return [(match, unsure(match)) for match in best]
 
@@ -246,10 +232,7 @@ def _unpaired_parts(pieces: list[PieceImage], matches: list[CoarseMatch]) -> lis
 
 
 def _covered_region(piece: PieceImage, match: CoarseMatch) -> Region:
-    is_fixed = piece is match.fixed
-    other, transform = (
-        (match.moving, match.transform) if is_fixed else (match.fixed, match.transform.inverse)
-    )
-    return (
-        other.sample(coordinate_map(piece.grid, 16, transform), other.grid.step)[..., TISSUE] > 0.5
-    )
+    other = match.moving if piece is match.fixed else match.fixed
+    transform = match.transform if piece is match.fixed else match.transform.inverse
+    opposite = other.sample(coordinate_map(piece.grid, 16, transform), other.grid.step)
+    return opposite[..., TISSUE] > 0.5

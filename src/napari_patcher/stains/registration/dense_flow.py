@@ -37,25 +37,22 @@ def add_dense_flow(
     grid, half_flow = Grid(0, 0, 1, 1, 1), np.zeros((1, 1, 2), np.float32)
     for radius, _ in each(LEVEL_RADII, progress, "Aligning the detail"):
         finer = Grid.over(box, fixed.radius / radius)
-        half_flow = _flow_at(half_flow, grid, pixel_centres(finer)) * np.float32(
-            grid.step / finer.step
-        )
+        half_flow = _flow_at(half_flow, grid, pixel_centres(finer))
+        half_flow *= np.float32(grid.step / finer.step)
         grid = finer
         first = fixed.sample(coordinate_map(grid, 4, np.asarray), grid.step)
         second = moving.sample(
             coordinate_map(grid, 4, transform), grid.step * transform.similarity.scale
         )
-        half_flow = _optimised_half_flow(
-            _intensity(first), _intensity(second), first[..., VALID] * second[..., VALID], half_flow
-        )
+        valid = first[..., VALID] * second[..., VALID]
+        half_flow = _optimised_half_flow(_intensity(first), _intensity(second), valid, half_flow)
     stored = Grid.over(box, fixed.radius / STORED_RADIUS)
     nodes = midpoints = pixel_centres(stored)
     for _round in range(4):  # The flow is known half-way between the two images.
         shift = _flow_at(half_flow, grid, midpoints) * grid.step
         midpoints = nodes + shift
-    return DeformableTransform(
-        transform.similarity, stored, 2 * shift + transform.displacements_at(nodes + 2 * shift)
-    )
+    displacements = 2 * shift + transform.displacements_at(nodes + 2 * shift)
+    return DeformableTransform(transform.similarity, stored, displacements)
 
 
 def _flow_at(flow: Floats, grid: Grid, points: Points) -> Floats:
@@ -71,14 +68,12 @@ def _optimised_half_flow(first: Floats, second: Floats, valid: Floats, half_flow
     identity = cv2.merge(list(np.indices(first.shape, np.float32)[::-1]))
     valid = cv2.erode(valid, np.ones((5, 5), np.uint8))
     for _ in range(ITERATIONS):
-        dx, dy = _correlation_gradient(
-            _remapped(first, identity - half_flow), _remapped(second, identity + half_flow), valid
-        )
+        warped = _remapped(first, identity - half_flow), _remapped(second, identity + half_flow)
+        dx, dy = _correlation_gradient(*warped, valid)
         dx, dy = blurred(dx, UPDATE_SIGMA), blurred(dy, UPDATE_SIGMA)
         strongest = np.percentile(np.hypot(dx[::4, ::4], dy[::4, ::4]), 99) + 1e-6
-        half_flow = blurred(
-            cv2.scaleAdd(cv2.merge([dx, dy]), float(STEP_PX / strongest), half_flow), FIELD_SIGMA
-        )
+        updated = cv2.scaleAdd(cv2.merge([dx, dy]), float(STEP_PX / strongest), half_flow)
+        half_flow = blurred(updated, FIELD_SIGMA)
     return half_flow
 
 

@@ -28,18 +28,12 @@ def features_of(channels: Floats) -> Floats:
     texture = _contrast_normalised((sharp - soft) * valid, TEXTURE_SIGMAS[1], TEXTURE_FLOOR)
     # The root makes the most of the step from an empty lumen to even the palest tissue.
     tone = cv2.pow(soft + 0.01, 0.4)
-    shapes = _contrast_normalised(
-        (tone - masked_blur(tone * valid, SHAPE_SIGMAS[1])) * valid, SHAPE_SIGMAS[1], SHAPE_FLOOR
-    )
+    contrast = (tone - masked_blur(tone * valid, SHAPE_SIGMAS[1])) * valid
+    shapes = _contrast_normalised(contrast, SHAPE_SIGMAS[1], SHAPE_FLOOR)
     outline = masked_blur(tissue, TEXTURE_SIGMAS[0]) - masked_blur(tissue, TEXTURE_SIGMAS[1])
     shapes_and_outline = SHAPE_WEIGHT * shapes + OUTLINE_WEIGHT * outline * valid
-    return cv2.merge(
-        [
-            TEXTURE_WEIGHT * texture,
-            *(edge * valid for edge in _edge_orientations(sharp)),
-            shapes_and_outline,
-        ]
-    )
+    edges = [edge * valid for edge in _edge_orientations(sharp)]
+    return cv2.merge([TEXTURE_WEIGHT * texture, *edges, shapes_and_outline])
 
 
 def gradients_of(image: Floats) -> tuple[Floats, Floats]:

@@ -26,9 +26,8 @@ SCALE_STEPS = 4
 DUPLICATE_RADII = 0.3
 """Two transforms are duplicates if they put the piece within this many radii of each other."""
 
-_OFFSETS = np.dstack(np.meshgrid(*[np.arange(THUMBNAIL_SIDE) - THUMBNAIL_SIDE // 2] * 2)).astype(
-    float
-)
+_AXIS = np.arange(THUMBNAIL_SIDE, dtype=float) - THUMBNAIL_SIDE // 2
+_OFFSETS = np.dstack(np.meshgrid(_AXIS, _AXIS))
 _SHIFTS = fft.ifftshift(_OFFSETS, axes=(0, 1)).reshape(-1, 2)
 _ROTATIONS = [
     np.array([[math.cos(a), math.sin(a)], [-math.sin(a) * reflection, math.cos(a) * reflection]])
@@ -61,18 +60,15 @@ class SimilaritySearch:
         """
         if self._fixed_spectra is None or self._fixed_spectra[0] is not fixed:
             step = fixed.radius / THUMBNAIL_RADIUS
-            self._fixed_spectra = (
-                fixed,
-                np.stack([_spectra(fixed, t, step) for t in _ROTATIONS]).conj(),
-            )
+            spectra = [_spectra(fixed, rotation, step) for rotation in _ROTATIONS]
+            self._fixed_spectra = fixed, np.stack(spectra).conj()
         found = []
         for scale_step in _scale_steps(fixed, moving, scale):
             found += self._best_per_rotation(
                 fixed, self._fixed_spectra[1], moving, scale_step, hints
             )
-        return _without_duplicates(
-            sorted(found, key=lambda candidate: -candidate.score), fixed, count
-        )
+        found.sort(key=lambda candidate: -candidate.score)
+        return _without_duplicates(found, fixed, count)
 
     def _best_per_rotation(
         self,
@@ -92,29 +88,20 @@ class SimilaritySearch:
             matrix = rotation.T * (step * THUMBNAIL_RADIUS / fixed.radius)
             shift = moving.centre - fixed.centre @ matrix
             if len(hints):
-                hinted_shifts = (hints[:, 1] - hints[:, 0] @ matrix - shift) / step
-                squared_errors = ((_SHIFTS - hinted_shifts.mean(0)) ** 2).sum(
-                    1
-                ) + hinted_shifts.var(0).sum()
+                hinted = (hints[:, 1] - hints[:, 0] @ matrix - shift) / step
+                squared_errors = ((_SHIFTS - hinted.mean(0)) ** 2).sum(1) + hinted.var(0).sum()
                 score = score - np.sqrt(squared_errors + 2**2) / THUMBNAIL_RADIUS
             best = score.argmax()
-            candidates.append(
-                Candidate(
-                    SimilarityTransform(matrix, shift + _SHIFTS[best] * step), float(score[best])
-                )
-            )
+            similarity = SimilarityTransform(matrix, shift + _SHIFTS[best] * step)
+            candidates.append(Candidate(similarity, float(score[best])))
         return candidates
 
 
 def _scale_steps(fixed: PieceImage, moving: PieceImage, scale: float | None) -> Sequence[int]:
     if scale is None:
         return range(-SCALE_STEPS, SCALE_STEPS + 1)
-    scale_step = math.log(scale * fixed.radius / moving.radius, SCALE_RATIO)
-    return (
-        [math.floor(scale_step), math.floor(scale_step) + 1]
-        if abs(scale_step) <= 2 * SCALE_STEPS
-        else []
-    )
+    exact = math.log(scale * fixed.radius / moving.radius, SCALE_RATIO)
+    return [math.floor(exact), math.floor(exact) + 1] if abs(exact) <= 2 * SCALE_STEPS else []
 
 
 def _spectra(image: PieceImage, rotation: Points, step: float) -> Spectra:

@@ -47,26 +47,20 @@ def fit_thin_plate(
     displacements = start = transform.displacements_at(pixel_centres(grid)).reshape(-1, 2) / step
     at_hints, tolerance = _bilinear_weights(grid, hints[:, 0]), HINT_TOLERANCE_RADII * blocks.radius
     hinted = (transform.similarity.inverse(hints[:, 1]) - hints[:, 0]) / step
+
+    def hint_errors(displacements: Points) -> Points:
+        return _soft_thresholded(hinted - at_hints @ displacements, tolerance)
+
     for sigma in PRIOR_SIGMAS:
-        hint_weights = np.where(
-            _soft_thresholded(hinted - at_hints @ displacements, tolerance).any(1), HINT_WEIGHT, 0
-        )
-        plate = _ThinPlate(
-            grid.shape, stiffness, block_weights * (DAMPING / sigma**2) + hint_weights @ at_hints
-        )
+        hint_weights = np.where(hint_errors(displacements).any(1), HINT_WEIGHT, 0)
+        damping = block_weights * (DAMPING / sigma**2) + hint_weights @ at_hints
+        plate = _ThinPlate(grid.shape, stiffness, damping)
         for _ in range(SOLVES_PER_SIGMA):
-            hint_forces = at_hints.T @ (
-                hint_weights[:, None]
-                * _soft_thresholded(hinted - at_hints @ displacements, tolerance)
-            )
-            displacements = plate.solve(
-                displacements,
-                _block_forces(likelihoods, displacements - start, sigma) + hint_forces,
-            )
-    fitted = DeformableTransform(
-        transform.similarity, grid, displacements.reshape(*grid.shape, 2) * step
-    )
-    return fitted.refitted(blocks.tissue > 0.25)
+            hint_forces = at_hints.T @ (hint_weights[:, None] * hint_errors(displacements))
+            block_forces = _block_forces(likelihoods, displacements - start, sigma)
+            displacements = plate.solve(displacements, block_forces + hint_forces)
+    field = displacements.reshape(*grid.shape, 2) * step
+    return DeformableTransform(transform.similarity, grid, field).refitted(blocks.tissue > 0.25)
 
 
 class _ThinPlate:

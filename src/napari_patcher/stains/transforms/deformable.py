@@ -76,9 +76,8 @@ class DeformableTransform:
                 break
             jacobians = self.jacobians(points[active], self.grid.step / 8)
             # Where the transform folds over, its Jacobian gives no useful direction.
-            jacobians[np.linalg.det(jacobians) / np.linalg.det(self.similarity.matrix) < 0.1] = (
-                self.similarity.matrix
-            )
+            folded = np.linalg.det(jacobians) / np.linalg.det(self.similarity.matrix) < 0.1
+            jacobians[folded] = self.similarity.matrix
             points[active] += (residuals[:, None] @ np.linalg.inv(jacobians))[:, 0]
         return points.reshape(shape)
 

@@ -19,7 +19,7 @@ def pixel_centres(grid: Grid) -> Points:
 
 
 def coordinate_map(grid: Grid, stride: int, transform: Callable[[Points], Points]) -> Floats:
-    """Return the image of each pixel centre of `grid` under a smooth transform.
+    """Return the point that a smooth transform maps each pixel centre of `grid` to.
 
     The transform is evaluated every `stride` pixels, and interpolated between.
     """

@@ -41,12 +41,9 @@ class PiecewiseTransform:
 
     def __init__(self, pieces: Sequence[PieceTransform], unpaired: Sequence[Box]) -> None:
         self._pieces, self._unpaired = pieces, unpaired
-        self._tree = KDTree(
-            np.concatenate([np.zeros((0, 2)), *(piece.tissue_points for piece in pieces)])
-        )
-        self._piece_of_point = np.repeat(
-            np.arange(len(pieces)), [len(piece.tissue_points) for piece in pieces]
-        )
+        points = [piece.tissue_points for piece in pieces]
+        self._tree = KDTree(np.concatenate([np.zeros((0, 2)), *points]))
+        self._piece_of_point = np.repeat(np.arange(len(pieces)), [len(own) for own in points])
         self._radii = np.array([piece.radius for piece in pieces])
 
     def map_points(self, points: ArrayLike) -> Points:
@@ -63,9 +60,8 @@ class PiecewiseTransform:
         if not self._pieces:
             return np.full(points.shape[:-1], -1)
         nearest, radii = self._nearest(points)
-        return np.where(
-            (radii <= TRUSTED_RADII) & ~self._in_unpaired_box(points, radii), nearest, -1
-        )
+        trusted = (radii <= TRUSTED_RADII) & ~self._in_unpaired_box(points, radii)
+        return np.where(trusted, nearest, -1)
 
     def on_unpaired_piece(self, points: Points) -> NDArray[np.bool_]:
         if not self._pieces:
@@ -94,10 +90,8 @@ class PiecewiseTransform:
         coarse = Grid(grid.x, grid.y, columns, rows, grid.step * _STRIDE)
         piece_indices = self.piece_indices(pixel_centres(coarse))
         for index in np.unique(piece_indices[piece_indices >= 0]):
-            piece, own = (
-                self._pieces[index],
-                sample_nearest(piece_indices == index, coarse.box, grid),
-            )
+            piece = self._pieces[index]
+            own = sample_nearest(piece_indices == index, coarse.box, grid)
             x, y, width, height = cv2.boundingRect(own.view(np.uint8))
             window = slice(y, y + height), slice(x, x + width)
             coordinates = coordinate_map(grid.cropped(window), _STRIDE, piece.transform)

@@ -3,13 +3,13 @@
 from collections.abc import Callable, Sequence
 
 from napari_patcher.geometry import Patch
-from napari_patcher.patchers import edge
-from napari_patcher.patchers.bands import Bands
-from napari_patcher.patchers.measures import Gap
-from napari_patcher.patchers.rules import Rules
+from napari_patcher.patchers.algorithms import edge
+from napari_patcher.patchers.assessment.measures import Gap
+from napari_patcher.patchers.band.analysis import Bands
+from napari_patcher.patchers.constraints.targets import speck_area
+from napari_patcher.patchers.rules import PlacementRules
 from napari_patcher.patchers.settings import Algorithm
-from napari_patcher.patchers.squares import LEAST_ON_SLIDE, share_on_slide, square
-from napari_patcher.patchers.targets import speck_area
+from napari_patcher.patchers.squares.shapes import LEAST_ON_SLIDE, share_on_slide, square
 
 SPECK = "too small for the least patch size"
 SLIVER = "a sliver beside a patch"
@@ -22,28 +22,28 @@ WASTE = "a patch here would hold too little epithelium"
 
 
 def explain_by_shape(gap: Gap, least: int) -> str:
-    """Say what can be said without knowing how the patches were placed."""
+    """Return the reason that a gap's shape gives, however the patches were placed."""
     if gap.alone:
         return SPECK if gap.area < 1.5 * speck_area(least) else UNPATCHED
     return SLIVER if gap.width < least / 2 else UNPATCHED
 
 
 def explain_by_run(
-    algorithm: Algorithm, bands: Bands, rules: Rules, patches: Sequence[Patch]
+    algorithm: Algorithm, bands: Bands, rules: PlacementRules, patches: Sequence[Patch]
 ) -> Callable[[Gap], str]:
     """Return a function that names the rule which a patch on a gap would have broken."""
 
     def explain(gap: Gap) -> str:
-        reason = explain_by_shape(gap, rules.least)
+        reason = explain_by_shape(gap, rules.least_px)
         if reason != UNPATCHED or not bands.lines:
             return reason
-        thickness = bands.thickness[bands.stations.query(gap.deepest)[1]]
-        if thickness > rules.largest:
+        thickness = bands.thickness[bands.station_tree.query(gap.deepest)[1]]
+        if thickness > rules.largest_px:
             return TOO_THICK
         patch = square(*gap.deepest, float(rules.side_for(rules.with_margin(thickness))), 0)
         if share_on_slide(patch, bands.slide) < LEAST_ON_SLIDE:
             return SLIDE_EDGE
-        if algorithm == "edge" and not edge.shows_all(bands, patch, thickness):
+        if algorithm == "edge" and not edge.shows_all_layers(bands, patch, thickness):
             return LAYER_LACKING
         return WASTE if gap.alone and algorithm == "full-thickness" else OVERLAP
 

@@ -1,0 +1,1 @@
+"""The four patchers. Each has `place(bands, rules, progress)`."""

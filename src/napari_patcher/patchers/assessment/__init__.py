@@ -1,0 +1,1 @@
+"""How well a whole layout covers the epithelium, and why it misses what it does."""

@@ -1,0 +1,1 @@
+"""Where patches may go: the parts of the band that need one, and the overlap limit."""

@@ -1,0 +1,1 @@
+"""The geometry of tilted squares: their shapes, and the mask as sampled through them."""
