@@ -19,7 +19,7 @@ from napari_patcher.masks.painting import brush_area, painted
 from napari_patcher.patchers.entries import Status
 from napari_patcher.slides.opening import open_slide
 from napari_patcher.work import review
-from napari_patcher.work.format.records import conversion, records
+from napari_patcher.work.format import conversion, records
 from napari_patcher.work.store import RECENT_MASKS, DamagedWork, Store
 from napari_patcher.workspace.editor import Editor
 from napari_patcher.workspace.workspace import Workspace

@@ -20,6 +20,7 @@ from napari_patcher.home import home
 from napari_patcher.masks.model import Mask
 from napari_patcher.patchers.entries import Status
 from napari_patcher.slides.base import Slide
+from napari_patcher.work.format import conversion
 from napari_patcher.work.format.migration import migrated
 from napari_patcher.work.format.records import (
     VERSION,
@@ -29,7 +30,6 @@ from napari_patcher.work.format.records import (
     SavedMask,
     SavedPartner,
     SavedPiece,
-    conversion,
 )
 from napari_patcher.work.partners import Partner, SavedAlignment
 from napari_patcher.work.state import Result, State
