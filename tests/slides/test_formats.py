@@ -13,7 +13,7 @@ from PIL import Image
 
 from napari_patcher.errors import FileError, SettingError
 from napari_patcher.slides.opening import SUFFIXES, open_slide, slide_name
-from napari_patcher.slides.scanner import ScannerSlide
+from napari_patcher.slides.readers.scanner import ScannerSlide
 
 GLASS = (240, 236, 238)
 TILED = {"tile": (64, 64)}
@@ -67,6 +67,8 @@ TIFFS = {
     "jpeg strips": (np.copy, {"compression": "jpeg", "rowsperstrip": 32}, 1.5),
     "rgb jpeg": (np.copy, {"compression": "jpeg", "compressionargs": {"outcolorspace": "rgb"}}, 1),
     "jpeg 2000": (np.copy, {"compression": "jpeg2000", **TILED}, 1),
+    "jpeg 2000 of rgb, code 33003": (np.copy, {"compression": 33003, **TILED}, 1),
+    "jpeg 2000 of rgb, code 33004": (np.copy, {"compression": 33004, **TILED}, 1),
     "webp": (np.copy, {"compression": "webp", **TILED}, 1),
 }
 

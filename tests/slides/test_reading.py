@@ -11,11 +11,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from napari_patcher.geometry import Grid
-from napari_patcher.slides import tiff
 from napari_patcher.slides.identity import file_fingerprint
 from napari_patcher.slides.memory import ArraySlide
 from napari_patcher.slides.opening import open_slide
 from napari_patcher.slides.pyramid import display_levels, warm_up
+from napari_patcher.slides.readers import tiff
 
 GLASS, PINK = (240, 236, 238), (200, 110, 160)
 

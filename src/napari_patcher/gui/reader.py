@@ -1,44 +1,49 @@
-"""What the plugin gives napari's own File menu: a lazy slide reader, and the sample."""
+"""The slide reader and the sample that the plugin adds to napari's File menu."""
 
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
+from napari_patcher.errors import FileError
+from napari_patcher.gui.napari_private import LayerData
 from napari_patcher.gui.view.placement import Placement
 from napari_patcher.slides.base import Slide
-from napari_patcher.slides.opening import SUFFIXES
+from napari_patcher.slides.opening import SUFFIXES, open_slide
 from napari_patcher.slides.pyramid import display_levels
-
-LayerData = tuple[Any, dict[str, Any], str]
 
 SLIDE_PATH = "napari_patcher_slide"
 """The key, in a layer's metadata, by which the Patcher panel finds the layer's file."""
 
 
 def get_reader(path: str | list[str]) -> Callable[[str], list[LayerData]] | None:
-    known = isinstance(path, str) and path.lower().endswith(tuple(SUFFIXES))
-    return read_slide if known else None
+    """Return `read_slide`, or None for what is not one slide, which is for other readers."""
+    if not (isinstance(path, str) and path.lower().endswith(SUFFIXES)):
+        return None
+    try:
+        open_slide(path).close()
+    except FileError:
+        return None
+    return read_slide
 
 
 def read_slide(path: str | Path) -> list[LayerData]:
-    from napari_patcher.api import open_slide
+    """Return a slide as one lazy, multiscale Image layer."""
+    from napari_patcher.workspace.workspace import Workspace
 
-    slide = open_slide(path)
+    slide = Workspace(path).slide
     options = image_options(slide) | {"metadata": {SLIDE_PATH: slide.path}}
     return [(display_levels(slide), options, "image")]
 
 
 def read_sample() -> list[LayerData]:
+    """Return the generated sample as an Image layer."""
     from napari_patcher.sample.files import demo_slides
 
     return read_slide(demo_slides()[0])
 
 
 def image_options(slide: Slide) -> dict[str, Any]:
+    """Return the options of a slide's Image layer."""
+    name = slide.name.replace("<", "‹").replace(">", "›")  # napari's tooltip would render markup
     looks = {"rgb": True, "contrast_limits": (0, 255), "interpolation2d": "linear"}
-    return {
-        "name": slide.name,
-        "multiscale": True,
-        **looks,
-        **Placement.of_slide(slide).layer_options(),
-    }
+    return {"name": name, "multiscale": True, **looks, **Placement.of_slide(slide).layer_options()}

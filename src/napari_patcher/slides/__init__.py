@@ -1,1 +1,1 @@
-"""Reading slides and plain images, and finding their pieces of tissue."""
+"""The `Slide` interface, its readers, and the pieces of tissue on a slide."""

@@ -13,9 +13,10 @@ import numpy as np
 from napari_patcher.geometry import Box, Grid, Pixels
 from napari_patcher.progress import Progress, silent
 from napari_patcher.slides import background
+from napari_patcher.slides.appearance import appearance_of
 from napari_patcher.slides.chunks import MEGABYTE, ChunkCache, mosaic
-from napari_patcher.slides.identity import file_fingerprint
-from napari_patcher.slides.levels import REDUCTION, Level, completed
+from napari_patcher.slides.identity import data_fingerprint, former_fingerprints
+from napari_patcher.slides.levels import REDUCTION, Level, complete_levels
 
 __all__ = ["Level", "Slide"]
 
@@ -33,7 +34,7 @@ class Slide(ABC):
 
     path: Path
     name: str
-    """The file's name without its format's ending."""
+    """The file's name without its format's suffix."""
     width: int
     height: int
     mpp: float | None
@@ -46,7 +47,11 @@ class Slide(ABC):
     origin: tuple[int, int] = (0, 0)
     """Where the scanned area starts; QuPath counts its coordinates from here."""
     scanned: Box
-    """The scanned area, which in most formats is the whole slide."""
+    """The scanned area: in most formats the whole slide, and of several scenes the first."""
+    orientation: int = 1
+    """The EXIF orientation by which the stored pixels were turned upright; 1 if they were not."""
+    notices: tuple[str, ...] = ()
+    """Sentences for the user, where the slide is not simply the file's one image as stored."""
     has_icc_profile: bool = False
     """A profile is never applied: view and export both show the values that are stored."""
     in_strips: bool = False
@@ -55,11 +60,11 @@ class Slide(ABC):
     def __init__(
         self, path: Path, name: str, sizes: Sequence[tuple[int, int]], mpp: float | None
     ) -> None:
-        """`sizes` are the width and height of each stored level, the largest first."""
+        """Set up the levels. `sizes` are the width and height of each stored one, largest first."""
         self.path, self.name, self.mpp = path, name, mpp
         self.width, self.height = sizes[0]
         self.file_mpp = mpp
-        self.levels = completed(sizes)
+        self.levels = complete_levels(sizes)
         self._reduced = [ChunkCache(_REDUCED_CACHE_BYTES) for _ in self.levels]
         self.scanned = self.box
         self._damage: dict[tuple[int, Box], None] = {}
@@ -75,7 +80,21 @@ class Slide(ABC):
     @cached_property
     def fingerprint(self) -> str:
         """The content's identity, whatever the file's name, place and date."""
-        return file_fingerprint(self.path)
+        return data_fingerprint(self.path)
+
+    @cached_property
+    def former_fingerprints(self) -> tuple[str, ...]:
+        """Other fingerprints under which work on this slide, in its coordinates, may be saved."""
+        return former_fingerprints(self.path)
+
+    @cached_property
+    def appearance(self) -> str:
+        """A summary of the pixels that outlasts saving again; `looks_same` compares two."""
+        return appearance_of(self)
+
+    def as_stored(self) -> "Slide":
+        """Return the slide without its EXIF rotation. Format-1 work belongs to that slide."""
+        return self
 
     @cached_property
     def glass(self) -> tuple[int, int, int]:
@@ -89,8 +108,8 @@ class Slide(ABC):
         level = self.levels[-1]
         level = next(other for other in self.levels if other.stored == level.stored)
         rows, columns = Grid(0, 0, level.width, level.height, level.step).window(self.scanned)
-        for y, height in _spread(rows):
-            for x, width in _spread(columns):
+        for y, height in _sample_spans(rows):
+            for x, width in _sample_spans(columns):
                 yield self._read_stored(level.stored, x, y, width, height)
 
     def damage(self, level: int) -> list[Box]:
@@ -140,7 +159,7 @@ class Slide(ABC):
     def __exit__(self, *exception: object) -> None:
         self.close()
 
-    def _note_damage(self, stored: int, x: int, y: int, width: int, height: int) -> None:
+    def _record_damage(self, stored: int, x: int, y: int, width: int, height: int) -> None:
         step = next((level.step for level in self.levels if level.stored == stored), 1)
         box = Box(x * step, y * step, (x + width) * step, (y + height) * step)
         self._damage[stored, box] = None
@@ -151,7 +170,7 @@ class Slide(ABC):
         if all(float(value).is_integer() for value in (x, y, ratio)):
             whole = int(ratio)
             source = self.read(level, int(x), int(y), grid.columns * whole, grid.rows * whole)
-            return _shrunk(source, whole)
+            return _block_mean(source, whole)
         # Average whole blocks down to the grid's pixel or a little finer, then interpolate.
         whole = max(1, int(ratio))
         blocks = Grid.over(grid.box.grown(grid.step + step), whole * step)
@@ -160,7 +179,7 @@ class Slide(ABC):
         (column, row), scale = blocks.from_slide(grid.to_slide((0, 0))), ratio / whole
         matrix = np.array([[scale, 0, column], [0, scale, row]])
         flags = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
-        return cv2.warpAffine(_shrunk(source, whole), matrix, grid.shape[::-1], flags=flags)
+        return cv2.warpAffine(_block_mean(source, whole), matrix, grid.shape[::-1], flags=flags)
 
     def _read_inside(self, level: int, x: int, y: int, width: int, height: int) -> Pixels:
         size = self.levels[level]
@@ -186,14 +205,14 @@ class Slide(ABC):
         pixels = self._read_stored(level.stored, x, y, width, height)
         if pixels.shape[2] == 4:
             pixels = background.over_glass(pixels, self.glass)
-            self._repair(pixels, self.levels.index(level), x, y)
+            self._fill_damage(pixels, self.levels.index(level), x, y)
         if x + width == level.width and level.width * level.step > self.width:
             background.mend_last_row(pixels.swapaxes(0, 1))
         if y + height == level.height and level.height * level.step > self.height:
             background.mend_last_row(pixels)
         return pixels
 
-    def _repair(self, pixels: Pixels, level: int, x: int, y: int) -> None:
+    def _fill_damage(self, pixels: Pixels, level: int, x: int, y: int) -> None:
         """Fill damaged tiles from the finer level: a coarse one could hide a whole section."""
         step = self.levels[level].step
         grid = Grid(x * step, y * step, pixels.shape[1], pixels.shape[0], step)
@@ -211,17 +230,17 @@ class Slide(ABC):
         borders = (0, -height % REDUCTION, 0, -width % REDUCTION)
         if any(borders):
             source = cv2.copyMakeBorder(source, *borders, cv2.BORDER_REPLICATE)
-        return _shrunk(source, REDUCTION)
+        return _block_mean(source, REDUCTION)
 
 
-def _spread(span: slice) -> list[tuple[int, int]]:
+def _sample_spans(span: slice) -> list[tuple[int, int]]:
     """Return the start and length of a few samples along `span`."""
     length = min(_SAMPLE_PX, span.stop - span.start)
     starts = np.linspace(span.start, span.stop - length, _SAMPLES_A_SIDE, dtype=int)
     return [(start, length) for start in sorted(set(starts.tolist()))]
 
 
-def _shrunk(pixels: Pixels, factor: int) -> Pixels:
+def _block_mean(pixels: Pixels, factor: int) -> Pixels:
     """Average blocks of `factor` pixels a side."""
     if factor == 1:
         return pixels

@@ -1,4 +1,4 @@
-"""Images that come in tiles or strips: keeping the recent ones, and joining them."""
+"""A cache of tiles or strips, and the mosaic that joins them."""
 
 import threading
 from collections.abc import Callable

@@ -1,69 +1,64 @@
-"""Searching folders for what may be slides, past exports, junk and a scanner's side files."""
+"""The search of a folder for slides."""
 
 import os
+import re
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from pathlib import Path
 
-from napari_patcher.export.naming import PARTS
-from napari_patcher.slides.names import SUFFIXES
+from napari_patcher.slides.formats import format_by_suffix
+from napari_patcher.slides.thumbnails import preview_folders, without_thumbnails
 
-_EXPORT_MARKS = {"patches.csv", "UNFINISHED.txt"}
-_JPEG = (".jpg", ".jpeg")
-_JUNK_FOLDERS = ("__MACOSX", "$RECYCLE.BIN", "System Volume Information", "lost+found", "@eaDir")
+_EXPORT_STATE = ".parts"
+_EXPORT_FILES = {"patches.csv", "export.json", "UNFINISHED.txt"}
+_PATCH_STEM = re.compile(r"_patch\d+$")
+_SYSTEM_FOLDERS = {"__MACOSX", "$RECYCLE.BIN", "System Volume Information", "lost+found", "@eaDir"}
 
 
 def search(top: Path) -> Iterator[Path]:
-    """Yield the slides and images under `top`, and last the folders that cannot be listed."""
-    visited = set()
+    """Yield one file for each slide under `top`, and last the folders that cannot be listed."""
     unreadable: list[OSError] = []
-    for folder, folders, names in os.walk(top, onerror=unreadable.append, followlinks=True):
-        real = os.path.realpath(folder)
-        if real in visited or PARTS in folders or _is_export(names):
-            folders.clear()
-            continue
-        visited.add(real)
-        files = [Path(folder, name) for name in sorted(visible(names))]
-        stores = {_store_of(path) for path in files}
-        folders[:] = sorted(set(visible(folders)) - stores - set(_JUNK_FOLDERS))
-        slides = [path for path in files if path.suffix.lower() in SUFFIXES]
-        yield from _without_side_files(slides)
+    yield from without_thumbnails(list(_slide_files(top, unreadable)))
     yield from (Path(error.filename) for error in unreadable)
 
 
-def _is_export(names: list[str]) -> bool:
-    """A table of patches to cut may also lie among slides; an export holds no scanner's file."""
-    scans = set(SUFFIXES) - {".png", *_JPEG}
-    others = (Path(name) for name in names if "_patch" not in name)
-    return bool(_EXPORT_MARKS.intersection(names)) and not any(
-        path.suffix.lower() in scans for path in others
-    )
-
-
 def visible(names: Iterable[str]) -> list[str]:
+    """Return the names that are not hidden."""
     return [name for name in names if not name.startswith(".")]
 
 
-def _store_of(path: Path) -> str | None:
-    """Return the name of the folder in which a slide keeps its pixels, if its format has one."""
-    return {".mrxs": path.stem, ".vsi": f"_{path.stem}_"}.get(path.suffix.lower())
+def without_side_files(paths: Iterable[Path]) -> list[Path]:
+    """Return `paths` without those that are part of another one's slide, as in a DICOM series."""
+    paths = list(paths)
+    side_files = _side_files(paths)
+    return [path for path in paths if path not in side_files]
 
 
-def _without_side_files(files: list[Path]) -> list[Path]:
-    """Drop the JPEGs of a Hamamatsu index, and all but one file of each DICOM series."""
-    indexes = tuple(path.stem for path in files if path.suffix.lower() in (".vms", ".vmu"))
-    files = [p for p in files if not (p.suffix.lower() in _JPEG and p.stem.startswith(indexes))]
-    kept: dict[object, Path] = {}
-    for path in files:
-        kept.setdefault(_series_of(path) if path.suffix.lower() == ".dcm" else path, path)
-    return list(kept.values())
+def _slide_files(top: Path, unreadable: list[OSError]) -> Iterator[Path]:
+    visited: set[str] = set()
+    in_exports: set[Path] = set()
+    for name, folders, names in os.walk(top, onerror=unreadable.append, followlinks=True):
+        folder, real = Path(name), os.path.realpath(name)
+        if real in visited or _EXPORT_STATE in folders:
+            folders.clear()
+            continue
+        visited.add(real)
+        files = [path for n in sorted(visible(names)) if format_by_suffix(path := folder / n)]
+        # These names are common, so they hide nothing but patches.
+        if folder.parent in in_exports or _EXPORT_FILES.intersection(names):
+            in_exports.add(folder)
+            files = [path for path in files if not _PATCH_STEM.search(path.stem)]
+        side_files = _side_files(files)
+        others = set(visible(folders)) - _SYSTEM_FOLDERS - preview_folders(names, folders)
+        folders[:] = sorted(other for other in others if folder / other not in side_files)
+        yield from (path for path in files if path not in side_files)
 
 
-def _series_of(path: Path) -> object:
-    """OpenSlide opens a whole series from any one of its files."""
-    import openslide
-
-    try:
-        with openslide.OpenSlide(path) as slide:
-            return slide.properties.get("dicom.SeriesInstanceUID", path)
-    except openslide.OpenSlideError:
-        return path
+def _side_files(paths: list[Path]) -> set[Path]:
+    """Return the side files of these slides. Of files that list each other, the first is kept."""
+    found: set[Path] = set()
+    for path in paths:
+        if path not in found and (row := format_by_suffix(path)):
+            with suppress(OSError):  # opening the slide will give the cause
+                found.update(row.reader.side_files(path))
+    return found

@@ -23,7 +23,7 @@ class Level:
     computed: bool = False
 
 
-def completed(sizes: Sequence[tuple[int, int]]) -> tuple[Level, ...]:
+def complete_levels(sizes: Sequence[tuple[int, int]]) -> tuple[Level, ...]:
     """Return the levels of these widths and heights, with computed ones in the gaps and after."""
     levels = [Level(*sizes[0], 1.0)]
     for stored, size in enumerate(sizes[1:], 1):
@@ -42,7 +42,7 @@ def _reduced(level: Level) -> Level:
 
 
 def _step(full: tuple[int, int], size: tuple[int, int]) -> float:
-    """Scanners shrink by a whole factor and round the size, so the sizes' ratio is a little off."""
+    """Return a level's downsample: the whole factor that gives its rounded size, if one does."""
     ratio = max(full) / max(size)
     for whole in (2 ** round(math.log2(ratio)), round(ratio)):
         if all(abs(long / whole - short) < 1 for long, short in zip(full, size, strict=True)):

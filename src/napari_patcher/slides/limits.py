@@ -11,6 +11,7 @@ MOST_PIXELS_WITHOUT_PYRAMID = 2_500_000_000
 
 
 def check_size(path: Path, width: int, height: int, most: int, what: str) -> None:
+    """Refuse an image of over `most` pixels; `what` names the kind of image in the message."""
     if width * height > most:
         raise FileError(
             path,

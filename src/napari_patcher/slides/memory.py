@@ -28,5 +28,9 @@ class ArraySlide(Slide):
     def fingerprint(self) -> str:
         return pixels_fingerprint(self.pixels)
 
+    @cached_property
+    def former_fingerprints(self) -> tuple[str, ...]:
+        return ()
+
     def _read_stored(self, stored: int, x: int, y: int, width: int, height: int) -> Pixels:
         return self.pixels[y : y + height, x : x + width].copy()

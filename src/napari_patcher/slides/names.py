@@ -1,17 +1,16 @@
-"""Which files are slides, and what each is called. Cheap to import."""
+"""The suffixes of slide files, and the name of a slide. Cheap to import."""
 
 from pathlib import Path
 
-_DOUBLE = (".ome.tif", ".ome.tiff", ".ome.btf", ".ome.tf2", ".ome.tf8")
-SUFFIXES = (
-    *(".tif", ".tiff", ".btf", ".tf2", ".tf8", ".svs", ".qptiff", ".png", ".jpg", ".jpeg"),
-    *(".ndpi", ".mrxs", ".scn", ".bif", ".vms", ".vmu", ".svslide", ".dcm", ".czi", ".avs", ".vsi"),
-)
-"""The endings of slide files, in lower case. A .vsi is listed so that the user hears why not."""
+from napari_patcher.slides.formats import FORMATS
+
+SUFFIXES = tuple(suffix for row in FORMATS for suffix in row.suffixes)
+"""The suffixes of slide files, in lower case."""
+_OME_SUFFIXES = (".ome.tif", ".ome.tiff", ".ome.btf", ".ome.tf2", ".ome.tf8")
 
 
 def slide_name(path: Path | str) -> str:
-    """Return the file's name without its format's ending: `a.1` for `a.1.ome.tif`."""
+    """Return the file's name without its format's suffix: `a.1` for `a.1.ome.tif`."""
     name = Path(path).name
-    ending = next((end for end in (*_DOUBLE, *SUFFIXES) if name.lower().endswith(end)), "")
-    return name[: len(name) - len(ending)] or name
+    suffix = next((end for end in (*_OME_SUFFIXES, *SUFFIXES) if name.lower().endswith(end)), "")
+    return name[: len(name) - len(suffix)] or name

@@ -1,4 +1,4 @@
-"""How large a pixel is. A scale is taken from the file or from the user, and never guessed."""
+"""The scale in micrometres a pixel, taken from the file or from the user and never guessed."""
 
 import math
 from pathlib import Path

@@ -1,4 +1,4 @@
-"""Scanners' own formats, read through OpenSlide."""
+"""The reader of scanners' own formats, through OpenSlide."""
 
 from functools import partial
 from pathlib import Path
@@ -12,6 +12,7 @@ from napari_patcher.slides.base import Slide
 from napari_patcher.slides.chunks import MEGABYTE, ChunkCache, mosaic
 from napari_patcher.slides.limits import MOST_PIXELS_WITHOUT_PYRAMID, check_size
 from napari_patcher.slides.names import slide_name
+from napari_patcher.slides.readers import Reader
 from napari_patcher.slides.scale import from_pixel_size
 
 _CHUNK_PX = 256
@@ -22,7 +23,7 @@ class ScannerSlide(Slide):
     """NDPI, MRXS, DICOM, SCN and whatever else OpenSlide reads."""
 
     def __init__(self, path: Path) -> None:
-        self._file = _opened(path)
+        self._file = _open_handle(path)
         sizes, properties = self._file.level_dimensions, dict(self._file.properties)
         self._downsamples = self._file.level_downsamples
         check_size(path, *sizes[-1], MOST_PIXELS_WITHOUT_PYRAMID, "a slide without a pyramid")
@@ -53,12 +54,15 @@ class ScannerSlide(Slide):
                 rgba = np.asarray(self._file.read_region(corner, stored, size))
                 return rgba[..., :3].copy() if rgba[..., 3].min() == 255 else rgba
             except openslide.OpenSlideError:
-                self._file = _opened(self.path)
-        self._note_damage(stored, x, y, *size)
+                self._file = _open_handle(self.path)
+        self._record_damage(stored, x, y, *size)
         return np.zeros((*size, 4), np.uint8)
 
 
-def _opened(path: Path) -> openslide.OpenSlide:
+READER = Reader(ScannerSlide)
+
+
+def _open_handle(path: Path) -> openslide.OpenSlide:
     try:
         return openslide.OpenSlide(path)
     except openslide.OpenSlideUnsupportedFormatError as error:
@@ -66,4 +70,6 @@ def _opened(path: Path) -> openslide.OpenSlide:
         raise FileError(path, cause) from error
     except openslide.OpenSlideError as error:
         cause = f"is damaged, or is not a single brightfield image (OpenSlide says: {error})"
+        if "compression is not supported" in str(error):
+            cause = f"its {error}; export it as OME-TIFF, for instance from QuPath"
         raise FileError(path, cause) from error

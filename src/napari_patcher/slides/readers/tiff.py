@@ -1,4 +1,4 @@
-"""TIFF in all its forms, SVS and OME-TIFF, decoded a tile or a strip at a time."""
+"""The reader of TIFF, OME-TIFF and SVS, which are decoded a tile or a strip at a time."""
 
 import logging
 import math
@@ -7,55 +7,112 @@ from functools import partial
 from pathlib import Path
 
 import numpy as np
-from tifffile import TIFF, TiffFile
+from tifffile import PHOTOMETRIC, TIFF, TiffFile, TiffPageSeries
 
 from napari_patcher.errors import FileError
 from napari_patcher.geometry import Pixels
+from napari_patcher.slides.appearance import is_reduced_copy
+from napari_patcher.slides.background import is_dark_field
 from napari_patcher.slides.base import Slide
 from napari_patcher.slides.chunks import MEGABYTE, ChunkCache, mosaic
-from napari_patcher.slides.colours import spare_bits
 from napari_patcher.slides.limits import (
     MOST_PIXELS_AT_ONCE,
     MOST_PIXELS_WITHOUT_PYRAMID,
     check_size,
 )
 from napari_patcher.slides.names import slide_name
-from napari_patcher.slides.tiff_chunks import TiffLevel
-from napari_patcher.slides.tiff_layout import find_levels, find_mpp
+from napari_patcher.slides.readers import Reader
+from napari_patcher.slides.readers.colours import spare_bits
+from napari_patcher.slides.readers.tiff_chunks import DECODING_ERRORS, TiffLevel
+from napari_patcher.slides.readers.tiff_layout import find_images, find_levels, find_mpp
+from napari_patcher.slides.scenes import MultiSceneSlide
 
 _TILE_CACHE_BYTES, _STRIP_CACHE_BYTES = 96 * MEGABYTE, 128 * MEGABYTE
-_DECODING_ERRORS = (RuntimeError, ValueError, IndexError)
-"""Every codec's own error is a RuntimeError."""
 _STITCHED = {"ndpi", "scn", "bif", "philips"}
 
 # What tifffile would print about a broken file is said in plain words by the error instead.
 logging.getLogger("tifffile").addHandler(logging.NullHandler())
 
 
-def open_tiff(path: Path) -> "TiffSlide | None":
-    """Open a TIFF, or return None if it is a scanner's whose tiles OpenSlide must put together."""
+def open_tiff(path: Path) -> Slide:
+    """Open a TIFF with all its scenes; through OpenSlide if its tiles must be stitched."""
     with ExitStack() as on_failure:
         file = on_failure.enter_context(TiffFile(path))
         if not file.pages:
             raise FileError(path, "is cut short: it holds no image")
-        first = file.pages.first
-        if first.flags & _STITCHED or first.software.startswith("MedScan"):
-            return None
-        slide = TiffSlide(path, file)
-        on_failure.pop_all()
-        return slide
+        if not _is_stitched(file):
+            slide = _open_scenes(path, file)
+            on_failure.pop_all()
+            return slide
+    from napari_patcher.slides.readers.scanner import ScannerSlide
+
+    return ScannerSlide(path)
+
+
+def read_orientation(path: Path) -> int:
+    """Return the Orientation tag of a photograph. Slide viewers and ImageJ obey none."""
+    with TiffFile(path) as file:
+        page = file.pages.first
+        is_scan = page.is_tiled or page.flags & {"ome", "imagej", "svs"} or _is_stitched(file)
+        return 1 if is_scan else int(page.tags.valueof("Orientation", 1))
+
+
+READER = Reader(open_tiff, orientation=read_orientation)
+
+
+def _is_stitched(file: TiffFile) -> bool:
+    first = file.pages.first
+    return bool(first.flags & _STITCHED) or first.software.startswith("MedScan")
+
+
+def _open_scenes(path: Path, file: TiffFile) -> Slide:
+    main, *others = find_images(file)
+    scenes, notices = [TiffSlide(path, file, main)], []
+    for series in others:
+        try:
+            scene = TiffSlide(path, file, series)
+        except FileError as error:
+            cause = error.cause
+        else:
+            if any(is_reduced_copy(scene, larger) for larger in scenes):
+                continue
+            if not (cause := _why_not_a_scene(scene, scenes[0], file.is_ome)):
+                scenes.append(scene)
+                continue
+        size = f"{series.keyframe.imagewidth:,} × {series.keyframe.imagelength:,} px"
+        notices.append(f"Another image in the file ({size}) is left out of the scenes: {cause}.")
+    slide = MultiSceneSlide(scenes) if len(scenes) > 1 else scenes[0]
+    slide.notices = (*slide.notices, *notices)
+    return slide
+
+
+def _why_not_a_scene(image: Slide, main: Slide, is_ome: bool) -> str:
+    """Return why an image cannot lie beside the main one, or "" if it can.
+
+    A label, which may show the patient's name, is not always marked as one. It is small, though,
+    and a scale in the resolution tags may only have been copied to it.
+    """
+    if not math.isclose(image.mpp or 0, main.mpp or 0, rel_tol=0.01):
+        return "its scale is not that of the largest image"
+    is_small = 4 * max(image.width, image.height) < max(main.width, main.height)
+    is_plain_page = not is_ome and image.in_strips and not main.in_strips
+    if not (is_ome and main.mpp) and (is_small or is_plain_page):
+        return "it may be the slide's label"
+    return "its background is dark" if is_dark_field(image.samples()) else ""
 
 
 class TiffSlide(Slide):
-    def __init__(self, path: Path, file: TiffFile) -> None:
+    """One image of a TIFF. Closing it closes the file."""
+
+    def __init__(self, path: Path, file: TiffFile, series: TiffPageSeries) -> None:
         self._file = file
         file.filehandle.set_lock(True)
-        self._stored = [TiffLevel(planes) for planes in find_levels(path, file)]
+        self._stored = [TiffLevel(planes) for planes in find_levels(path, file, series)]
         for level in self._stored:
             _check_readable(path, level, file.filehandle.size)
         sizes, full = [level.size for level in self._stored], self._stored[0]
         check_size(path, *sizes[-1], MOST_PIXELS_WITHOUT_PYRAMID, "a slide without a pyramid")
-        super().__init__(path, slide_name(path), sizes, find_mpp(path, file))
+        super().__init__(path, slide_name(path), sizes, find_mpp(path, file, series))
         self.has_icc_profile = "InterColorProfile" in full.page.tags
         self.in_strips = not full.page.is_tiled
         self._cache = ChunkCache(self._cache_bytes())
@@ -68,7 +125,7 @@ class TiffSlide(Slide):
             self._file.close()
 
     def _cache_bytes(self) -> int:
-        """Huge strips must still fit, or each read would decode them again."""
+        """Return the cache's size: huge strips must fit, or each read would decode them again."""
         needed = sum(
             4 * level.shape[1] * min(2 * level.shape[0], level.size[1]) for level in self._stored
         )
@@ -89,8 +146,8 @@ class TiffSlide(Slide):
                 if samples.shape[0] < height or samples.shape[1] < width:
                     raise ValueError("the chunk is too small")
                 return level.to_pixels(samples, self._spare_bits)
-        except _DECODING_ERRORS:
-            self._note_damage(stored, x, y, width, height)
+        except DECODING_ERRORS:
+            self._record_damage(stored, x, y, width, height)
         return np.zeros((height, width, 4), np.uint8)
 
     def _peak(self) -> int:
@@ -100,7 +157,7 @@ class TiffSlide(Slide):
         rows, columns = (np.unique(np.linspace(0, count - 1, 7, dtype=int)) for count in counts)
         for row in rows.tolist():
             for column in columns.tolist():
-                with suppress(*_DECODING_ERRORS):
+                with suppress(*DECODING_ERRORS):
                     if (samples := level.samples(row, column)) is not None:
                         peak = max(
                             peak, int(samples[..., : 3 if samples.shape[2] > 2 else 1].max())
@@ -117,3 +174,7 @@ def _check_readable(path: Path, level: TiffLevel, file_size: int) -> None:
     if level.page.compression not in TIFF.DECOMPRESSORS:
         kind = getattr(level.page.compression, "name", level.page.compression)
         raise FileError(path, f"its compression ({kind}) is not supported")
+    page = level.page
+    is_subsampled = page.photometric == PHOTOMETRIC.YCBCR and page.subsampling not in (None, (1, 1))
+    if is_subsampled and page.compression not in TIFF.IMAGE_COMPRESSIONS:
+        raise FileError(path, "its colours are stored as subsampled YCbCr; save it as 8-bit RGB")

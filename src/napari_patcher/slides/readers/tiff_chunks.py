@@ -1,20 +1,27 @@
-"""Decoding the tiles or strips of one level of a TIFF."""
+"""The decoder of the tiles or strips of one level of a TIFF."""
 
 import math
+from contextlib import suppress
+from functools import cached_property
 from typing import Any
 
 import cv2
 import numpy as np
 from numpy.typing import NDArray
-from tifffile import COMPRESSION, EXTRASAMPLE, PHOTOMETRIC
+from tifffile import COMPRESSION, EXTRASAMPLE, PHOTOMETRIC, TIFF
 
 from napari_patcher.errors import FileError
 from napari_patcher.geometry import Pixels
-from napari_patcher.slides import jpeg
-from napari_patcher.slides.colours import to_rgb
-from napari_patcher.slides.tiff_layout import Planes
+from napari_patcher.slides.readers import jpeg
+from napari_patcher.slides.readers.colours import can_be_ycbcr, from_ycbcr, to_rgb
+from napari_patcher.slides.readers.tiff_layout import Planes
 
+DECODING_ERRORS = (RuntimeError, ValueError, IndexError)
+"""Every codec's own error is a RuntimeError."""
 _PLAIN_STRIP_ROWS = 16
+_YCBCR_JPEG_2000 = (33003, 33004)
+"""The compression codes under which Aperio and libvips write YCbCr."""
+_CODESTREAM = b"\xff\x4f\xff\x51"
 
 
 class TiffLevel:
@@ -39,6 +46,7 @@ class TiffLevel:
         self._decode = page.decode
 
     def is_complete(self, file_size: int) -> bool:
+        """Return whether every chunk lies within the file."""
         count = self._per_plane * self.page.shaped[0]
         return all(
             len(plane.dataoffsets) == len(plane.databytecounts) >= count
@@ -47,7 +55,7 @@ class TiffLevel:
         )
 
     def samples(self, row: int, column: int) -> NDArray[Any] | None:
-        """Return a chunk's values as they are stored, or None where nothing was scanned."""
+        """Return a chunk's values, with YCbCr as RGB, or None where nothing was scanned."""
         parts = [
             self._plain_rows(plane, sample * self._per_plane, row)
             if self._is_plain
@@ -58,28 +66,58 @@ class TiffLevel:
         found = [part for part in parts if part is not None]
         if len(found) < len(parts):
             return None
-        return found[0] if len(found) == 1 else np.dstack(found)
+        samples = found[0] if len(found) == 1 else np.dstack(found)
+        return from_ycbcr(samples) if self._holds_ycbcr else samples
 
     def to_pixels(self, samples: NDArray[Any], spare_bits: int) -> Pixels:
+        """Return a chunk's values as 8-bit RGB, or as RGBA if any is transparent."""
         page = self.page
         if page.photometric == PHOTOMETRIC.PALETTE and len(self.planes) == 1:
             colours = page.colormap.T >> (8 if page.colormap.max() > 255 else 0)
             return colours.astype(np.uint8)[samples[..., 0]]
+        if page.bitspersample < 8:
+            samples = samples * np.uint8(255 // (2**page.bitspersample - 1))
         has_alpha = any(page.extrasamples[:1])
         pixels = to_rgb(samples[..., : 4 if has_alpha else 3], spare_bits)
         if page.photometric == PHOTOMETRIC.MINISWHITE:
             pixels[..., :3] = 255 - pixels[..., :3]
-        elif page.photometric == PHOTOMETRIC.YCBCR and self._leaves_ycbcr:
-            pixels = cv2.cvtColor(pixels[..., [0, 2, 1]], cv2.COLOR_YCrCb2RGB)
         if pixels.shape[2] == 4 and page.extrasamples[0] == EXTRASAMPLE.ASSOCALPHA:
             return cv2.cvtColor(pixels, cv2.COLOR_mRGBA2RGBA)
         return pixels
 
-    @property
-    def _leaves_ycbcr(self) -> bool:
-        """Image codecs give RGB themselves; plain compression gives back what went in."""
-        name = self.page.compression.name
-        return self.page.shaped[0] > 1 or not ("JP" in name or name == "WEBP")
+    @cached_property
+    def _holds_ycbcr(self) -> bool:
+        """Whether the codec gives YCbCr, which the photometric tag alone does not tell."""
+        page = self.page
+        is_interleaved = page.shaped[0] == len(self.planes) == 1
+        if not (is_interleaved and page.compression in TIFF.IMAGE_COMPRESSIONS):
+            return bool(page.photometric == PHOTOMETRIC.YCBCR)
+        written = np.flatnonzero(page.databytecounts)
+        if page.samplesperpixel != 3 or not len(written):
+            return False
+        is_confirmed = False
+        for index in np.unique(written[np.linspace(0, len(written) - 1, 9, dtype=int)]).tolist():
+            with suppress(*DECODING_ERRORS):
+                samples = self._segment(page, index)
+                data = self._bytes(page.dataoffsets[index], page.databytecounts[index])
+                if samples is None or not (self._may_hold_ycbcr(data) and can_be_ycbcr(samples)):
+                    return False
+                is_confirmed = True
+        return is_confirmed
+
+    def _may_hold_ycbcr(self, data: bytes) -> bool:
+        """Return whether a chunk's header leaves it possible that its codec gives YCbCr.
+
+        libvips writes YCbCr under the tag for RGB, in the very headers in which tifffile writes
+        RGB. Only the values tell the two apart.
+        """
+        page = self.page
+        is_tagged = page.photometric == PHOTOMETRIC.YCBCR
+        if page.compression == COMPRESSION.JPEG:
+            return not is_tagged and not page.is_jfif and jpeg.is_subsampled(data)
+        # The decoder itself converts subsampled JPEG 2000, and JP2, which names its colour space.
+        is_bare = data.startswith(_CODESTREAM) and data[43:51:3] == data[44:51:3] == b"\1\1\1"
+        return is_bare and (is_tagged or page.compression in _YCBCR_JPEG_2000)
 
     def _segment(self, plane: Any, index: int) -> NDArray[Any] | None:
         if not (plane.dataoffsets[index] and plane.databytecounts[index]):

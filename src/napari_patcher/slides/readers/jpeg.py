@@ -1,8 +1,9 @@
-"""Noticing damage in JPEG data, which the decoder would turn into wrong pixels without a word."""
+"""Checks on JPEG data that the decoder does not make: damage, and chroma subsampling."""
 
 import re
 
 _START_OF_SCAN, _HUFFMAN_TABLES, _BASELINE, _END = 0xDA, 0xC4, 0xC0, b"\xff\xd9"
+_FRAMES = (0xC0, 0xC1, 0xC2)
 _MARKER = re.compile(rb"\xff[^\x00\xd0-\xd7\xff]")
 _LOST_BYTES = bytes(64)
 _FIRST_AC_TABLE, _END_OF_BLOCK = 0x10, 0
@@ -18,6 +19,12 @@ def is_intact(data: bytes, tables: bytes | None = None) -> bool:
         return False
     lost = data.find(_LOST_BYTES, start, marker.start()) >= 0
     return not lost or _zeros_are_blank(_header(tables or b"")[0] + segments)
+
+
+def is_subsampled(data: bytes) -> bool:
+    """Return whether the components differ in resolution, which only YCbCr's do."""
+    frame = next((content for kind, content in _header(data)[0] if kind in _FRAMES), b"")
+    return len(set(frame[7::3])) > 1
 
 
 def _header(data: bytes) -> tuple[list[tuple[int, bytes]], int]:
@@ -41,7 +48,7 @@ def _has_more_scans(segments: list[tuple[int, bytes]]) -> bool:
 
 
 def _zeros_are_blank(segments: list[tuple[int, bytes]]) -> bool:
-    """A long run of zeros is sound only under codes in which it spells empty blocks."""
+    """Return whether the Huffman codes make a long run of zeros spell empty blocks."""
     for kind, content in segments:
         while kind == _HUFFMAN_TABLES and len(content) > 17:
             if content[0] >= _FIRST_AC_TABLE and content[17] != _END_OF_BLOCK:

@@ -1,4 +1,4 @@
-"""What a TIFF holds: which of its pages are the slide's levels, and at what scale."""
+"""The layout of a TIFF: its images, their levels and their scale."""
 
 import re
 from pathlib import Path
@@ -14,21 +14,25 @@ Planes = list[Any]
 
 _RESOLUTION_UNITS = {2: "inch", 3: "cm", 4: "mm", 5: "um"}
 _ONLY_BRIGHTFIELD = "only single brightfield images are supported"
+_ASSOCIATED = re.compile(
+    r"(?<![a-z])(label|macro|thumbnail|overview|preview|barcode)(?![a-z])", re.I
+)
 _COLOURS = ("MINISWHITE", "MINISBLACK", "RGB", "PALETTE", "YCBCR")
 
 
-def main_series(file: TiffFile) -> TiffPageSeries:
-    """Return the largest image, which leaves out the label, the macro image and the thumbnail."""
-    return max(file.series, key=lambda series: _area(series.keyframe))
+def find_images(file: TiffFile) -> list[TiffPageSeries]:
+    """Return the largest image, and then the others that may be scenes, in the file's order."""
+    # In a set of OME-TIFFs, each file also lists the images of the others.
+    own = [series for series in file.series if series.keyframe.parent is file] or file.series
+    main = max(own, key=lambda series: _area(series.keyframe))
+    others = (series for series in own if series is not main and not _is_level(series, main))
+    return [main, *(series for series in others if not _is_associated(series))]
 
 
-def find_levels(path: Path, file: TiffFile) -> list[Planes]:
-    """Return the levels, the largest first, or refuse an image that is not one plane of colour."""
-    main = main_series(file)
+def find_levels(path: Path, file: TiffFile, main: TiffPageSeries) -> list[Planes]:
+    """Return an image's levels, the largest first, or refuse one that is not a plane of colour."""
     _check_brightfield(path, main)
-    candidates = list(main.levels[1:])
-    if main.kind in ("generic", "shaped"):  # some programs write each level as an image of its own
-        candidates += [other for other in file.series if other.keyframe.is_tiled]
+    candidates = [*main.levels[1:], *(other for other in file.series if _is_level(other, main))]
     levels = [main]
     for other in sorted(candidates, key=lambda series: -_area(series.keyframe)):
         if _area(other.keyframe) < _area(levels[-1].keyframe) and _is_reduced(other, main):
@@ -39,14 +43,13 @@ def find_levels(path: Path, file: TiffFile) -> list[Planes]:
     return pages
 
 
-def find_mpp(path: Path, file: TiffFile) -> float | None:
+def find_mpp(path: Path, file: TiffFile, main: TiffPageSeries) -> float | None:
     """Return the scale from Aperio's or OME's description, or else from the resolution tags."""
-    main = main_series(file)
     page: Any = main.keyframe
     if aperio := re.search(r"\|\s*MPP\s*=\s*(\d*[.,]?\d+)", page.description):
         side = float(aperio[1].replace(",", "."))
         return from_pixel_size(path, side, side)
-    if file.is_ome and (sides := _ome_pixel_size(file.ome_metadata or "", page)):
+    if file.is_ome and (sides := _ome_pixel_size(file.ome_metadata or "", main)):
         return from_pixel_size(path, *sides)
     tags = [page.tags.valueof(name, (0, 1)) for name in ("XResolution", "YResolution")]
     across, down = (count / length if length else 0 for count, length in tags)
@@ -55,19 +58,36 @@ def find_mpp(path: Path, file: TiffFile) -> float | None:
     return from_resolution(path, across, down or across, unit)
 
 
-def _ome_pixel_size(xml: str, page: Any) -> tuple[float, float] | None:
+def _ome_pixel_size(xml: str, series: TiffPageSeries) -> tuple[float, float] | None:
     from defusedxml.ElementTree import fromstring
 
-    size = str(page.imagewidth), str(page.imagelength)
-    for pixels in fromstring(xml).iterfind(".//{*}Pixels[@PhysicalSizeX]"):
-        if (pixels.get("SizeX"), pixels.get("SizeY")) == size:
-            across, down = (
-                float(pixels.get(f"PhysicalSize{axis}", 0))
-                * MICROMETRES_IN.get(pixels.get(f"PhysicalSize{axis}Unit", "µm"), 0)
-                for axis in "XY"
-            )
-            return across, down or across
+    size = str(series.keyframe.imagewidth), str(series.keyframe.imagelength)
+    images = fromstring(xml).iterfind(".//{*}Image")
+    for image in sorted(images, key=lambda image: image.get("Name") != series.name):
+        for pixels in image.iterfind("{*}Pixels[@PhysicalSizeX]"):
+            if (pixels.get("SizeX"), pixels.get("SizeY")) == size:
+                across, down = (
+                    float(pixels.get(f"PhysicalSize{axis}", 0))
+                    * MICROMETRES_IN.get(pixels.get(f"PhysicalSize{axis}Unit", "µm"), 0)
+                    for axis in "XY"
+                )
+                return across, down or across
     return None
+
+
+def _is_associated(series: TiffPageSeries) -> bool:
+    """Return whether an image is marked as a label, a macro image or a thumbnail."""
+    page: Any = series.keyframe
+    names = [series.name, page.tags.valueof("PageName", "")]
+    if series.kind != "ome":  # an OME description is about every image of the file
+        names.append(page.description)
+    return bool(page.is_reduced or page.is_mask or _ASSOCIATED.search(" ".join(names)))
+
+
+def _is_level(series: TiffPageSeries, main: TiffPageSeries) -> bool:
+    """Return whether an image is a level of `main`; some programs write each level as an image."""
+    is_smaller = series.keyframe.is_tiled and _area(series.keyframe) < _area(main.keyframe)
+    return main.kind in ("generic", "shaped") and is_smaller and _is_reduced(series, main)
 
 
 def _check_brightfield(path: Path, series: TiffPageSeries) -> None:

@@ -1,24 +1,27 @@
-"""PNG and JPEG files, which can only be decoded whole."""
+"""The reader of PNG and JPEG files, which can only be decoded whole."""
 
 import io
 import struct
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO
 
 import imagecodecs
 import numpy as np
 from numpy.typing import NDArray
+from PIL import ExifTags, Image
 from PIL.JpegImagePlugin import JpegImageFile
 
 from napari_patcher.errors import FileError
 from napari_patcher.geometry import Pixels
-from napari_patcher.slides import jpeg
 from napari_patcher.slides.base import Slide
-from napari_patcher.slides.colours import spare_bits, to_rgb
 from napari_patcher.slides.limits import MOST_PIXELS_AT_ONCE, check_size
 from napari_patcher.slides.names import slide_name
+from napari_patcher.slides.readers import Reader, jpeg
+from napari_patcher.slides.readers.colours import spare_bits, to_rgb
 from napari_patcher.slides.scale import from_resolution
+
+_PNG = b"\x89PNG"
 
 
 class PictureSlide(Slide):
@@ -26,7 +29,7 @@ class PictureSlide(Slide):
 
     def __init__(self, path: Path) -> None:
         data = path.read_bytes()
-        decode = self._decode_png if data.startswith(b"\x89PNG") else self._decode_jpeg
+        decode = self._decode_png if data.startswith(_PNG) else self._decode_jpeg
         self._samples, mpp = decode(path, data)
         height, width = self._samples.shape[:2]
         super().__init__(path, slide_name(path), [(width, height)], mpp)
@@ -48,11 +51,7 @@ class PictureSlide(Slide):
         return to_rgb(self._samples[y : y + height, x : x + width].copy(), self._spare_bits)
 
     def _decode_png(self, path: Path, data: bytes) -> tuple[NDArray[Any], float | None]:
-        # Not through Pillow, which refuses a PNG that carries a scanner's large ICC profile.
-        header, at = {}, 8
-        while (kind := data[at + 4 : at + 8]) not in (b"IDAT", b""):
-            end = at + 8 + int.from_bytes(data[at : at + 4])
-            header[kind], at = data[at + 8 : end], end + 4
+        header = _png_header(io.BytesIO(data))
         width, height = struct.unpack(">II", header[b"IHDR"][:8])
         check_size(path, width, height, MOST_PIXELS_AT_ONCE, "a PNG")
         across, down, in_metres = struct.unpack(">IIB", header.get(b"pHYs", bytes(9)))
@@ -71,3 +70,35 @@ class PictureSlide(Slide):
             if image.mode == "CMYK":
                 return np.asarray(image.convert("RGB")), mpp
         return imagecodecs.jpeg8_decode(data), mpp
+
+
+def read_orientation(path: Path) -> int:
+    """Return a PNG's or a JPEG's EXIF orientation."""
+    with path.open("rb") as file:
+        if file.peek().startswith(_PNG):
+            exif = Image.Exif()
+            exif.load(_png_header(file).get(b"eXIf", b""))
+        else:
+            exif = JpegImageFile(file).getexif()
+        return exif.get(ExifTags.Base.Orientation, 1)
+
+
+def read_size(path: Path) -> tuple[int, int]:
+    """Return a PNG's or a JPEG's stored width and height, without decoding it."""
+    with path.open("rb") as file:
+        if file.peek().startswith(_PNG):
+            return struct.unpack(">II", _png_header(file)[b"IHDR"][:8])
+        return JpegImageFile(file).size
+
+
+READER = Reader(PictureSlide, orientation=read_orientation)
+
+
+def _png_header(file: BinaryIO) -> dict[bytes, bytes]:
+    """Return the chunks before the pixels. Pillow refuses a scanner's large ICC profile."""
+    header = {}
+    file.seek(8)
+    while (start := file.read(8))[4:] not in (b"IDAT", b""):
+        header[start[4:]] = file.read(int.from_bytes(start[:4]))
+        file.seek(4, io.SEEK_CUR)  # the checksum
+    return header
