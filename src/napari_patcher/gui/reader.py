@@ -13,6 +13,7 @@ from napari_patcher.slides.pyramid import display_levels
 
 SLIDE_PATH = "napari_patcher_slide"
 """The key, in a layer's metadata, by which the Patcher panel finds the layer's file."""
+_MOST_LABELS = 16
 
 
 def get_reader(path: str | list[str]) -> Callable[[str], list[LayerData]] | None:
@@ -20,10 +21,16 @@ def get_reader(path: str | list[str]) -> Callable[[str], list[LayerData]] | None
     if not (isinstance(path, str) and path.lower().endswith(SUFFIXES)):
         return None
     try:
-        open_slide(path).close()
+        with open_slide(path) as slide:
+            return None if _is_label_image(slide) else read_slide
     except FileError:
         return None
-    return read_slide
+
+
+def _is_label_image(slide: Slide) -> bool:
+    """Return whether an image holds only small class numbers, which would show as bare glass."""
+    is_plain = slide.levels[-1].stored == 0
+    return is_plain and all(s.shape[2] == 3 and s.max() < _MOST_LABELS for s in slide.samples())
 
 
 def read_slide(path: str | Path) -> list[LayerData]:

@@ -18,7 +18,7 @@ _THUMBNAIL_PX, _OVERVIEW_FACTOR = 16, 4
 _DETAIL_COUNT, _DETAIL_PX = 12, 48
 _DETAIL = np.dtype([("cell", "<u2"), ("grey", "u1", (6, 6))])
 
-_THUMBNAIL_TOLERANCE, _DETAIL_TOLERANCE = 10, 2.0
+_THUMBNAIL_TOLERANCE, _DETAIL_TOLERANCE = 16, 2.0
 _MOST_PIXELS_COMPARED = 64_000_000
 _COMPARED_PX, _LEAST_CORRELATION = 32, 0.8
 
@@ -39,7 +39,9 @@ def appearance_of(slide: "Slide") -> str:
     coarse_step = 2 ** max(2, math.ceil(math.log2(max(slide.width, slide.height) / _THUMBNAIL_PX)))
     coarse = Grid.over(slide.box, coarse_step)
     grid = Grid.over(coarse.box, coarse_step // _OVERVIEW_FACTOR)
-    overview = slide.read_grid(grid)
+    # Programs round a level's size differently, which matters less on a finer level.
+    finer = slide.read_grid(Grid.over(coarse.box, max(1, grid.step // _OVERVIEW_FACTOR)))
+    overview = cv2.resize(finer, grid.shape[::-1], interpolation=cv2.INTER_AREA)
     thumbnail = cv2.resize(overview, coarse.shape[::-1], interpolation=cv2.INTER_AREA)
     details = np.array(
         [(cell, _detail(slide, grid, cell)) for cell in _tissue_cells(overview)], _DETAIL

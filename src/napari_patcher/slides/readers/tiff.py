@@ -7,7 +7,7 @@ from functools import partial
 from pathlib import Path
 
 import numpy as np
-from tifffile import PHOTOMETRIC, TIFF, TiffFile, TiffPageSeries
+from tifffile import TIFF, TiffFile, TiffPageSeries
 
 from napari_patcher.errors import FileError
 from napari_patcher.geometry import Pixels
@@ -174,7 +174,5 @@ def _check_readable(path: Path, level: TiffLevel, file_size: int) -> None:
     if level.page.compression not in TIFF.DECOMPRESSORS:
         kind = getattr(level.page.compression, "name", level.page.compression)
         raise FileError(path, f"its compression ({kind}) is not supported")
-    page = level.page
-    is_subsampled = page.photometric == PHOTOMETRIC.YCBCR and page.subsampling not in (None, (1, 1))
-    if is_subsampled and page.compression not in TIFF.IMAGE_COMPRESSIONS:
+    if not level.has_readable_chroma:
         raise FileError(path, "its colours are stored as subsampled YCbCr; save it as 8-bit RGB")

@@ -6,6 +6,7 @@ from functools import cached_property
 from typing import Any
 
 import cv2
+import imagecodecs
 import numpy as np
 from numpy.typing import NDArray
 from tifffile import COMPRESSION, EXTRASAMPLE, PHOTOMETRIC, TIFF
@@ -19,6 +20,7 @@ from napari_patcher.slides.readers.tiff_layout import Planes
 DECODING_ERRORS = (RuntimeError, ValueError, IndexError)
 """Every codec's own error is a RuntimeError."""
 _PLAIN_STRIP_ROWS = 16
+_JPEG, _JPEG_2000 = (6, 7, 33007, 34892), (33003, 33004, 33005, 34712)
 _YCBCR_JPEG_2000 = (33003, 33004)
 """The compression codes under which Aperio and libvips write YCbCr."""
 _CODESTREAM = b"\xff\x4f\xff\x51"
@@ -53,6 +55,13 @@ class TiffLevel:
             and np.add(plane.dataoffsets, plane.databytecounts).max() <= file_size
             for plane in self.planes
         )
+
+    @property
+    def has_readable_chroma(self) -> bool:
+        """False for subsampled YCbCr that no codec brings back to full resolution."""
+        page = self.page
+        is_interleaved_jpeg = page.compression in _JPEG and page.shaped[0] == 1
+        return not page.is_subsampled or is_interleaved_jpeg or page.compression in _JPEG_2000
 
     def samples(self, row: int, column: int) -> NDArray[Any] | None:
         """Return a chunk's values, with YCbCr as RGB, or None where nothing was scanned."""
@@ -125,6 +134,8 @@ class TiffLevel:
         data = self._bytes(plane.dataoffsets[index], plane.databytecounts[index])
         if self.page.compression == COMPRESSION.JPEG and not jpeg.is_intact(data, plane.jpegtables):
             raise ValueError("damaged JPEG data")
+        if self.page.compression in _JPEG_2000:  # tifffile refuses it where the tags say YCbCr
+            return np.atleast_3d(imagecodecs.jpeg2k_decode(data))
         return self._decode(data, index, jpegtables=plane.jpegtables)[0][0]
 
     def _plain_rows(self, plane: Any, first_strip: int, row: int) -> NDArray[Any] | None:
