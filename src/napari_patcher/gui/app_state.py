@@ -182,12 +182,12 @@ class AppState(QObject):
     def complain(self, text: str) -> None:
         self.said.emit(text, True)
 
-    def ask(self, question: str, yes: str) -> bool:
+    def ask(self, question: str, yes: str, no: str = "Cancel") -> bool:
         box = QMessageBox(QMessageBox.Icon.Question, "Patcher", "", parent=self.window)
         box.setTextFormat(Qt.TextFormat.PlainText)
         box.setText(question)
         agree = box.addButton(yes, QMessageBox.ButtonRole.AcceptRole)
-        box.setDefaultButton(box.addButton("Cancel", QMessageBox.ButtonRole.RejectRole))
+        box.setDefaultButton(box.addButton(no, QMessageBox.ButtonRole.RejectRole))
         box.exec()
         return box.clickedButton() is agree
 

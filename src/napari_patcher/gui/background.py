@@ -2,8 +2,7 @@
 
 from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor, wait
-from contextlib import nullcontext
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -14,7 +13,6 @@ from napari_patcher.gui.tasks import background_failures, message_for
 from napari_patcher.masks.model import Mask, Piece
 from napari_patcher.progress import Cancelled, Progress
 from napari_patcher.slides.base import Slide
-from napari_patcher.slides.opening import open_slide
 from napari_patcher.work.state import State
 from napari_patcher.workspace.inputs import Inputs
 from napari_patcher.workspace.learning import learn_from, relearn, sample_files
@@ -113,10 +111,9 @@ class BackgroundWork(QObject):
 
         def step(progress: Progress) -> None:
             # The window may close its own meanwhile.
-            with (
-                open_slide(shown.path, shown.mpp) if shown.has_file else nullcontext(shown) as slide
-            ):
-                learn_from(slide, mask, inputs, progress)
+            source = shown.path if shown.has_file else shown
+            with Workspace.of(source, replace(inputs, mpp=shown.mpp)) as workspace:
+                learn_from(workspace.slide, mask, inputs, progress)
 
         self._drop_next()
         if self._relearning:

@@ -25,6 +25,7 @@ from napari_patcher.wording import counted, listed
 from napari_patcher.work.state import State
 from napari_patcher.work.store import DamagedWork, Store
 from napari_patcher.workspace.editor import Editor
+from napari_patcher.workspace.locating import EarlierWork, key_to_read, with_work_key
 from napari_patcher.workspace.workspace import Workspace
 
 SLIDE_FILES = (
@@ -84,18 +85,23 @@ class Opener(QObject):
         app, before = self._app, self._app.state
         workspace = Workspace.of(app.slide, replace(app.inputs, epithelium_class=epithelium_class))
 
+        notices: list[str] = []
+
         def done(state: State) -> None:
             if state is not before and app.state.mask is before.mask:
                 replaced = before.mask and state.mask and not before.mask.same_as(state.mask)
                 app.commit("First mask", state, undoable=bool(replaced))
                 if app.mask.origin.kind == "beside":
-                    app.say(f"The mask was read from {app.mask.origin.file}.")
+                    notices.insert(0, f"The mask was read from {app.mask.origin.file}.")
+            if notices:
+                app.say(" ".join(notices))
             if not app.mask.pieces:
                 app.complain("No tissue was found. If there is some, mark it with Add piece.")
             elif app.step == "Open" and (app.slide.mpp or before.mask):
                 app.step_asked.emit("Review" if app.state.review_has_begun else "Mask")
 
         def step(progress: Progress) -> State:
+            notices.extend(workspace.notices)
             prepared = self.background.prefetched(workspace.slide, progress)
             is_new = before.mask is None and not before.results and not epithelium_class
             return prepared if prepared and is_new else workspace.with_mask(before, progress)
@@ -133,22 +139,36 @@ class Opener(QObject):
         self._app.tasks.run(title, lambda progress: find(), done)
 
     def _open(self, name: str, read: Callable[[], Slide], layer: Any = None) -> None:
-        def step(progress: Progress) -> Slide:
+        inputs = self._app.inputs
+
+        def step(progress: Progress) -> tuple[Slide, EarlierWork | None]:
             slide = read()
             try:
+                slide = with_work_key(inputs.work, slide)
                 warm_up(slide, progress)
+                if slide.has_file:
+                    key_to_read(inputs, slide.path, slide)
+            except EarlierWork as earlier:
+                return slide, earlier
             except BaseException:
                 slide.close()
                 raise
-            return slide
+            return slide, None
 
         self._app.cancel(everything=False)
-        self._app.tasks.run(f"Opening {name}", step, lambda slide: self._take(slide, layer))
+        self._app.tasks.run(f"Opening {name}", step, lambda found: self._take(*found, layer))
 
-    def _take(self, slide: Slide, layer: Any) -> None:
+    def _take(self, slide: Slide, earlier: EarlierWork | None, layer: Any) -> None:
         app = self._app
         if app.editor and app.slide.fingerprint == slide.fingerprint:
             app.put(None)  # a copy of the open slide shares its work
+        if earlier:
+            question = (
+                f"This looks like {earlier.name} saved again, and you have worked on that slide. "
+                "Go on from that work here? Otherwise this slide starts afresh."
+            )
+            if app.ask(question, "Take the work over", "Start afresh"):
+                Store(slide, app.inputs.work).take_over(earlier.fingerprint)
         try:
             editor = Editor(Workspace.of(slide, app.inputs))
         except DamagedWork as error:

@@ -85,9 +85,10 @@ def leader_name(work: Path, fingerprint: str, leader: str | None) -> str:
 class Store:
     """The folder of one slide's work, found by the slide's content and not by its name."""
 
-    def __init__(self, slide: Slide, work: Path | None = None) -> None:
+    def __init__(self, slide: Slide, work: Path | None = None, key: str = "") -> None:
+        """`key` is another fingerprint than the slide's own."""
         self.slide, self.work = slide, work or home()
-        self.folder = self.work / SLIDES / slide.fingerprint
+        self.folder = self.work / SLIDES / (key or slide.fingerprint)
         self._lock = FileLock(self.folder.with_suffix(".lock"), thread_local=False)
         self._parts: WeakKeyDictionary[Any, str] = WeakKeyDictionary()
 
@@ -137,9 +138,9 @@ class Store:
         return tuple(map(self._load_partner, index.partners if index else ()))
 
     def load_mask(self, saved: SavedMask) -> Mask:
-        mask = Mask(
-            saved.width, saved.height, saved.step, [], conversion.decode_origin(saved.origin)
-        )
+        # Format 1 knew only the first of several scenes.
+        size = max(saved.width, self.slide.width), max(saved.height, self.slide.height)
+        mask = Mask(*size, saved.step, [], conversion.decode_origin(saved.origin))
         for entry in saved.pieces:
             piece = conversion.decode_piece(self._read(entry.part), entry, saved.step)
             self._parts[piece] = entry.part
@@ -160,7 +161,7 @@ class Store:
             version=VERSION,
             slide_name=self.slide.name,
             mpp=state.mpp,
-            appearance="",
+            appearance=(before and before.appearance) or self._appearance(),
             mask=mask,
             earlier_masks=earlier,
             results={result.key: self._save_result(result) for result in state.results},
@@ -176,6 +177,15 @@ class Store:
         """Move damaged work out of the way, whole, so that the slide can be started again."""
         stamp = datetime.now().strftime("%Y%m%d-%H%M%S")
         return self.folder.rename(self.folder.with_name(f"{self.folder.name}-damaged-{stamp}"))
+
+    def take_over(self, key: str) -> None:
+        """Start from a copy of the work that lies under another fingerprint."""
+        self.save(Store(self.slide, self.work, key).load(), "Taken over from an earlier file")
+
+    def _appearance(self) -> str:
+        with suppress(FileError, OSError):  # work must be saved even if the slide's drive is gone
+            return self.slide.appearance
+        return ""
 
     def _load(self, index: Index) -> State:
         mask = self.load_mask(index.mask) if index.mask else None

@@ -8,9 +8,9 @@ from pathlib import Path
 from napari_patcher.errors import FileError
 from napari_patcher.export.folder import RECORD
 from napari_patcher.files import write_atomically
-from napari_patcher.slides.identity import file_fingerprint
 from napari_patcher.work.format.records import Index
 from napari_patcher.work.store import SLIDES, read_index
+from napari_patcher.workspace.locating import work_key
 
 NOTE = "exported.txt"
 
@@ -20,7 +20,7 @@ def decisions_now(work: Path, paths: Iterable[Path]) -> dict[str, bytes]:
     found = {}
     for path in paths:
         with suppress(FileError, OSError):  # the export will say what is wrong with it
-            fingerprint = file_fingerprint(path)
+            fingerprint = work_key(work, path)
             if index := read_index(work, fingerprint, path.name):
                 found[fingerprint] = _decisions(index)
     return found

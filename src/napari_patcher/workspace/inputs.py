@@ -3,15 +3,16 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Self
+from typing import Literal, Self, get_args
 
-from napari_patcher.errors import FileError
+from napari_patcher.errors import FileError, SettingError
 from napari_patcher.home import home
 from napari_patcher.masks.files.finding import find_mask
 from napari_patcher.slides.scale import checked_mpp
 from napari_patcher.work.state import WorkSummary
 
 PathLike = Path | str
+EarlierWorkChoice = Literal["ask", "use", "ignore"]
 Classes = str | Sequence[str] | None
 
 
@@ -26,6 +27,8 @@ class Inputs:
     """The file of a model from `train`, in place of the built-in one."""
     work: Path = field(default_factory=lambda: home().absolute())
     """The folder of saved work."""
+    earlier_work: EarlierWorkChoice = "ask"
+    """What to do where a slide has none, and another file with the same picture has."""
 
     @classmethod
     def checked(
@@ -35,18 +38,22 @@ class Inputs:
         epithelium_class: Classes = None,
         model: PathLike | None = None,
         work: PathLike | None = None,
+        earlier_work: EarlierWorkChoice = "ask",
     ) -> Self:
         """Return inputs from a user's values. A wrong one fails here, and not for every slide."""
         if mask and not Path(mask).is_file():
             raise FileError(mask, "there is no such mask file")
         if work and not Path(work).is_dir():
             raise FileError(work, "there is no such folder of saved work")
+        if earlier_work not in get_args(EarlierWorkChoice):
+            raise SettingError(f"earlier_work must be ask, use or ignore, not {earlier_work!r}")
         if model:
             from napari_patcher.segmentation.model_file import read_model  # slow to import
 
             read_model(model)
         mask, model = (Path(path).absolute() if path else None for path in (mask, model))
-        return cls(checked_mpp(mpp), mask, epithelium_class, model, Path(work or home()).absolute())
+        folder = Path(work or home()).absolute()
+        return cls(checked_mpp(mpp), mask, epithelium_class, model, folder, earlier_work)
 
     def scale(self, saved: float | None, in_file: float | None = None) -> float | None:
         """Return the scale given here, else the one given in the app, else the slide's own."""

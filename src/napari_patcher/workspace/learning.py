@@ -25,11 +25,11 @@ from napari_patcher.segmentation.sampling import slide_samples
 from napari_patcher.segmentation.segmenter import Segmenter
 from napari_patcher.slides.base import Slide
 from napari_patcher.slides.case_names import parse_name
-from napari_patcher.slides.identity import file_fingerprint
 from napari_patcher.slides.names import slide_name
 from napari_patcher.slides.opening import open_slide
 from napari_patcher.work.store import Store, read_index
 from napari_patcher.workspace.inputs import Inputs
+from napari_patcher.workspace.locating import with_work_key, work_key
 
 MOST_SLIDES = 40
 """Only the latest checked slides of a stain are used."""
@@ -109,8 +109,8 @@ def _from_saved_work(
         return None
     for path in places:
         named = slide_name(path) == index.slide_name and path.is_file()
-        if named and file_fingerprint(path) == fingerprint:
-            with open_slide(path, index.mpp) as slide:
+        if named and work_key(inputs.work, path) == fingerprint:
+            with with_work_key(inputs.work, open_slide(path, index.mpp)) as slide:
                 return _samples_of(
                     slide, Store(slide, inputs.work).load_mask(index.mask), inputs, progress
                 )

@@ -7,10 +7,10 @@ from pathlib import Path
 from napari_patcher.errors import PatcherError
 from napari_patcher.masks.files.finding import find_mask
 from napari_patcher.slides.case_names import group_slides, parse_name
-from napari_patcher.slides.identity import file_fingerprint
 from napari_patcher.slides.names import SUFFIXES, slide_name
 from napari_patcher.work.partners import Partner
 from napari_patcher.workspace.inputs import Inputs
+from napari_patcher.workspace.locating import work_key
 from napari_patcher.workspace.workspace import Workspace
 
 
@@ -29,7 +29,7 @@ def find_stains(
     for partner in partners:
         for candidate in (Path(partner.path), *named, *nearby):
             with suppress(PatcherError, OSError):
-                if file_fingerprint(candidate) == partner.fingerprint:
+                if work_key(inputs.work, candidate) == partner.fingerprint:
                     found[partner.fingerprint] = Workspace.of(candidate, inputs)
                     break
     return [other for other in named if other != path], found

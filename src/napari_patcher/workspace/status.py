@@ -8,12 +8,12 @@ from typing import Literal
 from napari_patcher.errors import FileError
 from napari_patcher.failures import explain
 from napari_patcher.geometry import Grid, Pixels
-from napari_patcher.slides.identity import file_fingerprint
 from napari_patcher.slides.names import slide_name
 from napari_patcher.slides.opening import open_slide
 from napari_patcher.work.format.conversion import summary_of
 from napari_patcher.work.store import leader_name, read_index
 from napari_patcher.workspace.exported import is_exported
+from napari_patcher.workspace.locating import work_key
 
 POOR_COVERAGE = 85.0
 Stage = Literal["new", "masked", "matched", "in review", "reviewed", "exported", "unreadable"]
@@ -32,7 +32,7 @@ class SlideStatus:
 def slide_status(path: Path, work: Path) -> SlideStatus:
     """Return where a slide stands, from the summary of its saved work, without opening it."""
     try:
-        fingerprint = file_fingerprint(path)
+        fingerprint = work_key(work, path)
         index = read_index(work, fingerprint, slide_name(path))
     except (FileError, OSError) as error:
         return SlideStatus("unreadable", warning=explain(error, path))

@@ -16,9 +16,11 @@ from napari_patcher.progress import Progress, each, part, silent
 from napari_patcher.slides import opening
 from napari_patcher.slides.base import Slide
 from napari_patcher.slides.memory import ArraySlide
+from napari_patcher.work.format.migration import RULES
 from napari_patcher.work.state import Result, State, WorkSummary
 from napari_patcher.work.store import Store
-from napari_patcher.workspace.inputs import Classes, Inputs, PathLike
+from napari_patcher.workspace.inputs import Classes, EarlierWorkChoice, Inputs, PathLike
+from napari_patcher.workspace.locating import key_to_read, with_work_key
 
 if TYPE_CHECKING:
     from napari_patcher.segmentation.segmenter import Segmenter
@@ -57,9 +59,11 @@ class Workspace:
         epithelium_class: Classes = None,
         model: PathLike | None = None,
         work: PathLike | None = None,
+        earlier_work: EarlierWorkChoice = "ask",
     ) -> None:
         labels, file = (mask, None) if isinstance(mask, np.ndarray) else (None, mask)
-        self._open(source, Inputs.checked(mpp, file, epithelium_class, model, work), labels)
+        inputs = Inputs.checked(mpp, file, epithelium_class, model, work, earlier_work)
+        self._open(source, inputs, labels)
 
     @classmethod
     def of(cls, source: Source, inputs: Inputs) -> Self:
@@ -78,6 +82,7 @@ class Workspace:
             self.slide = opening.open_slide(source)
         self.inputs, self._labels, self._opened_here = inputs, labels, self.slide is not source
         try:
+            self.slide = with_work_key(inputs.work, self.slide)
             self.store = Store(self.slide, inputs.work)
             index = self.store.index()
         except BaseException:
@@ -102,7 +107,11 @@ class Workspace:
     @cached_property
     def saved(self) -> State:
         """The saved work, as it was when it was first asked for."""
-        return self.store.load()
+        slide, inputs = self.slide, self.inputs
+        key = key_to_read(inputs, slide.path, slide) if slide.has_file else slide.fingerprint
+        state = Store(slide, inputs.work, key).load()
+        self.apply_scale(state.mpp)
+        return state
 
     @property
     def approved(self) -> tuple[Entry, ...]:
@@ -170,6 +179,11 @@ class Workspace:
     def mask_file(self, saved: WorkSummary) -> Path | None:
         return self.inputs.mask_file(self.slide.path if self.slide.has_file else None, saved)
 
+    @property
+    def notices(self) -> list[str]:
+        """What the user should know of the slide's file, and of files beside it."""
+        return list(self.slide.notices)
+
     def read_mask(
         self,
         file: Path,
@@ -208,6 +222,8 @@ class Workspace:
             return bool(self.store.leader_name(state.leader))
         if origin.kind != "automatic":
             return True
+        if origin.model == RULES and self.slide.notices and self.slide.scanned != self.slide.box:
+            return False  # format 1 saw only the first of several scenes
         if self.slide.mpp != (state.mpp or self.slide.file_mpp):
             return False
         return not self.inputs.model or origin.model == self.segmenter().model.identity

@@ -68,7 +68,7 @@ class Canvas(QObject):
         """Whether napari shows the slide the usual way, so that the sheet lies true on it."""
         viewer = self.viewer
         return (
-            self._app.work is not None
+            self._app.editor is not None
             and bool(self._app.window and self._app.window.isVisible())
             and tuple(viewer.dims.displayed) == (viewer.dims.ndim - 2, viewer.dims.ndim - 1)
             and not viewer.canvas.grid.enabled
@@ -100,7 +100,7 @@ class Canvas(QObject):
         self.looked_at.emit(box)
 
     def look_at_slide(self) -> None:
-        if self._app.work:
+        if self._app.editor:
             self.look_at(self._app.slide.box)
 
     def use(self, tool: Tool) -> None:
@@ -113,7 +113,7 @@ class Canvas(QObject):
 
     def end_drag(self) -> None:
         """Finish a drag that is under way, as if the button were released."""
-        if self._tool_has_drag and self._app.work:
+        if self._tool_has_drag and self._app.editor:
             self._tool_has_drag = False
             self.tool.release(Pointer(*self.viewport.to_slide(self._last_at), self.viewport.zoom))
         self._pressed_at = None

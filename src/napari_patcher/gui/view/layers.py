@@ -65,7 +65,7 @@ class Layers(QObject):
     def _show_slide(self) -> None:
         for layer in reversed(list(self._steps)):
             self.remove(layer)
-        if self._app.work:
+        if self._app.editor:
             slide, theirs = self._app.slide, self._app.image_layer
             if theirs is None:
                 self.add(Image(display_levels(slide), **image_options(slide)))
