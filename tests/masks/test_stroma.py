@@ -42,3 +42,23 @@ def test_completed_stroma_may_be_thinner_than_the_band():
     truth[126:] = GLASS
     labels = complete_stroma(ArraySlide(COLOURS[truth], 2.5), whole_piece(truth))
     assert (labels[110:124, 55:545] == STROMA).all()
+
+
+@pytest.mark.parametrize("top", [20, 360], ids=["above the surface", "below the base"])
+@pytest.mark.parametrize(("length", "depth"), [(120, 32), (50, 16)])
+def test_a_small_piece_beside_a_large_one_keeps_its_stroma(top, length, depth):
+    truth = np.zeros((430, 900), np.uint8)
+    truth[100:330, 50:850] = STROMA
+    truth[100:130, 50:850] = EPITHELIUM
+    band, stroma = (
+        np.s_[top : top + 12, 100 : 100 + length],
+        np.s_[top + 12 : top + 12 + depth, 100 : 100 + length],
+    )
+    truth[band], truth[stroma] = EPITHELIUM, STROMA
+    picture = COLOURS[truth]
+    picture[top - 4 : top, 100 : 100 + length] = picture[30:50, 500:560] = KERATIN
+    labels = complete_stroma(ArraySlide(picture, 2.5), whole_piece(truth))
+    assert (labels[stroma] == STROMA).mean() > 0.9
+    assert (labels[truth == GLASS] == GLASS).mean() > 0.99
+    assert not labels[top - 4 : top, 105 : 95 + length].any()
+    assert not labels[30:50, 500:560].any()

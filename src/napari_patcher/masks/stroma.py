@@ -97,30 +97,34 @@ def _stroma_beside(epithelium: Region, body: Region) -> Region:
     """Return the bulk of the `body` that isn't epithelium, without what lies on its surface."""
     body = body | epithelium
     rest = body & ~epithelium
-    core = _core(rest, body)
+    fragments, sizes = parts_of(grown(body, 3))
+    # However small, a fragment with epithelium is a section of its own, and no debris.
+    has_band = np.bincount(fragments[epithelium], minlength=len(sizes)) > 0
+    core = _core(rest, fragments, has_band | (sizes >= 0.1 * sizes.max()))
     if core.any():
         outer = _behind(epithelium, rest & ~core, core)
         rest &= ~touching(outer, grown(~body, 1))
     # Whatever is left must have some bulk, unless the epithelium encloses it.
     bulk = grown(opened(rest, 2), 2) & rest
     numbers, areas = parts_of(bulk)
-    large = (areas >= max(SMALLEST_STROMA, 0.02 * areas.max())).take(numbers)
+    area = areas.take(numbers).astype(np.float32)
+    largest = np.where(has_band.take(fragments), _greatest(area, fragments), areas.max())
+    large = area >= np.maximum(SMALLEST_STROMA, 0.02 * largest)
     stroma = large | (rest & ~touching(rest & ~large, grown(~body, 1)))
     # It runs on under the epithelium, so that no sliver of glass parts them on a finer grid.
     return stroma | (grown(stroma, 2) & epithelium & ~grown(~body, 1))
 
 
-def _core(rest: Region, body: Region) -> Region:
-    """Return the thick parts of `rest`, judging each large fragment of `body` by itself."""
+def _core(rest: Region, fragments: NDArray[np.int32], is_section: Region) -> Region:
+    """Return the thick parts of `rest`, judging each fragment that is a section by itself."""
     room = distance_to(~rest)
-    fragments, areas = parts_of(grown(body, 3))
-    small = (areas < 0.1 * areas.max()).take(fragments)
-    thickest = np.where(small, room.max(), _greatest(room, fragments))
+    thickest = np.where(is_section.take(fragments), _greatest(room, fragments), room.max())
     needed = np.clip(0.5 * thickest, 2, SURELY_STROMA)
     return rest & (distance_to(room >= needed) <= needed + 1)
 
 
 def _greatest(values: Floats, numbers: NDArray[np.int32]) -> Floats:
+    """Return for each cell the greatest of `values` among the cells with its number."""
     greatest = np.zeros(numbers.max() + 1, np.float32)
     np.maximum.at(greatest, numbers.ravel(), values.ravel())
     return greatest.take(numbers)
