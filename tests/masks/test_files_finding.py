@@ -1,11 +1,14 @@
+import gzip
 import json
+import zipfile
 
 import numpy as np
 import pytest
 import tifffile
 from PIL import Image
 
-from napari_patcher.masks.files.finding import find_mask, find_slides
+from napari_patcher.masks.files.finding import find_mask, find_slides, unused_outlines
+from napari_patcher.masks.files.formats import ENDINGS, is_outline_file
 from napari_patcher.sample.drawing import draw_sample
 
 SAMPLE = draw_sample(mpp=10)
@@ -18,6 +21,8 @@ def put(folder, name, content=SAMPLE.pixels):
     path.parent.mkdir(parents=True, exist_ok=True)
     if isinstance(content, str):
         path.write_text(content)
+    elif isinstance(content, bytes):
+        path.write_bytes(content)
     elif path.suffix.lower() in (".png", ".jpg"):
         Image.fromarray(content).save(path)
     else:
@@ -38,6 +43,8 @@ def put(folder, name, content=SAMPLE.pixels):
         ("h&e [1].tif", "h&e [1].geojson", OUTLINE),
         ("a.svs", "a.svs.json", OUTLINE),
         ("a.svs", "a.xml", "<Annotations><Annotation"),
+        ("a.svs", "a.geojson.gz", gzip.compress(OUTLINE.encode())),
+        ("a.svs", "a_annotations.geojson.zip", "damaged"),
     ],
     ids=lambda value: value if isinstance(value, str) else "",
 )
@@ -90,3 +97,61 @@ def test_real_photographs_are_not_masks(real_data, tmp_path):
         copy.write_bytes(photo.read_bytes())
         assert find_mask(slide) is None, photo.name
     assert len(find_slides([real_data / "formats"])) == 8
+
+
+def test_a_zip_is_a_mask_only_if_it_holds_outlines(tmp_path):
+    slide = put(tmp_path, "a.svs", "")
+    for member, found in ("a.svs", None), ("a.geojson", tmp_path / "a.zip"):
+        with zipfile.ZipFile(tmp_path / "a.zip", "w") as archive:
+            archive.writestr(member, OUTLINE if found else "pixels")
+        assert find_mask(slide) == found
+        assert unused_outlines(slide) == []
+
+
+@pytest.mark.parametrize(
+    ("name", "content"),
+    [
+        ("case 1 (copy).geojson", OUTLINE),
+        ("case 1.svs - Series 1.geojson", OUTLINE),
+        ("Annotations_CASE_1.json", OUTLINE),
+        ("case 1.geojson", '{"type": "LineString", "coordinates": [[0, 0], [9, 9]]}'),
+        ("case 1.json", '{"shapes": [{"label": "band", "points": [[0, 0], [9, 9]]}]}'),
+        ("case 1.session.xml", '<session><graphic type="polygon"/></session>'),
+        ("case 1.qpdata", ""),
+        ("case 1.annotations", ""),
+        ("case 1.geojson.bz2", ""),
+        ("case 1_mask.npy", ""),
+        ("case 1_final.png", SAMPLE.labels),
+        ("mask_case 1.png", RED_ON_WHITE),
+        ("case 1 [x=0,y=0,w=80,h=50].png", RED_ON_WHITE),
+    ],
+    ids=lambda value: value[:30] if isinstance(value, str) else "",
+)
+def test_what_looks_like_a_slides_outlines_and_is_not_used_is_listed(tmp_path, name, content):
+    slide, other = put(tmp_path, "case 1.svs", ""), put(tmp_path, name, content)
+    assert find_mask(slide) is None
+    assert unused_outlines(slide) == [other]
+
+
+def test_a_second_mask_is_listed_and_other_slides_files_are_not(tmp_path):
+    slide, second = put(tmp_path, "a.tif"), put(tmp_path, "a_mask.png", SAMPLE.labels)
+    for name in "a.geojson", "a2.geojson", "a_2.geojson", "a_2.svs", "data.geojson":
+        put(tmp_path, name, OUTLINE)
+    put(tmp_path, "a_2_mask.png", SAMPLE.labels)
+    put(tmp_path, "a_thumbnail.jpg")
+    put(tmp_path, "a.json", '{"scanner": "x"}')
+    put(tmp_path, "a.txt", "")
+    assert unused_outlines(slide) == [second]
+
+
+def test_the_mask_of_a_region_is_no_slide(tmp_path):
+    put(tmp_path, "a [x=0,y=0,w=80,h=50].png", SAMPLE.labels)
+    tile = put(tmp_path, "a [x=0,y=0,w=80,h=50].tif")
+    put(tmp_path, "a [x=80,y=0,w=80,h=50].png", SAMPLE.labels)
+    assert find_slides(tmp_path) == [tile]
+
+
+def test_outline_files_are_known_by_their_ending():
+    names = ["a.GeoJSON", "a.geojson.gz", "a.zip", "a.xml", "a.ndpi.ndpa", "a.png", "a.svs"]
+    assert [is_outline_file(name) for name in names] == [True] * 5 + [False] * 2
+    assert [name.lower().endswith(ENDINGS) for name in names] == [True] * 6 + [False]

@@ -8,12 +8,12 @@ import tifffile
 from hypothesis import given
 from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
-from PIL import Image
+from PIL import Image, ImageOps
 
 from napari_patcher.errors import FileError
 from napari_patcher.geometry import Box, Grid, sample_nearest
-from napari_patcher.masks.files import images
-from napari_patcher.masks.files.reading import AmbiguousClass, read_mask, read_strokes
+from napari_patcher.masks.files import images, raster, tiff
+from napari_patcher.masks.files.reading import AmbiguousClass, read_drawing, read_mask, read_strokes
 from napari_patcher.masks.files.runs import Runs, runs_in
 from napari_patcher.masks.files.writing import write_mask
 from napari_patcher.masks.pieces import mask_from_labels
@@ -184,16 +184,16 @@ def test_missing_and_cut_files_are_named(tmp_path, slide, name):
 
 
 @pytest.mark.parametrize(
-    ("limit", "name", "cause"),
+    ("module", "limit", "name", "cause"),
     [
-        ("MOST_BYTES_AT_ONCE", "m.png", "at once"),
-        ("MOST_BYTES_AT_ONCE", "m.tif", "at once"),
-        ("MOST_PIXELS", "m.tif", "smaller scale"),
-        ("MOST_RUNS", "m.png", "speckled"),
+        (raster, "MOST_BYTES_AT_ONCE", "m.png", "at once"),
+        (raster, "MOST_BYTES_AT_ONCE", "m.tif", "at once"),
+        (tiff, "MOST_PIXELS", "m.tif", "smaller scale"),
+        (images, "MOST_RUNS", "m.png", "speckled"),
     ],
 )
-def test_limits(tmp_path, slide, monkeypatch, limit, name, cause):
-    monkeypatch.setattr(images, limit, 500)
+def test_limits(tmp_path, slide, monkeypatch, module, limit, name, cause):
+    monkeypatch.setattr(module, limit, 500)
     with pytest.raises(FileError, match=cause):
         read_mask(save(tmp_path / name, TRUTH), slide)
 
@@ -205,6 +205,7 @@ def test_a_large_tiled_mask_is_never_held_whole(tmp_path):
     options = {"tile": empty.shape, "compression": "zstd", "dtype": np.uint8}
     tifffile.imwrite(path, tiles, shape=(side, side), **options)
     large = ArraySlide(np.broadcast_to(TISSUE[0], (side, side, 3)), mpp=0.25)
+    large.read_grid(Grid.over(large.box, 16))  # the slide's own cache is not the mask's memory
     tracemalloc.start()
     mask = read_mask(path, large)
     peak = tracemalloc.get_traced_memory()[1]
@@ -281,3 +282,116 @@ def test_a_label_image_as_qupath_saved_it(real_data):
     labels = whole(read_mask(real_data / "annotations" / "qupath_labels_004.png", slide))
     assert ((labels == 1) == (truth == 1)).mean() > 0.995
     assert (labels == truth).mean() > 0.95
+
+
+def band_in(path, slide, **options):
+    return read_drawing(path, slide, **options).on(Grid.over(slide.box, 1)) == 1
+
+
+@pytest.mark.parametrize(
+    "image",
+    [
+        np.array([1, 2, 1], np.uint8)[TRUTH],
+        np.array([2, 1, 2], np.uint8)[TRUTH],
+        np.array([1, 0, 1], np.uint8)[TRUTH],
+        np.array([7, 3, 7], np.uint16)[TRUTH],
+        np.array([128, 255, 128], np.uint8)[TRUTH],
+        np.array([255, 0, 255], np.uint8)[TRUTH[::4, ::4]],
+        coloured(BAND, (68, 1, 84), (253, 231, 37)),
+        coloured(BAND, RED, WHITE),
+        coloured(BAND, (0, 0, 255, 255), (0, 0, 0, 0)),
+        paletted(~BAND, WHITE, (200, 0, 0)),
+    ],
+)
+def test_the_value_on_the_glass_is_never_the_epithelium(tmp_path, slide, image):
+    labels = whole(read_mask(save(tmp_path / "m.png", image), slide))
+    assert np.array_equal(labels == 1, BAND)
+    assert (labels[TRUTH == 0] == 0).mean() > 0.97
+
+
+@pytest.mark.parametrize("values", [(1, 2, 3), (2, 0, 1), (1, 2, 0), (3, 1, 2)])
+def test_the_value_on_the_glass_is_not_among_the_choices(tmp_path, slide, values):
+    path = save(tmp_path / "m.png", np.array(values, np.uint8)[TRUTH])
+    on_glass, band, stroma = map(str, values)
+    with pytest.raises(AmbiguousClass) as caught:
+        read_drawing(path, slide)
+    assert set(caught.value.choices) == {band, stroma}
+    assert np.array_equal(band_in(path, slide, epithelium_class=band), BAND)
+    with pytest.raises(FileError, match="covers the slide's glass"):
+        read_drawing(path, slide, epithelium_class=on_glass)
+
+
+@pytest.mark.parametrize("asked", ["3,7", ["3", "7"], "3, 7, 9"])
+def test_several_values_can_be_the_epithelium(tmp_path, slide, asked):
+    labels = np.array([0, 3, 5], np.uint8)[TRUTH]
+    labels[64:112, 200:400] = 7
+    path = save(tmp_path / "m.png", labels)
+    assert np.array_equal(band_in(path, slide, epithelium_class=asked), BAND)
+    assert read_mask(path, slide, epithelium_class=asked).origin.classes == ("3", "7")
+
+
+def test_qupaths_stroma_is_known_by_its_colour_in_either_order(tmp_path, slide):
+    image = paletted(np.array([0, 2, 1])[TRUTH], WHITE, (150, 200, 150), (10, 90, 250))
+    assert np.array_equal(whole(read_mask(save(tmp_path / "m.png", image), slide)), TRUTH)
+
+
+CROP = np.s_[40:200, 100:340]
+"""It has the slide's proportions."""
+
+
+@pytest.mark.parametrize(
+    ("name", "step"),
+    [
+        ("a [x=100,y=40,w=240,h=160].png", 1),
+        ("a [d=4,x=100,y=40,w=240,h=160]-labelled.tif", 4),
+        ("a_Epithelium_(2.00,100,40,240,160)-mask.png", 2),
+        ("a_(2,00,100,40,240,160).png", 2),
+        ("a_x100_y40_w240_h160.png", 1),
+    ],
+)
+def test_the_mask_of_a_region_lies_where_its_name_says(tmp_path, slide, name, step):
+    drawing = read_drawing(save(tmp_path / name, TRUTH[CROP][::step, ::step]), slide)
+    inside, grid = np.zeros_like(BAND), Grid.over(slide.box, 1)
+    inside[CROP] = True
+    assert np.array_equal(drawing.on(grid), TRUTH * inside)
+    assert np.array_equal(drawing.unjudged(grid), ~inside)
+
+
+@pytest.mark.parametrize(
+    ("name", "cause"),
+    [
+        ("a [x=400,y=40,w=240,h=160].png", "not within the slide"),
+        ("a [x=100,y=40,w=240,h=100].png", "not the shape of the region"),
+        ("a_x100_y40.png", "not with its size"),
+        ("crop.png", "lies on bare glass"),
+    ],
+)
+def test_the_mask_of_a_region_is_never_stretched(tmp_path, slide, name, cause):
+    with pytest.raises(FileError, match=cause):
+        read_drawing(save(tmp_path / name, BAND[60:220, 100:340]), slide)
+
+
+def test_a_tile_that_is_the_slide_is_spanned_by_its_own_mask(tmp_path, slide):
+    slide.path = tmp_path / "a [x=900,y=700,w=480,h=320].tif"
+    path = save(tmp_path / "a [x=900,y=700,w=480,h=320]_mask.png", TRUTH)
+    assert np.array_equal(band_in(path, slide), BAND)
+    with pytest.raises(FileError, match="another region"):
+        read_drawing(save(tmp_path / "a [x=0,y=0,w=480,h=320]_mask.png", TRUTH), slide)
+
+
+def test_the_tissue_tells_the_scanned_area_from_a_slide_of_its_shape(tmp_path):
+    truth = np.pad(TRUTH, ((320, 0), (480, 0)))
+    slide = ArraySlide(TISSUE[truth], mpp=1)
+    slide.scanned = Box(480, 320, 960, 640)
+    for image in TRUTH[::4, ::4], truth[::8, ::8]:
+        assert np.array_equal(band_in(save(tmp_path / "m.png", image), slide), truth == 1)
+
+
+@pytest.mark.parametrize("orientation", range(1, 9))
+@pytest.mark.parametrize("name", ["m.png", "m.jpg", "m.tiff"])
+def test_a_mask_is_read_the_way_up_that_viewers_show_it(tmp_path, slide, name, orientation):
+    stored, exif = Image.fromarray(BAND * np.uint8(255)), Image.Exif()
+    stored.getexif()[274] = {6: 8, 8: 6}.get(orientation, orientation)  # the inverse turn
+    exif[274] = orientation
+    ImageOps.exif_transpose(stored).save(tmp_path / name, exif=exif)
+    assert np.array_equal(band_in(tmp_path / name, slide), BAND)

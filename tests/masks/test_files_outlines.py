@@ -10,11 +10,12 @@ from shapely.geometry import mapping, shape
 
 from napari_patcher.errors import FileError
 from napari_patcher.geometry import Box, Grid
-from napari_patcher.masks.files import areas
-from napari_patcher.masks.files.geojson import read_geojson
+from napari_patcher.masks.files import composing, documents
+from napari_patcher.masks.files.areas import polygons_of
+from napari_patcher.masks.files.formats import read_areas
+from napari_patcher.masks.files.outlines import Outlines
 from napari_patcher.masks.files.reading import AmbiguousClass, read_mask
 from napari_patcher.masks.files.writing import write_mask
-from napari_patcher.masks.files.xml import read_xml
 from napari_patcher.masks.pieces import mask_from_labels
 from napari_patcher.slides.memory import ArraySlide
 
@@ -84,10 +85,10 @@ def test_any_mask_gives_valid_polygons_that_come_back_exactly(tmp_path, labels):
 
 @given(arrays(float, (7, 2), elements=st.floats(-5, 45), unique=True))
 def test_a_pixel_is_covered_where_its_centre_is(points):
-    polygons = areas.polygons_of(shapely.Polygon(points))
+    polygons = polygons_of(shapely.Polygon(points))
     area, grid = shapely.MultiPolygon(list(polygons)), Grid(4, 2, 15, 12, 2)
     centres = shapely.points(grid.to_slide(np.dstack(np.meshgrid(range(15), range(12)))))
-    wrong = (areas.Outlines(polygons, polygons[:0]).on(grid) == 1) != area.contains(centres)
+    wrong = (Outlines(polygons, polygons[:0]).on(grid) == 1) != area.contains(centres)
     assert shapely.dwithin(area.boundary, centres[wrong], 1e-6).all()
 
 
@@ -139,7 +140,7 @@ def test_an_outline_that_crosses_itself_keeps_both_loops(tmp_path):
     ("name", "text", "cause"),
     [
         ("m.geojson", "{", "is damaged"),
-        ("m.json", '{"scanner": 1}', "holds no features"),
+        ("m.json", '{"scanner": 1}', "holds no QuPath GeoJSON"),
         ("m.geojson", '{"type": "Point", "coordinates": [1, 2]}', "no outlined areas"),
         (
             "m.geojson",
@@ -147,7 +148,8 @@ def test_an_outline_that_crosses_itself_keeps_both_loops(tmp_path):
             "not a number",
         ),
         ("m.geojson", json.dumps(mapping(shapely.box(900, 0, 999, 9))), "800 × 800 px"),
-        ("m.xml", "<Scan/>", "neither ASAP"),
+        ("m.json", json.dumps([feature(SQUARE), {"type": "feature"}]), 'unknown type "feature"'),
+        ("m.xml", "<Scan/>", "no ASAP XML or ImageScope XML"),
         ("m.xml", "<Annotations>", "is damaged"),
         ("m.txt", "", "not a mask file"),
     ],
@@ -159,9 +161,11 @@ def test_bad_files_are_named_with_the_cause(tmp_path, name, text, cause):
         read_mask(tmp_path / name, glass())
 
 
-@pytest.mark.parametrize("limit", ["MOST_BYTES", "MOST_OUTLINE_PX"])
-def test_limits(tmp_path, monkeypatch, limit):
-    monkeypatch.setattr(areas, limit, 50)
+@pytest.mark.parametrize(
+    ("module", "limit"), [(documents, "MOST_BYTES"), (composing, "MOST_OUTLINE_PX")]
+)
+def test_limits(tmp_path, monkeypatch, module, limit):
+    monkeypatch.setattr(module, limit, 50)
     with pytest.raises(FileError, match="over"):
         read_mask(saved(tmp_path, feature(SQUARE)), glass())
 
@@ -211,10 +215,10 @@ def test_imagescope_with_a_hole_an_ellipse_and_a_ruler(tmp_path):
 )
 def test_real_annotations_keep_their_area(real_data, name, chosen):
     path = real_data / "annotations" / name
-    found = read_xml(path) if path.suffix == ".xml" else read_geojson(path)
-    shapes = [area for label, area in found if chosen in (None, label)]
+    _, found = read_areas(path)
+    shapes = [area.shape for area in found if chosen in (None, area.name.split(":")[0])]
     area = shapely.union_all(shapely.make_valid(shapes))
-    outlines = areas.outlines_of(path, found, Box(0, 0, 200_000, 200_000), chosen)
+    outlines, _ = composing.outlines_of(path, found, Box(0, 0, 200_000, 200_000), chosen)
     box = Box(*area.bounds)
     grid = Grid.over(box, max(box.width, box.height) / 2000)
     assert (outlines.on(grid) == 1).sum() * grid.step**2 == pytest.approx(area.area, rel=0.02)

@@ -7,7 +7,7 @@ import numpy as np
 
 from napari_patcher.errors import SettingError
 from napari_patcher.geometry import Box, Grid, sample_nearest
-from napari_patcher.masks.files.formats import AmbiguousClass
+from napari_patcher.masks.files.classes import AmbiguousClass
 from napari_patcher.masks.model import EPITHELIUM, STROMA, Mask, Origin
 from napari_patcher.masks.pieces import mask_from_labels
 from napari_patcher.masks.stroma import complete_stroma

@@ -1,1 +1,1 @@
-"""Masks from and to other programs: label images, GeoJSON, and ASAP and ImageScope XML."""
+"""Masks from and to other programs. `formats` lists the label images and outline files."""

@@ -8,39 +8,57 @@ from pathlib import Path
 
 from natsort import natsorted, ns
 
-from napari_patcher.errors import FileError
-from napari_patcher.failures import reading
 from napari_patcher.masks.files import formats
+from napari_patcher.masks.files.placement import region_in_name
+from napari_patcher.masks.files.recognition import (
+    holds_areas,
+    is_label_image,
+    is_plainly_label_image,
+    looks_like_outlines,
+)
 from napari_patcher.slides.folders import search, visible
 from napari_patcher.slides.names import SUFFIXES, slide_name
 
 _ENDING = re.compile(r"[-_. ](?:masks?|labels|annotations?)$")
-_ANNOTATIONS = re.compile(rb'<(?:ASAP_)?Annotations\b|"(?:geometry|coordinates)"\s*:')
-_SNIFFED_BYTES = 2**16
+_MASK_WORD = re.compile(r"mask|label(?:s|l?ed)|annot|outline|segment|truth|epith|\b(?:seg|gt)\b")
+_OTHER_OUTLINES = (".qpdata", ".annotations", ".roi", ".mld", ".itn", ".wkt", ".shp")
+"""Outlines that cannot be read: QuPath's own data, HALO's, ImageJ's, Visiopharm's and others."""
 
 
 def find_mask(slide_path: Path | str) -> Path | None:
     """Return the mask that lies beside a slide under its name, with or without an ending.
 
-    Of several, outlines come before images, in the order of `formats.READABLE`.
+    Of several, outlines come before images, in the order of `formats.ENDINGS`.
     """
     slide_path = Path(slide_path)
-    try:
-        names = visible(os.listdir(slide_path.parent))  # noqa: PTH208 - no Path for each file
-    except OSError:
-        return None
     own = _names_of(slide_path)
-    alike = [name for name in names if _folded(name).startswith(tuple(own))]
-    beside = [slide_path.with_name(name) for name in alike if name != slide_path.name]
-    candidates = [path for path in beside if own & _names_served(path) and path.is_file()]
-    candidates.sort(key=lambda path: (formats.READABLE.index(path.suffix.lower()), path.name))
+    candidates = [path for path in _named_after(slide_path) if own & _names_served(path)]
+    candidates.sort(key=lambda path: (formats.ENDINGS.index(formats.ending_of(path)), path.name))
     return next((path for path in candidates if _is_mask(path)), None)
 
 
 def is_mask_file(path: Path) -> bool:
-    """Whether a file is plainly a mask or outlines, and so no slide."""
-    suffix = path.suffix.lower()
-    return suffix in formats.READABLE and (suffix not in formats.IMAGES or _is_mask(path))
+    """Return whether a file is plainly a mask or outlines, and so no slide."""
+    return formats.is_outline_file(path) or bool(formats.image_format(path) and _is_mask(path))
+
+
+def unused_outlines(slide_path: Path | str) -> list[Path]:
+    """Return the files beside a slide that look like its outlines or mask, but for `find_mask`'s.
+
+    They have the slide's name in theirs: a second mask, another spelling, the mask of a region, a
+    file with only lines, or a format that cannot be read.
+    """
+    slide_path = Path(slide_path)
+    used, alike = find_mask(slide_path), _named_after(slide_path)
+    unused = [path for path in alike if path != used and _looks_drawn(path, slide_path)]
+    # `a_2.geojson` is not for `a.svs` where there is an `a_2.svs`.
+    others = {
+        _folded(slide_name(path))
+        for path in alike
+        if path.suffix.lower() in SUFFIXES and path != used and path not in unused
+    } - _names_of(slide_path)
+    own = [path for path in unused if not any(_has_name(path.name, name) for name in others)]
+    return natsorted(own, alg=ns.PATH | ns.IGNORECASE)
 
 
 def find_slides(paths: Iterable[Path | str] | Path | str) -> list[Path]:
@@ -59,7 +77,9 @@ def find_slides(paths: Iterable[Path | str] | Path | str) -> list[Path]:
 
 
 def _slides_in(folder: Path) -> Iterator[Path]:
-    return (path for path in search(folder) if not (_has_ending(path) and _is_label_image(path)))
+    for path in search(folder):
+        if not ((_has_ending(path) or region_in_name(path.name)) and is_label_image(path)):
+            yield path
 
 
 def _without_masks(paths: list[Path]) -> Iterator[Path]:
@@ -79,18 +99,16 @@ def _without_masks(paths: list[Path]) -> Iterator[Path]:
 
 
 def _belongs_to(path: Path, owners: list[Path]) -> bool:
-    """Where a drawing in flat colours lies beside its mask, the one in colour is the slide."""
-    from napari_patcher.masks.files.images import is_mask_by_header
-
+    """Return whether `path` is their mask. Of two flat images, the one in colour is the slide."""
     if path.suffix.lower() not in SUFFIXES or _has_ending(path):
         return True
-    return _is_label_image(path) and bool(
-        is_mask_by_header(path) or not all(map(_is_label_image, owners))
+    return is_plainly_label_image(path) or (
+        is_label_image(path) and not all(map(is_label_image, owners))
     )
 
 
 def _folded(name: str) -> str:
-    """macOS spells accents differently in file names."""
+    """Return a name as it is compared. macOS spells accents differently in file names."""
     return unicodedata.normalize("NFC", name).casefold()
 
 
@@ -98,11 +116,30 @@ def _names_of(slide_path: Path) -> set[str]:
     return {_folded(name) for name in (slide_name(slide_path), slide_path.stem, slide_path.name)}
 
 
+def _has_name(file_name: str, name: str) -> bool:
+    """Return whether `name` stands in a file's name as whole words, however they are parted."""
+    words = map(re.escape, re.split(r"[-_ ]+", name))
+    return bool(re.search(rf"(?<![^\W_]){'[-_ ]+'.join(words)}(?![^\W_])", _folded(file_name)))
+
+
+def _named_after(slide_path: Path) -> list[Path]:
+    """Return the other files in a slide's folder that have its name in theirs."""
+    try:
+        names = visible(os.listdir(slide_path.parent))  # noqa: PTH208 - no Path for each file
+    except OSError:
+        return []
+    own = _folded(slide_name(slide_path))
+    longest_word = max(re.split(r"[-_ ]+", own), key=len)
+    alike = (name for name in names if longest_word in _folded(name) and _has_name(name, own))
+    beside = (slide_path.with_name(name) for name in alike if name != slide_path.name)
+    return [path for path in beside if path.is_file()]
+
+
 def _names_served(path: Path) -> set[str]:
     """Return the names of the slides whose mask `path` could be."""
-    if path.suffix.lower() not in formats.READABLE:
+    if not (ending := formats.ending_of(path)):
         return set()
-    name = _folded(slide_name(path) if path.suffix.lower() in formats.IMAGES else path.stem)
+    name = _folded(path.name[: -len(ending)] if formats.is_outline_file(path) else slide_name(path))
     return {name, _ENDING.sub("", name)}
 
 
@@ -111,37 +148,21 @@ def _has_ending(path: Path) -> bool:
 
 
 def _is_mask(path: Path) -> bool:
-    """A damaged file that is plainly meant as a mask counts, so that reading it says why not."""
-    if path.suffix.lower() not in formats.IMAGES:
-        return _holds_areas(path)
-    return _has_ending(path) or _is_label_image(path)
+    """Return True too for a damaged file that is meant as a mask, so that reading it says why."""
+    if formats.is_outline_file(path):
+        return holds_areas(path)
+    return _has_ending(path) or is_label_image(path)
 
 
-def _is_label_image(path: Path) -> bool:
-    from napari_patcher.masks.files.images import is_mask_by_header, read_image
-    from napari_patcher.masks.files.values import is_mask
-
-    if path.suffix.lower() not in formats.IMAGES:
-        return False
-    try:
-        told = is_mask_by_header(path)
-        return is_mask(read_image(path)) if told is None else told
-    except FileError:
-        return False
-
-
-def _holds_areas(path: Path) -> bool:
-    """Scanners leave XML and JSON of their own beside slides, and viewers leave rulers."""
-    from napari_patcher.masks.files.geojson import read_geojson
-    from napari_patcher.masks.files.xml import read_xml
-
-    try:
-        areas = read_xml(path) if path.suffix.lower() in formats.XML else read_geojson(path)
-    except FileError:
-        return path.suffix.lower() == ".geojson" or _starts_as_annotations(path)
-    return any(not shape.is_empty for _, shape in areas)
-
-
-def _starts_as_annotations(path: Path) -> bool:
-    with reading(path, "a mask"), path.open("rb") as file:
-        return bool(_ANNOTATIONS.search(file.read(_SNIFFED_BYTES)))
+def _looks_drawn(path: Path, slide_path: Path) -> bool:
+    """Return whether a file that is named after a slide looks like outlines or a mask."""
+    if formats.is_outline_file(path):
+        return looks_like_outlines(path)
+    rest = _folded(path.name).replace(_folded(slide_name(slide_path)), " ").replace("_", " ")
+    says_so = bool(_MASK_WORD.search(rest))
+    if path.suffix.lower() not in SUFFIXES:
+        return says_so or ".geojson" in rest or path.suffix.lower() in _OTHER_OUTLINES
+    if _has_ending(path) or is_plainly_label_image(path):
+        return True
+    served = _names_served(path) & _names_of(slide_path)
+    return bool(says_so or served or region_in_name(path.name)) and is_label_image(path)

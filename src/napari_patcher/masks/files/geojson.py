@@ -1,112 +1,81 @@
-"""QuPath's GeoJSON, of any version. Its coordinates count from the slide's `origin`."""
+"""QuPath's GeoJSON, of any version, in full-resolution pixels from the scanned area's corner."""
 
-import json
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
 
-import cv2
-import numpy as np
-import shapely
-from numpy.typing import NDArray
-from shapely.geometry import mapping, shape
+from shapely.geometry import shape
 
-from napari_patcher.failures import reading
-from napari_patcher.geometry import Grid, Points
-from napari_patcher.masks.files.areas import Area, polygons_of, read_limited
-from napari_patcher.masks.files.formats import COLOURS, NAMES
-from napari_patcher.masks.model import Mask
+from napari_patcher.geometry import Points
+from napari_patcher.masks.files.areas import Area, Kind, class_name
+from napari_patcher.masks.files.documents import read_json
+from napari_patcher.slides.base import Slide
 
-_DETECTIONS = ("detection", "cell", "tile", "pathdetectionobject", "pathcellobject")
-
-
-def read_geojson(path: Path, origin: tuple[int, int] = (0, 0)) -> list[Area]:
-    """Return the annotations' areas or, if there are none, those of the detections."""
-    with reading(path, "GeoJSON"):
-        features = [
-            feature
-            for feature in _features(json.loads(read_limited(path)))
-            if feature["geometry"]["type"] in ("Polygon", "MultiPolygon")
-        ]
-        features = [feature for feature in features if not _is_detection(feature)] or features
-        shapes = [shape(feature["geometry"]) for feature in features]
-        shapes = shapely.transform(np.array(shapes, object), lambda points: points + origin)
-        return list(zip(map(_class_of, features), shapes, strict=True))
+_TYPES = (
+    *("FeatureCollection", "Feature", "GeometryCollection", "Polygon", "MultiPolygon"),
+    *("Point", "MultiPoint", "LineString", "MultiLineString"),
+)
+_KINDS = {
+    **dict.fromkeys(("detection", "tile", "pathdetectionobject", "pathtileobject"), Kind.DETECTION),
+    **dict.fromkeys(("cell", "pathcellobject"), Kind.CELL),
+    **dict.fromkeys(("tmacore", "tma_core", "tmacoreobject"), Kind.MARKER),
+}
+"""QuPath's types of object, as its versions spell them. Any other is an annotation."""
 
 
-def geojson_of(mask: Mask, origin: tuple[int, int]) -> bytes:
-    """Return one annotation for each class of each piece, along the edges of the mask's pixels."""
-
-    def placed(points: Points) -> Points:
-        # A grid's last pixel may hang over the slide's edge.
-        return np.minimum(points, (mask.width, mask.height)) - origin
-
-    features = []
-    for piece in mask.included:
-        for label, name in NAMES.items():
-            if not (parts := list(_traced(piece.labels == label, piece.grid))):
-                continue
-            area = shapely.transform(
-                parts[0] if len(parts) == 1 else shapely.MultiPolygon(parts), placed
-            )
-            classification = {"name": name, "color": COLOURS[label]}
-            properties = {"objectType": "annotation", "classification": classification}
-            features.append(
-                {"type": "Feature", "geometry": mapping(area), "properties": properties}
-            )
-    collection = {"type": "FeatureCollection", "features": features}
-    return json.dumps(collection, separators=(",", ":")).encode()
+def read(path: Path) -> list[Area] | None:
+    """Return the areas of all objects, however deeply they are nested."""
+    document = read_json(path)
+    if isinstance(document, dict):
+        document = document.get("root", document)  # a whole hierarchy
+    nodes = document if isinstance(document, list) else [document]
+    if not all(isinstance(node, dict) and node.get("type") in _TYPES for node in nodes[:1]):
+        return None
+    return [area for node in nodes for area in _areas_in(node)]
 
 
-def _features(node: Any) -> Iterator[dict[str, Any]]:
-    """Yield features of one geometry each, from a collection, a list, a feature or a geometry."""
-    if isinstance(node, list):
-        for item in node:
-            yield from _features(item)
-    elif not isinstance(node, dict) or "type" not in node:
-        raise ValueError("it holds no features")
-    elif node["type"] == "FeatureCollection":
-        yield from _features(node["features"])
-    elif node["type"] != "Feature":
-        yield from _features({"type": "Feature", "geometry": node})
-    elif (geometry := node.get("geometry")) and geometry["type"] == "GeometryCollection":
-        yield from _features([node | {"geometry": part} for part in geometry["geometries"]])
-    elif geometry:
-        yield node
+def to_slide(path: Path, slide: Slide) -> Callable[[Points], Points]:
+    """Return the conversion to pixels from the slide's own corner."""
+    return lambda points: points + slide.origin
 
 
-def _is_detection(feature: dict[str, Any]) -> bool:
-    properties = feature.get("properties") or {}
-    kind = properties.get("objectType") or properties.get("object_type") or feature.get("id")
-    return str(kind).lower() in _DETECTIONS
+def _areas_in(node: dict[str, Any]) -> Iterator[Area]:
+    """Yield the areas of a collection, a feature or a bare geometry."""
+    if _type_of(node) == "FeatureCollection":
+        children = node["features"]
+    else:
+        feature = node if node["type"] == "Feature" else {"geometry": node}
+        properties = feature.get("properties") or {}
+        kind = properties.get("objectType") or properties.get("object_type") or feature.get("id")
+        for polygon in _polygons_in(feature.get("geometry")):
+            own_kind = _KINDS.get(str(kind).lower(), Kind.ANNOTATION)
+            yield Area(_class_of(properties), shape(polygon), own_kind)
+        children = properties.get("childObjects") or properties.get("children")
+    for child in children if isinstance(children, list) else ():
+        yield from _areas_in(child)
 
 
-def _class_of(feature: dict[str, Any]) -> str:
-    """An object without a class goes by its own name."""
-    properties = feature.get("properties") or {}
+def _polygons_in(geometry: dict[str, Any] | None) -> Iterator[dict[str, Any]]:
+    if geometry and _type_of(geometry) == "GeometryCollection":
+        for part in geometry["geometries"]:
+            yield from _polygons_in(part)
+    elif geometry and geometry["type"] in ("Polygon", "MultiPolygon"):
+        yield geometry
+
+
+def _type_of(node: dict[str, Any]) -> str:
+    """Return an object's type. To pass over an unknown one would lose an outline in silence."""
+    if node["type"] not in _TYPES:
+        raise ValueError(f'it has an object of the unknown type "{node["type"]}"')
+    return str(node["type"])
+
+
+def _class_of(properties: dict[str, Any]) -> str:
+    """Return the classification, else the class as other programs write it, else the name."""
     given = properties.get("classification")
     if isinstance(given, dict):
-        given = given.get("name") or ": ".join(given.get("names", ()))
-    return str(given or properties.get("name") or "")
-
-
-def _traced(region: NDArray[np.bool_], grid: Grid) -> NDArray[np.object_]:
-    """Return valid polygons that cover exactly the pixels of `region`.
-
-    OpenCV traces through the centres of pixels. At twice the size, each traced pixel is the
-    quarter of a mask pixel that lies at one of its corners.
-    """
-    doubled = cv2.resize(region.view(np.uint8), None, fx=2, fy=2, interpolation=cv2.INTER_NEAREST)
-    contours, tree = cv2.findContours(doubled, cv2.RETR_CCOMP, cv2.CHAIN_APPROX_SIMPLE)
-    rings = [grid.to_slide((contour[:, 0] + 1) // 2 - 0.5) for contour in contours]
-    parents = tree[0, :, 3].tolist() if rings else []
-    holes: dict[int, list[Points]] = {}
-    for ring, parent in zip(rings, parents, strict=True):
-        holes.setdefault(parent, []).append(ring)
-    polygons = [
-        shapely.Polygon(ring, holes.get(index))
-        for index, ring in enumerate(rings)
-        if parents[index] < 0
-    ]
-    # Pixels that touch only at a corner make a ring touch itself, which QuPath refuses.
-    return polygons_of(shapely.remove_repeated_points(np.array(polygons, object)))
+        given = given.get("names") or given.get("name")
+    if isinstance(given, list):
+        given = class_name(*given)
+    others = (properties.get(key) for key in ("class", "class_name", "label", "name"))
+    return next((str(name) for name in (given, *others) if name not in (None, "")), "")

@@ -1,9 +1,7 @@
 """Reading a mask, or strokes, onto a slide."""
 
 import math
-from collections.abc import Callable
 from dataclasses import dataclass, replace
-from functools import cache
 from pathlib import Path
 
 import cv2
@@ -13,14 +11,21 @@ from numpy.typing import NDArray
 from napari_patcher.errors import FileError
 from napari_patcher.geometry import Box, Grid, Pixels, Window
 from napari_patcher.masks.changes import Change, changes_in
-from napari_patcher.masks.files import formats
-from napari_patcher.masks.files.areas import Outlines, outlines_of
-from napari_patcher.masks.files.formats import READABLE, AmbiguousClass
-from napari_patcher.masks.files.geojson import read_geojson
-from napari_patcher.masks.files.images import read_image
+from napari_patcher.masks.files.classes import AmbiguousClass, ClassNames
+from napari_patcher.masks.files.composing import outlines_of
+from napari_patcher.masks.files.formats import ENDINGS, ending_of, is_outline_file, read_areas
+from napari_patcher.masks.files.images import image_size, read_image
+from napari_patcher.masks.files.outlines import Outlines
+from napari_patcher.masks.files.placement import (
+    bare_glass,
+    check_on_tissue,
+    check_shape,
+    named_region,
+    share_on_glass,
+    spans_of,
+)
 from napari_patcher.masks.files.runs import Runs
-from napari_patcher.masks.files.values import labels_in, strokes_in, unjudged_in
-from napari_patcher.masks.files.xml import read_xml
+from napari_patcher.masks.files.values import labels_in, strokes_in
 from napari_patcher.masks.model import STROMA, Mask, Origin
 from napari_patcher.masks.pieces import mask_from_labels
 from napari_patcher.masks.stroma import complete_stroma
@@ -29,7 +34,7 @@ from napari_patcher.slides.base import Slide
 from napari_patcher.slides.regions import grown
 from napari_patcher.slides.tissue import find_pieces
 
-__all__ = ["READABLE", "AmbiguousClass", "Drawing", "read_drawing", "read_mask", "read_strokes"]
+__all__ = ["AmbiguousClass", "ClassNames", "Drawing", "read_drawing", "read_mask", "read_strokes"]
 
 MOST_STROKES = 2000
 _OVERVIEW_PIXELS = 2**20
@@ -62,21 +67,23 @@ class Drawing:
     slide: Slide
     shapes: _Labels | Outlines
     has_stroma: bool
-    not_judged: _Labels | None
-    tissue: Callable[[], NDArray[np.bool_]]
-    """Gives a coarse picture of the slide's tissue."""
+    epithelium_classes: tuple[str, ...]
+    """The classes or values taken as epithelium. Those of a smoothed image have no names."""
+    judged: _Labels | None = None
 
     def on(self, grid: Grid) -> Pixels:
         return self.shapes.on(grid)
 
     def unjudged(self, grid: Grid) -> NDArray[np.bool_]:
-        return self.not_judged.on(grid) > 0 if self.not_judged else np.zeros(grid.shape, bool)
+        """Return where a label image leaves the label open, or does not reach."""
+        return self.judged.on(grid) == 0 if self.judged else np.zeros(grid.shape, bool)
 
     def lay_out(self) -> Mask:
         """Return a mask with room for all that is drawn, and for any missing stroma."""
-        box = self.slide.box
-        touched = self.shapes.touched(_overview_shape(box), box)
-        present = touched if self.has_stroma else touched | self.tissue()
+        box, shape = self.slide.box, _overview_shape(self.slide.box)
+        present = self.shapes.touched(shape, box)
+        if not self.has_stroma:
+            present |= _tissue(self.slide, shape)
         return mask_from_labels(present.view(np.uint8), box, self.slide.mpp)
 
 
@@ -84,41 +91,34 @@ def read_drawing(
     path: Path | str,
     slide: Slide,
     *,
-    epithelium_class: str | None = None,
+    epithelium_class: ClassNames = None,
     progress: Progress = silent,
 ) -> Drawing:
-    """Read a label image, QuPath's GeoJSON, or ASAP's or ImageScope's XML.
+    """Return what a label image or an outline file says of a slide.
 
-    Where it is not clear which class is the epithelium, `AmbiguousClass` lists the choices for
+    Where it is not clear which classes are the epithelium, `AmbiguousClass` lists the choices for
     `epithelium_class`.
     """
     path = Path(path)
-    suffix, shape = path.suffix.lower(), _overview_shape(slide.box)
-    if suffix not in READABLE:
-        raise FileError(path, f"is not a mask file; those end in {', '.join(READABLE)}")
+    if not ending_of(path):
+        raise FileError(path, f"is not a mask file; those end in {', '.join(ENDINGS)}")
     progress(0, "Reading the mask")
-    tissue = cache(lambda: _tissue(slide, shape))
-    if suffix not in formats.IMAGES:
-        areas = read_xml(path) if suffix in formats.XML else read_geojson(path, slide.origin)
-        outlines = outlines_of(path, areas, slide.box, epithelium_class)
-        return Drawing(slide, outlines, len(outlines.stroma) > 0, None, tissue)
-    # QuPath knows only the scanned area, so its label images span no more.
-    image = read_image(path, (slide.box, slide.scanned), progress)
-    window = _window(image.spanned, shape, slide.box)
-    runs = labels_in(path, image, epithelium_class, lambda: ~tissue()[window])
-    not_judged = _Labels(unjudged_in(image), image.spanned)
-    has_stroma = bool((runs.values == STROMA).any())
-    return Drawing(slide, _Labels(runs, image.spanned), has_stroma, not_judged, tissue)
+    if not is_outline_file(path):
+        return _from_image(path, slide, epithelium_class, progress)
+    row, areas = read_areas(path)
+    to_slide = row.to_slide(path, slide) if row.to_slide else None
+    outlines, names = outlines_of(path, areas, slide.box, epithelium_class, to_slide)
+    return Drawing(slide, outlines, len(outlines.stroma) > 0, names)
 
 
 def read_mask(
     path: Path | str,
     slide: Slide,
     *,
-    epithelium_class: str | None = None,
+    epithelium_class: ClassNames = None,
     progress: Progress = silent,
 ) -> Mask:
-    """Read a mask file, as `read_drawing` does. Where it gives no stroma, that is found."""
+    """Return the mask in a file, read as `read_drawing` does, with any missing stroma found."""
     reading = part(progress, 0, 0.4)
     drawing = read_drawing(path, slide, epithelium_class=epithelium_class, progress=reading)
     progress(0.4, "Finding the tissue")
@@ -128,13 +128,14 @@ def read_mask(
         piece.labels = drawing.on(piece.grid) * piece.territory
         if not drawing.has_stroma:
             piece.labels = complete_stroma(slide, piece)
-    return replace(mask, origin=Origin("loaded", Path(path).name))
+    return replace(mask, origin=Origin("loaded", Path(path).name, drawing.epithelium_classes))
 
 
 def read_strokes(path: Path | str, mask: Mask) -> list[Change]:
     """Return the strokes in an image of 0 unpainted, 1 epithelium, 2 stroma and 3 glass."""
     path = Path(path)
-    runs = strokes_in(path, read_image(path, [mask.box]))
+    check_shape(path, image_size(path), mask.box)
+    runs = strokes_in(path, read_image(path))
     # Only the neighbourhoods of paint are drawn at the mask's resolution.
     shape = _overview_shape(mask.box)
     pixel = np.array([mask.width, mask.height]) / shape[::-1]
@@ -148,6 +149,25 @@ def read_strokes(path: Path | str, mask: Mask) -> list[Change]:
     if len(strokes) > MOST_STROKES:
         raise FileError(path, f"has {len(strokes):,} separate strokes, over {MOST_STROKES:,}")
     return strokes
+
+
+def _from_image(path: Path, slide: Slide, asked: ClassNames, progress: Progress) -> Drawing:
+    """Return a label image on whichever of its possible spans leaves the least on bare glass."""
+    size, region = image_size(path), named_region(path, slide)
+    spans = spans_of(path, size, slide, region)
+    image, shape = read_image(path, part(progress, 0, 0.7)), _overview_shape(slide.box)
+    glass = bare_glass(slide, shape, part(progress, 0.7, 1))
+    fits = []
+    for span in spans:
+        under = glass[_window(span, shape, slide.box)]
+        meaning = labels_in(path, image, asked, under, region is not None)
+        fits.append((share_on_glass(meaning.labels, under), span, meaning))
+    share, span, meaning = min(fits, key=lambda fit: fit[0])
+    if region is None:
+        check_on_tissue(path, size, span, share)
+    has_stroma = bool((meaning.labels.values == STROMA).any())
+    labels, judged = _Labels(meaning.labels, span), _Labels(meaning.judged, span)
+    return Drawing(slide, labels, has_stroma, meaning.epithelium_classes, judged)
 
 
 def _boxes_of(region: NDArray[np.bool_]) -> list[list[int]]:

@@ -32,9 +32,14 @@ class Runs:
         """Return the value under each pixel's centre, for a picture that spans `box`."""
         centres = np.arange(max(grid.shape))[:, None].repeat(2, 1)
         x, y = (grid.to_slide(centres) - (box.left, box.top)).T
-        return self.at(y[: grid.rows] / box.height, x[: grid.columns] / box.width)
+        return self._at(y[: grid.rows] / box.height, x[: grid.columns] / box.width)
 
-    def at(self, down: NDArray[np.float64], across: NDArray[np.float64]) -> NDArray[Any]:
+    def sampled(self, shape: tuple[int, ...]) -> NDArray[Any]:
+        """Return the values under the pixels' centres, of a picture of `shape` that spans this."""
+        down, across = ((np.arange(count) + 0.5) / count for count in shape)
+        return self._at(down, across)
+
+    def _at(self, down: NDArray[np.float64], across: NDArray[np.float64]) -> NDArray[Any]:
         """Return the values at rising shares of the height and width. Edge pixels reach outward."""
         rows, row_order = _pixels_at(down, self.height)
         columns, column_order = _pixels_at(across, self.width)

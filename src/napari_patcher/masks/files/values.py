@@ -1,6 +1,6 @@
 """What the values in a label image stand for."""
 
-from collections.abc import Callable
+from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
@@ -8,14 +8,11 @@ from numpy.typing import NDArray
 
 from napari_patcher.errors import FileError
 from napari_patcher.geometry import Pixels
-from napari_patcher.masks.files.formats import COLOURS, JPEG, AmbiguousClass
-from napari_patcher.masks.files.images import (
-    MOST_CLASSES,
-    NOT_A_MASK,
-    TRANSPARENT,
-    LabelImage,
-    pack,
-)
+from napari_patcher.masks.files.classes import AmbiguousClass, ClassNames, asked_names
+from napari_patcher.masks.files.formats import JPEG
+from napari_patcher.masks.files.images import NOT_A_MASK, LabelImage
+from napari_patcher.masks.files.palette import PALETTE
+from napari_patcher.masks.files.raster import MOST_CLASSES, TRANSPARENT, pack
 from napari_patcher.masks.files.runs import Runs
 from napari_patcher.masks.model import EPITHELIUM, GLASS, PAINTED_GLASS, STROMA
 
@@ -34,10 +31,20 @@ _FEW = 12
 _LEAST_CONTRAST = 100
 _THIRD_TONE = 0.15
 """A value with this share of the figure's area is a class of its own, and not an edge."""
-_OUR_COLOURS = pack(np.array(list(COLOURS.values())))
+_OUR_COLOURS = pack(PALETTE)
 
 
-class Census:
+@dataclass(frozen=True, eq=False)
+class ImageLabels:
+    """A label image's meaning."""
+
+    labels: Runs
+    judged: Runs
+    """0 where a training mask leaves the label open, and 1 elsewhere."""
+    epithelium_classes: tuple[str, ...]
+
+
+class Histogram:
     """An image's distinct values, in rising order, with the colour and area of each."""
 
     def __init__(self, image: LabelImage) -> None:
@@ -65,115 +72,158 @@ class Census:
         """Return the image with each distinct value replaced by its entry in `labels`."""
         return self.runs.with_values(labels.astype(np.uint8)[self._of_run])
 
-    def name(self, index: int) -> str:
+    def covering(self, region: Flags) -> Flags:
+        """Return which value, if any, covers most of `region`, a coarse picture of the image."""
+        counts = np.bincount(
+            self.runs.with_values(self._of_run).sampled(region.shape)[region],
+            minlength=len(self.values),
+        )
+        return counts > MOSTLY * counts.sum()
+
+    def names(self, which: Flags) -> tuple[str, ...]:
+        """Return some values as a user types them: `3`, or `#ff0000`."""
+        return tuple(self._name(int(index)) for index in np.flatnonzero(which))
+
+    def _name(self, index: int) -> str:
+        if self.colours[index] == TRANSPARENT:
+            return "transparent"
         return str(self.values[index]) if self.numbered else f"#{self.colours[index]:06x}"
 
 
 def is_mask(image: LabelImage) -> bool:
-    """Tell a few flat colours on a plain ground from a photograph."""
-    census = Census(image)
-    if len(census.values) > MOST_CLASSES:
-        return _two_tones(census) is not None
-    return census.numbered or bool(np.isin(census.colours, (TRANSPARENT, WHITE, BLACK)).any())
+    """Return whether an image is a few flat colours on a plain ground, and no photograph."""
+    histogram = Histogram(image)
+    if len(histogram.values) > MOST_CLASSES:
+        return _two_tones(histogram) is not None
+    return histogram.numbered or bool(np.isin(histogram.colours, (TRANSPARENT, WHITE, BLACK)).any())
 
 
 def labels_in(
-    path: Path, image: LabelImage, epithelium_class: str | None, glass: Callable[[], Flags]
-) -> Runs:
-    """Return the image as labels. `glass` gives a coarse picture of the slide's bare glass."""
-    census = Census(image)
-    smoothed = len(census.values) > _FEW or path.suffix.lower() in JPEG
-    if smoothed and (light := _two_tones(census)) is not None:
-        return census.painted(_light_or_dark(census, light, glass))
-    if len(census.values) > MOST_CLASSES:
+    path: Path, image: LabelImage, asked: ClassNames, glass: Flags, is_region: bool
+) -> ImageLabels:
+    """Return an image's meaning. `glass` is a coarse picture of the bare glass under it."""
+    histogram = Histogram(image)
+    everything = np.ones(len(histogram.values), bool)
+    smoothed = len(histogram.values) > _FEW or path.suffix.lower() in JPEG
+    if smoothed and (light := _two_tones(histogram)) is not None:
+        band = _light_or_dark(histogram, light, glass, is_region)
+        return ImageLabels(histogram.painted(band), histogram.painted(everything), ())
+    if len(histogram.values) > MOST_CLASSES:
         raise FileError(path, NOT_A_MASK)
-
-    ground = _ground(census)
-    names = {census.name(index): index for index in range(len(ground)) if not ground[index]}
-    standard = _standard(census)
-    asked = names.get((epithelium_class or "").strip().lower())
-    if standard is not None and (asked is None or standard[asked] == EPITHELIUM):
-        # A class's name may be meant for the outlines of other slides; a number is meant for this.
-        if epithelium_class and epithelium_class.isdigit() and asked is None and names:
-            raise AmbiguousClass(path, list(names), epithelium_class)
-        return census.painted(standard)
-    if asked is not None:
-        return census.painted(np.arange(len(ground)) == asked)
-    if np.isin(census.colours, (BLACK, WHITE)).all():
-        return census.painted(_light_or_dark(census, census.colours == WHITE, glass))
-    if len(names) > 1:
-        raise AmbiguousClass(path, list(names), epithelium_class)
-    return census.painted(~ground)
-
-
-def unjudged_in(image: LabelImage) -> Runs:
-    """Return 1 where a training mask leaves the label open."""
-    census = Census(image)
-    return census.painted((census.values == NOT_JUDGED) & (_standard(census) is not None))
+    on_glass = histogram.covering(glass)
+    standard = _standard(histogram)
+    if standard is not None and standard[on_glass].any():
+        standard = None
+    ground = _ground(histogram, on_glass)
+    chosen = _asked_for(path, histogram, asked, ground, on_glass)
+    judged = everything
+    labels: NDArray[np.generic]
+    if standard is not None and (standard[chosen] == EPITHELIUM).all():
+        labels = standard
+        judged = (histogram.values != NOT_JUDGED) | (not standard.any())
+    elif chosen.any():
+        labels = chosen
+    elif np.isin(histogram.colours, (BLACK, WHITE)).all():
+        labels = _light_or_dark(histogram, histogram.colours == WHITE, glass, is_region)
+    elif np.count_nonzero(~ground) > 1:
+        raise AmbiguousClass(path, histogram.names(~ground))
+    else:
+        labels = ~ground
+    names = histogram.names(labels == EPITHELIUM)
+    return ImageLabels(histogram.painted(labels), histogram.painted(judged), names)
 
 
 def strokes_in(path: Path, image: LabelImage) -> Runs:
-    census = Census(image)
-    if not census.numbered or census.values[0] < 0 or census.values[-1] > PAINTED_GLASS:
+    """Return a stroke image's values."""
+    histogram = Histogram(image)
+    if not histogram.numbered or histogram.values[0] < 0 or histogram.values[-1] > PAINTED_GLASS:
         cause = "has other values than 0 (unpainted), 1 (epithelium), 2 (stroma) and 3 (glass)"
         raise FileError(path, cause)
-    return census.painted(census.values)
+    return histogram.painted(histogram.values)
 
 
-def _standard(census: Census) -> Pixels | None:
+def _standard(histogram: Histogram) -> Pixels | None:
     """Return each value's label, if the image follows our numbers or our colours."""
-    if np.isin(census.colours, _OUR_COLOURS).all():
-        return (census.colours[:, None] == _OUR_COLOURS).argmax(1).astype(np.uint8)
-    values, labelled = census.values, np.isin(census.values, (EPITHELIUM, STROMA))
-    if not census.numbered or not (labelled | (values == GLASS) | (values == NOT_JUDGED)).all():
+    if np.isin(histogram.colours, _OUR_COLOURS).all():
+        return (histogram.colours[:, None] == _OUR_COLOURS).argmax(1).astype(np.uint8)
+    values, labelled = histogram.values, np.isin(histogram.values, (EPITHELIUM, STROMA))
+    if not histogram.numbered or not (labelled | (values == GLASS) | (values == NOT_JUDGED)).all():
         return None
     # An image editor may put a palette in any order; then the colours tell what is background.
-    in_doubt = census.has_palette and len(values) == len(set(census.colours)) == 2
-    reordered = in_doubt and np.isin(census.colours[labelled], (WHITE, BLACK)).any()
+    in_doubt = histogram.has_palette and len(values) == len(set(histogram.colours)) == 2
+    reordered = in_doubt and np.isin(histogram.colours[labelled], (WHITE, BLACK)).any()
     if not labelled.any() or reordered:
         return None
-    return (values * labelled).astype(np.uint8)
+    labels = (values * labelled).astype(np.uint8)
+    # QuPath numbers the classes in the order in which they were exported.
+    if (histogram.colours[values == EPITHELIUM] == _OUR_COLOURS[STROMA]).any() and STROMA in values:
+        labels[labelled] = EPITHELIUM + STROMA - labels[labelled]
+    return labels
 
 
-def _ground(census: Census) -> Flags:
-    """Return which value, if any, is the background."""
-    if (census.colours == TRANSPARENT).any():
-        return census.colours == TRANSPARENT
-    plain = np.isin(census.colours, (WHITE, BLACK))
-    if census.numbered and not census.has_palette and census.values[0] == GLASS:
-        plain = census.values == GLASS
-    return plain & (np.arange(len(plain)) == np.argmax(census.areas * plain))
+def _asked_for(
+    path: Path, histogram: Histogram, asked: ClassNames, ground: Flags, on_glass: Flags
+) -> Flags:
+    """Return the values that were asked for. Other names are for the outlines of other slides."""
+    names, choices = histogram.names(np.ones_like(ground)), histogram.names(~ground)
+    words = [word.lower() for word in asked_names(asked, ())]
+    chosen = np.isin(names, words)
+    if (chosen & on_glass).any():
+        cause = f"its {histogram.names(on_glass)[0]} covers the slide's glass"
+        raise FileError(path, f"{cause}, so it is not the epithelium")
+    values = [word for word in words if word.isdigit() or word.startswith("#")]
+    if values and choices and not chosen.any():
+        raise AmbiguousClass(path, choices, values[0])
+    return chosen
 
 
-def _light_or_dark(census: Census, light: Flags, glass: Callable[[], Flags]) -> Flags:
-    """Return the epithelium of a two-tone mask: the light tone, unless that covers the glass."""
-    bare = glass()
-    down, across = ((np.arange(count) + 0.5) / count for count in bare.shape)
-    shown = census.painted(light).at(down, across)
-    return ~light if (shown[bare] if bare.any() else shown).mean() > MOSTLY else light
+def _ground(histogram: Histogram, on_glass: Flags) -> Flags:
+    """Return which values, if any, are the background."""
+    transparent = histogram.colours == TRANSPARENT
+    if on_glass.any():
+        return on_glass | (transparent & (len(on_glass) > 2))
+    if transparent.any():
+        return transparent
+    plain = np.isin(histogram.colours, (WHITE, BLACK))
+    if histogram.numbered and not histogram.has_palette and histogram.values[0] == GLASS:
+        plain = histogram.values == GLASS
+    return plain & (np.arange(len(plain)) == np.argmax(histogram.areas * plain))
 
 
-def _two_tones(census: Census) -> Flags | None:
+def _light_or_dark(histogram: Histogram, light: Flags, glass: Flags, is_region: bool) -> Flags:
+    """Return the epithelium of a two-tone mask: the light tone, unless that covers the glass.
+
+    Where no glass shows, the epithelium is still the lesser part of a whole slide.
+    """
+    shown = histogram.painted(light).sampled(glass.shape)
+    if glass.any():
+        return ~light if shown[glass].mean() > 0.5 else light
+    return ~light if not is_region and shown.mean() > MOSTLY else light
+
+
+def _two_tones(histogram: Histogram) -> Flags | None:
     """Return the lighter tone of a mask that smoothing or JPEG gave many values, or None."""
-    packed = np.where(census.colours == TRANSPARENT, WHITE, census.colours)
+    packed = np.where(histogram.colours == TRANSPARENT, WHITE, histogram.colours)
     rgb = packed[:, None] >> np.array([16, 8, 0]) & 255
 
     def distances(to: int) -> Values:
         return np.abs(rgb - rgb[to]).max(1)
 
     plain = np.isin(packed, (WHITE, BLACK))
-    ground = int(np.argmax(census.areas * plain))
+    ground = int(np.argmax(histogram.areas * plain))
     from_ground = distances(ground)
     far = from_ground > from_ground.max() / 2
-    figure = int(np.argmax(census.areas * far))
+    figure = int(np.argmax(histogram.areas * far))
     from_figure = distances(figure)
-    flat = census.areas[far & (from_figure <= _NOISE)].sum() >= MOSTLY * census.areas[far].sum()
-    between = census.areas * (np.minimum(from_ground, from_figure) > _NOISE)
+    flat = (
+        histogram.areas[far & (from_figure <= _NOISE)].sum() >= MOSTLY * histogram.areas[far].sum()
+    )
+    between = histogram.areas * (np.minimum(from_ground, from_figure) > _NOISE)
     if (
-        not plain[np.argmax(census.areas * ~far)]
+        not plain[np.argmax(histogram.areas * ~far)]
         or not flat
         or from_ground[figure] < _LEAST_CONTRAST
-        or between.max() > _THIRD_TONE * census.areas[far].sum()
+        or between.max() > _THIRD_TONE * histogram.areas[far].sum()
     ):
         return None
     return (from_figure < from_ground) == (packed[ground] == BLACK)
