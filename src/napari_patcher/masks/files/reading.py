@@ -68,7 +68,7 @@ class Drawing:
     shapes: _Labels | Outlines
     has_stroma: bool
     epithelium_classes: tuple[str, ...]
-    """The classes or values taken as epithelium. Those of a smoothed image have no names."""
+    """The classes or values taken as epithelium; none for plain 0, 1, 2 or a smoothed image."""
     judged: _Labels | None = None
 
     def on(self, grid: Grid) -> Pixels:

@@ -129,7 +129,7 @@ def labels_in(
         raise AmbiguousClass(path, histogram.names(~ground))
     else:
         labels = ~ground
-    names = histogram.names(labels == EPITHELIUM)
+    names = () if labels is standard else histogram.names(labels == EPITHELIUM)
     return ImageLabels(histogram.painted(labels), histogram.painted(judged), names)
 
 
