@@ -15,6 +15,7 @@ The files that examples can count on are those that the fixture `inputs` writes.
 import re
 import shlex
 import shutil
+import tomllib
 from pathlib import Path
 
 import numpy as np
@@ -109,6 +110,13 @@ def test_python_runs(page):
         names = {"slide": slide, "mask": mask, "settings": settings, "entries": entries}
         for number, code in enumerate(blocks(page, "python"), start=1):
             exec(compile(code, f"{page.name}, block {number}", "exec"), names)
+
+
+def test_the_architectures_diagram_is_the_import_rule():
+    rules = tomllib.loads((ROOT / "pyproject.toml").read_text("utf-8"))["tool"]["importlinter"]
+    (layers,) = (contract["layers"] for contract in rules["contracts"] if "layers" in contract)
+    (diagram,) = blocks(ROOT / "docs/architecture.md", "text")
+    assert [line.split("  ")[0] for line in diagram.splitlines()] == layers
 
 
 def test_every_command_has_an_example():

@@ -32,6 +32,8 @@ def add_inputs(parser: argparse.ArgumentParser, model: str = "") -> None:
     add("--mask-class", action="append", metavar="NAME", help=about)
     about = model or "make automatic masks with one from `train`"
     add("--model", type=Path, metavar="MODEL", help=about)
+    about = "where a slide looks like one that you have worked on, saved again; by default it fails"
+    add("--earlier-work", choices=("use", "ignore"), default="ask", help=about)
 
 
 def inputs(arguments: argparse.Namespace) -> dict[str, Any]:
@@ -41,6 +43,7 @@ def inputs(arguments: argparse.Namespace) -> dict[str, Any]:
         "mpp": arguments.mpp,
         "epithelium_class": classes[0] if classes and len(classes) == 1 else classes,
         "model": arguments.model,
+        "earlier_work": arguments.earlier_work,
     }
 
 

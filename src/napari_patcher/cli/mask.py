@@ -50,6 +50,7 @@ def run(arguments: argparse.Namespace) -> int:
         raise FileError(arguments.out, "holds the strokes; choose another file for the mask")
     with Workspace(arguments.slide, **inputs(arguments)) as workspace, progress_bar() as progress:
         slide, mask = workspace.slide, workspace.mask(part(progress, 0, 0.6))
+        notices = workspace.notices
         if arguments.lessons:
             segmenter = segmenter_for(slide, workspace.inputs, relearn(slide, workspace.inputs))
             if segmenter.adaptation is None:
@@ -61,6 +62,6 @@ def run(arguments: argparse.Namespace) -> int:
         if not mask.pieces:
             raise FileError(slide.path, "no tissue was found")
         write_mask(arguments.out, mask, slide)
-    for piece in mask.doubtful:
-        print(f"napari-patcher: the mask of piece {piece.number} is doubtful", file=sys.stderr)
+    for notice in *notices, *(f"The mask of piece {p.number} is doubtful." for p in mask.doubtful):
+        print(f"napari-patcher: {slide.name}: {notice}", file=sys.stderr)
     return 0

@@ -8,9 +8,11 @@ import numpy as np
 from napari_patcher.errors import SettingError
 from napari_patcher.geometry import Box, Grid, sample_nearest
 from napari_patcher.masks.files.classes import AmbiguousClass
+from napari_patcher.masks.files.placement import MOST_SHARE_ON_GLASS, bare_glass
 from napari_patcher.masks.model import EPITHELIUM, STROMA, Mask, Origin
 from napari_patcher.masks.pieces import mask_from_labels
 from napari_patcher.masks.stroma import complete_stroma
+from napari_patcher.progress import silent
 from napari_patcher.slides.base import Slide
 from napari_patcher.slides.tissue import find_pieces
 
@@ -42,8 +44,11 @@ def mask_from_array(
             f"{name} has the shape {array.shape}, which does not fit a slide of {size}"
         )
     labels, classes = _labels(array, epithelium_class, name)
-    has_stroma = bool((labels == STROMA).any())
     overview = Grid.over(slide.box, max(slide.width, slide.height) / OVERVIEW_SIDE)
+    on_glass = sample_nearest(labels, box, overview)[bare_glass(slide, overview.shape, silent)]
+    if on_glass.size and on_glass.astype(bool).mean() > MOST_SHARE_ON_GLASS:
+        raise SettingError(f"{name} has tissue on most of the bare glass; the glass must be 0")
+    has_stroma = bool((labels == STROMA).any())
     present = _touched(labels, box, overview)
     if not has_stroma:
         present |= sample_nearest(find_pieces(slide) > 0, slide.box, overview)

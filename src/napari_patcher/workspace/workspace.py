@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Self
 import numpy as np
 
 from napari_patcher.geometry import Patch
+from napari_patcher.masks.files.finding import find_mask, unused_outlines
 from napari_patcher.masks.model import Mask, Origin
 from napari_patcher.patchers.entries import Entry
 from napari_patcher.patchers.settings import PatchSettings
@@ -16,6 +17,8 @@ from napari_patcher.progress import Progress, each, part, silent
 from napari_patcher.slides import opening
 from napari_patcher.slides.base import Slide
 from napari_patcher.slides.memory import ArraySlide
+from napari_patcher.wording import listed
+from napari_patcher.work.format.conversion import summary_of
 from napari_patcher.work.format.migration import RULES
 from napari_patcher.work.state import Result, State, WorkSummary
 from napari_patcher.work.store import Store
@@ -182,7 +185,15 @@ class Workspace:
     @property
     def notices(self) -> list[str]:
         """What the user should know of the slide's file, and of files beside it."""
-        return list(self.slide.notices)
+        notices, path = list(self.slide.notices), self.slide.path
+        if self.slide.has_file:
+            summary = summary_of(self.store.index())
+            used = self.mask_file(summary)
+            source = used.name if used else summary.origin and summary.origin.file
+            beside = filter(None, [find_mask(path), *unused_outlines(path)])
+            if unused := [file.name for file in beside if file.name != source]:
+                notices.append(f"Not used, though beside the slide: {listed(unused)}.")
+        return notices
 
     def read_mask(
         self,

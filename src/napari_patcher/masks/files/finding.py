@@ -16,7 +16,7 @@ from napari_patcher.masks.files.recognition import (
     is_plainly_label_image,
     looks_like_outlines,
 )
-from napari_patcher.slides.folders import search, visible
+from napari_patcher.slides.folders import search, visible, without_side_files
 from napari_patcher.slides.names import SUFFIXES, slide_name
 
 _ENDING = re.compile(r"[-_. ](?:masks?|labels|annotations?)$")
@@ -73,7 +73,9 @@ def find_slides(paths: Iterable[Path | str] | Path | str) -> list[Path]:
         is_folder = os.path.isdir(given)  # noqa: PTH112 - `Path.is_dir` raises without permission
         for path in _slides_in(given) if is_folder else [given]:
             found.setdefault(Path(os.path.realpath(path)), path)
-    return natsorted(_without_masks(list(found.values())), alg=ns.PATH | ns.IGNORECASE)
+    return natsorted(
+        _without_masks(without_side_files(found.values())), alg=ns.PATH | ns.IGNORECASE
+    )
 
 
 def _slides_in(folder: Path) -> Iterator[Path]:

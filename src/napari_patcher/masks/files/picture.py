@@ -16,6 +16,7 @@ from napari_patcher.masks.files import raster
 from napari_patcher.masks.files.palette import PALETTE
 from napari_patcher.masks.files.raster import Raster
 from napari_patcher.masks.model import Mask
+from napari_patcher.slides.orientation import upright
 
 # The plugins are called directly, since `Image.open` refuses a slide's size.
 
@@ -61,7 +62,7 @@ def _bands(path: Path, image: Image.Image, orientation: int) -> Iterator[NDArray
     depth = 4 if len(image.getbands()) > 1 else 2 if "I" in image.mode else 1
     raster.check_size(path, width * height * depth)
     if orientation != 1:
-        yield from raster.bands_of(raster.upright(np.asarray(image), orientation))
+        yield from raster.bands_of(upright(np.asarray(image), orientation))
         return
     rows = max(1, raster.BAND_PIXELS // width)
     for top in range(0, height, rows):

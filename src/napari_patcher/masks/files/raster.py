@@ -48,15 +48,6 @@ def pack(colours: NDArray[Any]) -> NDArray[np.int32]:
     return packed
 
 
-def upright(pixels: NDArray[Any], orientation: int) -> NDArray[Any]:
-    """Return stored pixels as an EXIF or TIFF orientation says to show them."""
-    if orientation in TRANSPOSED:
-        pixels = pixels.swapaxes(0, 1)
-    down = -1 if orientation in (3, 4, 7, 8) else 1
-    across = -1 if orientation in (2, 3, 6, 7) else 1
-    return pixels[::down, ::across]
-
-
 def bands_of(pixels: NDArray[Any]) -> Iterator[NDArray[Any]]:
     """Yield the rows of `pixels`, a band at a time."""
     rows = max(1, BAND_PIXELS // pixels.shape[1])

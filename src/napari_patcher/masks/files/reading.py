@@ -26,11 +26,12 @@ from napari_patcher.masks.files.placement import (
 )
 from napari_patcher.masks.files.runs import Runs
 from napari_patcher.masks.files.values import labels_in, strokes_in
-from napari_patcher.masks.model import STROMA, Mask, Origin
+from napari_patcher.masks.model import EPITHELIUM, STROMA, Mask, Origin
 from napari_patcher.masks.pieces import mask_from_labels
 from napari_patcher.masks.stroma import complete_stroma
 from napari_patcher.progress import Progress, each, part, silent
 from napari_patcher.slides.base import Slide
+from napari_patcher.slides.orientation import upright
 from napari_patcher.slides.regions import grown
 from napari_patcher.slides.tissue import find_pieces
 
@@ -38,6 +39,7 @@ __all__ = ["AmbiguousClass", "ClassNames", "Drawing", "read_drawing", "read_mask
 
 MOST_STROKES = 2000
 _OVERVIEW_PIXELS = 2**20
+_PLAINLY_MORE_GLASS = 0.05
 
 
 @dataclass(frozen=True, eq=False)
@@ -118,7 +120,37 @@ def read_mask(
     epithelium_class: ClassNames = None,
     progress: Progress = silent,
 ) -> Mask:
-    """Return the mask in a file, read as `read_drawing` does, with any missing stroma found."""
+    """Return the mask in a file, read as `read_drawing` does, with any missing stroma found.
+
+    Some programs ignore a photograph's EXIF rotation. A mask that fits only the stored pixels, or
+    fits them plainly better, is turned with them.
+    """
+    path = Path(path)
+    if slide.orientation == 1:
+        return _read_mask(path, slide, epithelium_class, progress)
+    masks, errors = [], []
+    for frame, share in each([slide, slide.as_stored()], progress, "Reading the mask"):
+        try:
+            masks.append(mask := _read_mask(path, frame, epithelium_class, share))
+        except FileError as error:
+            errors.append(error)
+            continue
+        if frame is not slide:
+            labels = np.ascontiguousarray(upright(mask.to_array(1), slide.orientation))
+            masks[-1] = replace(mask_from_labels(labels, slide.box, slide.mpp), origin=mask.origin)
+    if not masks:
+        raise errors[0]
+    shape = _overview_shape(slide.box)
+    glass = bare_glass(slide, shape, silent)
+    overview = Grid(0, 0, *shape[::-1], slide.width / shape[1])
+    shares = [
+        glass[found].mean() if (found := m.render(overview) == EPITHELIUM).any() else 1
+        for m in masks
+    ]
+    return masks[-1] if shares[0] > shares[-1] + _PLAINLY_MORE_GLASS else masks[0]
+
+
+def _read_mask(path: Path, slide: Slide, epithelium_class: ClassNames, progress: Progress) -> Mask:
     reading = part(progress, 0, 0.4)
     drawing = read_drawing(path, slide, epithelium_class=epithelium_class, progress=reading)
     progress(0.4, "Finding the tissue")
@@ -128,7 +160,7 @@ def read_mask(
         piece.labels = drawing.on(piece.grid) * piece.territory
         if not drawing.has_stroma:
             piece.labels = complete_stroma(slide, piece)
-    return replace(mask, origin=Origin("loaded", Path(path).name, drawing.epithelium_classes))
+    return replace(mask, origin=Origin("loaded", path.name, drawing.epithelium_classes))
 
 
 def read_strokes(path: Path | str, mask: Mask) -> list[Change]:

@@ -17,6 +17,7 @@ from napari_patcher.masks.files import raster
 from napari_patcher.masks.files.palette import PALETTE
 from napari_patcher.masks.files.raster import Raster
 from napari_patcher.masks.model import Mask
+from napari_patcher.slides.orientation import upright
 
 MOST_PIXELS = 20_000_000_000
 _TILE = 512
@@ -84,7 +85,7 @@ def _bands(
     raster.check_size(path, rows * width * samples * -(-page.bitspersample // 8))
     if at_once:
         pixels = np.moveaxis(page.asarray(), 0, -1) if in_planes else page.asarray()
-        yield from raster.bands_of(raster.upright(pixels, orientation))
+        yield from raster.bands_of(upright(pixels, orientation))
     else:
         for block in _rows(page):
             yield from raster.bands_of(block)

@@ -123,7 +123,7 @@ class MaskActions:
         app, slide, mask = self._app, self._app.slide, self._app.mask
         app.tasks.run(
             f"Writing {path.name}",
-            lambda progress: write_mask(path, mask, slide),
+            lambda progress: write_mask(path, mask, slide, overwrite=True),
             lambda _: app.say(f"The mask is in {path}"),
             outlives_slide=True,
         )

@@ -23,12 +23,13 @@ from napari_patcher.gui.view.mask_picture import COLOURS, Highlight
 from napari_patcher.gui.view.navigator import Navigator
 from napari_patcher.masks import regions
 from napari_patcher.masks.changes import Change
+from napari_patcher.masks.files.formats import ENDINGS
 from napari_patcher.masks.model import EPITHELIUM, GLASS, STROMA
 from napari_patcher.segmentation.proposals import disagreements, look_alikes
 
 LABELS = EPITHELIUM, STROMA, GLASS
 BRUSH_SIZES = 3, 120
-MASK_FILES = "Masks (*.png *.tif *.tiff *.geojson *.json *.xml);;All files (*)"
+MASK_FILES = f"Masks (*{' *'.join(ENDINGS)});;All files (*)"
 
 
 class MaskStep(Step):
