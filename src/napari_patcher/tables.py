@@ -3,6 +3,7 @@
 import csv
 import io
 import re
+import unicodedata
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
@@ -23,6 +24,8 @@ _FORMULA = re.compile(r"'*(?:\s*[=+\-@]|[\t\r])")
 
 @dataclass(frozen=True)
 class Table:
+    """The headings and the rows below them, all as text."""
+
     titles: list[str]
     """The headings as the file spells them."""
     cells: list[tuple[int, list[str]]]
@@ -38,12 +41,12 @@ class Table:
 
 
 def heading(text: str) -> str:
-    """Spell a heading so that letter case and punctuation don't count: `case id` for `Case_ID:`."""
-    return " ".join(re.findall(r"[^\W_]+", text.casefold()))
+    """Return a heading in lower case and without punctuation: `case id` for `Case_ID:`."""
+    return " ".join(re.findall(r"[^\W_]+", unicodedata.normalize("NFC", text).casefold()))
 
 
 def read_table(path: Path, is_header: Callable[[list[str]], bool], wanted: str) -> Table:
-    """Read the rows below the first one that `is_header`, from a CSV file or a workbook."""
+    """Return the rows below the first one that `is_header`, from a CSV file or a workbook."""
     try:
         if path.stat().st_size > MOST_TABLE_BYTES:
             raise FileError(path, f"is over the limit of {MOST_TABLE_BYTES >> 20} MB for a table")
@@ -66,10 +69,14 @@ def write_table(columns: Sequence[str], rows: Iterable[Mapping[str, Any]]) -> by
 
 
 def write_cells(rows: Iterable[Sequence[Any]]) -> bytes:
-    """Return a CSV file. Text that a spreadsheet would take for a formula gets a leading `'`."""
+    """Return a CSV file. Text that a spreadsheet would take for a formula gets a leading `'`.
+
+    Excel reads UTF-8 only after a byte-order mark, so a table that is not all ASCII has one.
+    """
     text = io.StringIO()
     csv.writer(text).writerows(map(_as_text, row) for row in rows)
-    return text.getvalue().encode(errors="replace")
+    content = text.getvalue()
+    return content.encode("ascii" if content.isascii() else "utf-8-sig", errors="replace")
 
 
 def inert_path(path: str) -> str:
@@ -110,9 +117,10 @@ def _readings(path: Path) -> Iterator[Iterator[list[str]]]:
     """Yield the file's rows by each separator: only the right one will give the headings."""
     from charset_normalizer import from_path
 
-    text = from_path(path, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=1).best()
+    text = from_path(path, cp_isolation=["utf_8", "utf_16"], threshold=1).best()
     if text is None:
-        raise FileError(path, "is not text that can be read; save it as “CSV UTF-8” or as .xlsx")
+        cause = "its encoding is not UTF-8, and a Windows or Mac code page could be misread"
+        raise FileError(path, f"{cause}; save it as “CSV UTF-8” or as .xlsx")
     for separator in _SEPARATORS:
         lines = io.StringIO(str(text), newline=None)
         yield csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=True)

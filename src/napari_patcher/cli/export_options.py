@@ -28,15 +28,25 @@ def add_export_options(parser: argparse.ArgumentParser, masks: bool = True) -> N
     add(
         "--case-table", type=Path, metavar="FILE", help="CSV or Excel: each case's class or patient"
     )
-    for what in ("class", "case", "patient"):
-        add(f"--{what}-column", metavar="NAME", help=f"the case table's column for the {what}")
+    for what, instead in (
+        ("class", ", or none"),
+        ("case", ""),
+        ("patient", ", or none if no patient has two cases"),
+    ):
+        about = f"the case table's column for the {what}{instead}"
+        add(f"--{what}-column", metavar="NAME", help=about)
     add(
         "--splits",
         type=numbers(3),
         metavar="70,15,15",
         help="shares of patients, or else of cases, for training, validation and test",
     )
-    add("--seed", type=int, metavar="N", help="draw other splits")
+    add(
+        "--seed",
+        type=int,
+        metavar="N",
+        help="draw the splits anew; with one seed, a case keeps its split",
+    )
     add("--codes", action="store_true", help="replace slide names; the key goes beside DIR")
 
 

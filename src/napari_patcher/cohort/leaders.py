@@ -44,7 +44,7 @@ def find_leaders(slides: Sequence[Path], work: Path, *, by_name: bool) -> dict[P
 
 
 def shared_names(leaders: Mapping[Path, Path]) -> dict[Path, SlideName]:
-    """Give each follower its leader's case, so that no split divides them."""
+    """Return each follower's name, with its leader's case and section."""
     names = {}
     for follower, leader in leaders.items():
         ours, theirs = parse_name(slide_name(follower)), parse_name(slide_name(leader))

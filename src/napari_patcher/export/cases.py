@@ -1,72 +1,153 @@
 """The case table: each case's class and patient, from a spreadsheet that someone keeps by hand."""
 
-import re
-import unicodedata
-from collections import Counter, defaultdict
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from pathlib import Path
+from pathlib import Path, PureWindowsPath
 
 from napari_patcher.errors import FileError
+from napari_patcher.export.case_columns import CaseColumns, has_value, setting
+from napari_patcher.export.classes import class_key, commonest_spellings
+from napari_patcher.export.headings import Kind, kind_of
+from napari_patcher.export.identifiers import identifier, rounded_from, without_separators
 from napari_patcher.export.options import ExportOptions
+from napari_patcher.slides.case_names import accession_in
 from napari_patcher.slides.names import SUFFIXES, slide_name
 from napari_patcher.tables import heading, read_table
 
-_ID = r"(?: ?(?:id|no|nr|num|number|name|code))?"
-_PATIENT = rf"(?:patient|subject){_ID}"
-_CASE = (rf"cases?{_ID}", rf"(?:slide|file|image|sample|specimen){_ID}", "id|name", _PATIENT)
-_CLASS = ("class|label", r"(?:\w+ )?(?:class|label|grade|diagnosis|category)")
-"""The headings that are recognised, the likeliest first."""
-_NO_VALUE = {"", "-", "?", "na", "n/a", "#n/a", "nan", "null"}
+_KEY_KINDS = (Kind.CASE, Kind.SLIDE, Kind.ID, Kind.PATIENT)
+_LEAST_PRIVATE_LETTERS = 4
+
+_Rows = dict[int, dict[str, str]]
 
 
 @dataclass(frozen=True, slots=True)
 class CaseFacts:
+    """What the table says of one slide."""
+
     label: str = ""
     patient: str = ""
-
-
-def identifier(text: str) -> str:
-    """Spell a name so that `Case 061`, `case_61` and `61.0` are all the same."""
-    text = re.sub(r"^(\d+)[.,]0+$", r"\1", unicodedata.normalize("NFKC", text).casefold().strip())
-    words = [word.lstrip("0") or "0" for word in re.findall(r"\d+|[^\W\d_]+", text)]
-    return " ".join(words[1:] if words[:1] == ["case"] and words[1:] else words)
+    links: frozenset[str] = frozenset()
+    """The values that it shares with other slides of its case or patient, each with its column."""
 
 
 class CaseTable:
-    """Rows by case, or by slide where they name whole slides."""
+    """Rows by case, or by slide where they name whole slides.
 
-    def __init__(self, path: Path, options: ExportOptions) -> None:
-        self.path = path
-        cases = (re.escape(heading(options.case_column)),) if options.case_column else _CASE
-        table = read_table(
-            path,
-            lambda row: sum(map(bool, row)) > 1 and bool(_matching(row, cases)),
-            f"“{options.case_column or 'case'}” and at least one more column",
-        )
-        self._headings = [name for name in table.headings if name]
-        case = self._column("case", options.case_column, _CASE)
-        patient = self._column("patient", options.patient_column, (_PATIENT,))
-        label = self._class_column(options.class_column, case, patient)
-        self.has_patients = bool(patient)
-        spellings = _commonest([row[label] for _, row in table.rows] if label else [])
-        self._rows: dict[str, list[tuple[int, CaseFacts]]] = defaultdict(list)
-        for number, row in table.rows:
-            facts = CaseFacts(
-                spellings.get(_plain(row[label]), "") if label else "",
-                identifier(row[patient]) if patient and _plain(row[patient]) else "",
-            )
-            name = slide_name(row[case]) if row[case].lower().endswith(SUFFIXES) else row[case]
-            self._rows[identifier(name)].append((number, facts))
+    `slides` gives, for each slide, the names that it may be listed under, the most exact first.
+    """
 
-    def find(self, slide: str, case: str) -> CaseFacts | None:
-        """Return what the table says of the slide, or else of its case."""
-        for name in (slide, case):
-            if (key := identifier(name)) and (rows := self._rows.get(key)):
-                return CaseFacts(
-                    self._agreed(name, "class", {n: facts.label for n, facts in rows}),
-                    self._agreed(name, "patient", {n: facts.patient for n, facts in rows}),
+    def __init__(self, path: Path, options: ExportOptions, slides: Sequence[Sequence[str]]) -> None:
+        self.path, named = path, heading(options.case_column)
+
+        def is_header(row: list[str]) -> bool:
+            keyed = named in row if named else any(kind_of(name) in _KEY_KINDS for name in row)
+            return keyed and sum(map(bool, row)) > 1
+
+        wanted = f"“{options.case_column or 'case'}” and at least one more column"
+        table = read_table(path, is_header, wanted)
+        self._rows: _Rows = dict(table.rows)
+        self._columns = columns = CaseColumns(path, table, options)
+        self._indices = {name: self._index(name) for name in columns.key_columns()}
+        self._key = self._key_column(slides)
+        self._patients, self._label = columns.patients(), columns.label(self._key)
+        self._cases = columns.of_kind(Kind.CASE)
+        self.has_patients = bool(self._patients)
+        self.spellings = commonest_spellings(columns.cells(self._label) if self._label else ())
+        if options.splits:
+            self._check_patients(options)
+
+    def find(self, names: Sequence[str]) -> CaseFacts | None:
+        """Return what the table says under the first of `names` that it lists."""
+        name, rows = self._rows_for(self._key, names)
+        if not rows:
+            return None
+        cells = {n: row[self._label] for n, row in rows.items() if self._label}
+        labels = {n: self.spellings.get(class_key(cell), "") for n, cell in cells.items()}
+        patients = [
+            self._agreed(name, "patient", {n: _patient(row, way) for n, row in rows.items()})
+            for way in self._patients
+        ]
+        links = frozenset(link for row in rows.values() for link in self._links(row))
+        patient = next(filter(None, patients), "")
+        return CaseFacts(self._agreed(name, "class", labels), patient, links)
+
+    def private_words(self) -> set[str]:
+        """Return the patients' names and numbers that are long enough to be known by."""
+        columns = {name for way in self._patients for name in way}
+        columns |= set(self._columns.of_kind(Kind.PATIENT, Kind.PATIENT_NAME, Kind.BIRTH))
+        columns |= set(self._columns.of_kind(Kind.CASE, Kind.ID))
+        words = {identifier(cell) for name in columns for cell in self._columns.cells(name)}
+        return {word for word in words if len(word) >= _LEAST_PRIVATE_LETTERS}
+
+    def _links(self, row: dict[str, str]) -> Iterator[str]:
+        for way in [*self._patients, *((name,) for name in self._cases)]:
+            if value := _patient(row, way):
+                yield f"{way[0]}: {value}"
+                yield f"{way[0]}: {without_separators(''.join(row[name] for name in way))}"
+        for name in self._cases:
+            if accession := accession_in(row[name]):
+                yield f"{name}: {identifier(accession)}"
+
+    def _index(self, column: str) -> dict[str, list[int]]:
+        """Return the rows' numbers by the name in `column`. A whole number may be like `1,234`."""
+        exact, grouped = defaultdict(list), defaultdict(list)
+        for number, row in self._rows.items():
+            cell = row[column]
+            if cell.lower().endswith(SUFFIXES):
+                cell = slide_name(PureWindowsPath(cell).name)
+            exact[key := identifier(cell)].append(number)
+            if key.replace(" ", "").isdecimal() and len(digits := without_separators(cell)) > 3:
+                grouped[digits].append(number)
+        return {key: numbers for key, numbers in (grouped | exact).items() if key}
+
+    def _rows_for(self, column: str, names: Iterable[str]) -> tuple[str, _Rows]:
+        for name in names:
+            if numbers := self._indices[column].get(identifier(name)):
+                return name, {number: self._rows[number] for number in numbers}
+        return "", {}
+
+    def _key_column(self, slides: Sequence[Sequence[str]]) -> str:
+        """Return the likeliest column that lists any of the slides."""
+        numbers = {int(n) for names in slides for n in map(identifier, names) if n.isdecimal()}
+        found = {}
+        for column in self._indices:
+            self._check_digits(column, numbers)
+            if any(rows := [set(self._rows_for(column, names)[1]) for names in slides]):
+                found[column] = rows
+        if slides and not found:
+            example = f"such as “{slides[0][-1]}” for {slides[0][0]}"
+            raise FileError(self.path, f"lists none of these slides' cases, {example}")
+        first, *others = found or self._indices
+        for other in others if found else ():
+            # Beside a column of cases, a bare `id` only counts the rows.
+            pairs = zip(found[first], found[other], strict=True)
+            if kind_of(other) is not Kind.ID and any(a and b and not a & b for a, b in pairs):
+                raise FileError(
+                    self.path,
+                    f"does {self._columns.quoted([first, other])} hold what the slides are named "
+                    f"after? Give its heading as {setting('case')}.",
                 )
-        return None
+        return first
+
+    def _check_patients(self, options: ExportOptions) -> None:
+        for way in self._patients:
+            self._check_digits(way[0], None)
+        if not self._patients and not options.cases_are_patients:
+            self._columns.check_for_patients([*self._cases, self._key][0], self._label)
+
+    def _check_digits(self, column: str, wanted: set[int] | None) -> None:
+        """Raise if a number has lost digits, and so may stand for one that is `wanted`, or any."""
+        for number, row in self._rows.items():
+            if (could_be := rounded_from(row[column])) and (
+                wanted is None
+                or any(n in could_be and str(n) != identifier(row[column]) for n in wanted)
+            ):
+                raise FileError(
+                    self.path,
+                    f"row {number}: “{row[column]}” is in exponent form and has lost digits; "
+                    f"format the column {self._columns.quoted([column])} as text, or save as .xlsx",
+                )
 
     def _agreed(self, name: str, what: str, values: dict[int, str]) -> str:
         rows = {value: number for number, value in values.items() if value}
@@ -75,40 +156,10 @@ class CaseTable:
             raise FileError(self.path, f"gives {name} more than one {what}: {found}")
         return next(iter(rows), "")
 
-    def _class_column(self, named: str, case: str, patient: str) -> str:
-        if column := self._column("class", named, _CLASS):
-            return column
-        others = [name for name in self._headings if name not in (case, patient)]
-        if len(self._headings) == 2 and others:
-            return others[0]
-        if not others:
-            return ""
-        raise FileError(self.path, f"name the column that holds the class: {', '.join(others)}")
 
-    def _column(self, what: str, named: str, patterns: tuple[str, ...]) -> str:
-        found = _matching(self._headings, (re.escape(heading(named)),) if named else patterns)
-        if named and not found:
-            listed = ", ".join(self._headings)
-            raise FileError(self.path, f"has no column “{named}”; its columns are {listed}")
-        if len(found) > 1:
-            raise FileError(
-                self.path, f"name the column that holds the {what}: {' or '.join(found)}"
-            )
-        return found[0] if found else ""
-
-
-def _matching(headings: list[str], patterns: tuple[str, ...]) -> list[str]:
-    found = ([name for name in headings if re.fullmatch(pattern, name)] for pattern in patterns)
-    return next(filter(None, found), [])
-
-
-def _plain(cell: str) -> str:
-    text = " ".join(unicodedata.normalize("NFKC", cell).casefold().split()).rstrip(".")
-    return "" if text in _NO_VALUE else text
-
-
-def _commonest(labels: list[str]) -> dict[str, str]:
-    """Map each class to its commonest spelling, so that `Benign` and `benign` are one class."""
-    counts = Counter(" ".join(unicodedata.normalize("NFC", label).split()) for label in labels)
-    ranked = sorted(counts, key=lambda label: (counts[label], label))
-    return {_plain(label): label for label in ranked if _plain(label)}
+def _patient(row: dict[str, str], columns: tuple[str, ...]) -> str:
+    """Return the patient in one spelling. `Jensen, Anna` is `Anna Jensen`."""
+    text = identifier(" ".join(row[name] for name in columns if has_value(row[name])))
+    if text in ("unknown", "none", "missing"):
+        return ""
+    return text if any(map(str.isdigit, text)) else " ".join(sorted(text.split()))

@@ -11,11 +11,13 @@ from napari_patcher.export.encoding import ENDINGS
 from napari_patcher.export.options import ExportOptions
 
 PARTS = ".parts"
-"""Holds what is known of each finished slide, and the files that wait to be put into shards."""
+"""The folder for what is known of each finished slide, and for files that wait to be packed."""
 IMAGES, MASKS, QUPATH, UNLABELLED = "images", "masks", "qupath", "unlabelled"
 _FORBIDDEN = re.compile(
     r'[<>:"/\\|?*%\x00-\x1f]|^[. ]|[. ]$|^(?=(?:con|prn|aux|nul|com\d|lpt\d)(?:\.|$)).', re.I
 )
+MOST_SLIDE_LETTERS, MOST_CLASS_LETTERS = 80, 40
+"""They keep a path within an export under 160 characters, of the 259 that Windows allows."""
 _MOST_BYTES = 150
 
 
@@ -24,16 +26,24 @@ def digest(*values: Any) -> str:
     return hashlib.sha256(json.dumps(values, sort_keys=True).encode()).hexdigest()[:32]
 
 
-def file_name(text: str) -> str:
-    """Return `text` as a file's name. What a system forbids is spelt as in a URL: `%3C` for `<`."""
-    name = _FORBIDDEN.sub(lambda found: f"%{ord(found[0]):02X}", text)
-    if len(name.encode()) <= _MOST_BYTES:
-        return name
-    return f"{name.encode()[:_MOST_BYTES].decode(errors='ignore')}~{digest(text)[:8]}"
+def file_name(text: str, most_letters: int = MOST_SLIDE_LETTERS) -> str:
+    """Return `text` as a file's name. What a system forbids is spelt as in a URL: `%3C` for `<`.
+
+    A name that is too long keeps its two ends, with a hash in place of its middle.
+    """
+    whole = _FORBIDDEN.sub(lambda found: f"%{ord(found[0]):02X}", text)
+    name, end = whole, (most_letters - 10) // 2
+    while len(name) > most_letters or len(name.encode()) > _MOST_BYTES:
+        name, end = f"{whole[:end]}~{digest(text)[:8]}~{whole[-end:]}", end - 1
+    return name
+
+
+def class_folder(label: str) -> str:
+    return file_name(label, MOST_CLASS_LETTERS)
 
 
 def distinct(names: Iterable[str]) -> list[str]:
-    """Add `~2`, `~3` to repeats, also where only letter case differs, as Windows sees no change."""
+    """Return the names with `~2`, `~3` after repeats. As on Windows, letter case doesn't count."""
     wanted = [
         unicodedata.normalize("NFC", name).encode(errors="replace").decode() for name in names
     ]
@@ -56,7 +66,7 @@ def image_file(stem: str, label: str, split: str, options: ExportOptions) -> str
     """Return an image's path within the export. By class, `images` holds nothing but classes."""
     name = f"{stem}.{ENDINGS[options.image_format]}"
     if options.layout == "by-class":
-        folders = [IMAGES, split, file_name(label)] if label else [UNLABELLED, split]
+        folders = [IMAGES, split, class_folder(label)] if label else [UNLABELLED, split]
         return "/".join([*filter(None, folders), name])
     return f"{PARTS}/{IMAGES}/{name}" if options.layout == "shards" else name
 

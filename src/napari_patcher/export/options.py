@@ -12,13 +12,15 @@ ImageFormat = Literal["png", "tiff", "jpeg"]
 FolderLayout = Literal["flat", "by-class", "shards"]
 
 SPLITS = ("train", "validation", "test")
+NO_COLUMN = "none"
+"""In place of a heading: there are no classes, or each case is a patient of its own."""
 MOST_PATCHES = 200_000
-"""On one slide. A table or a script may give far more than a patcher places."""
+"""The limit on one slide. A table or a script may give far more than a patcher places."""
 
 
 @dataclass(frozen=True, slots=True)
 class ExportOptions:
-    """By default: lossless PNGs at the slide's own resolution, all in one folder."""
+    """An export's choices. By default: PNGs at the slide's own resolution, all in one folder."""
 
     size_px: int | None = None
     """Resize every patch to this side."""
@@ -34,7 +36,7 @@ class ExportOptions:
     case_table: Path | None = None
     """A CSV or Excel file that gives each case its class, its patient or both."""
     class_column: str = ""
-    """Like the next two, it is found by its heading unless named here."""
+    """A heading in the case table, or `NO_COLUMN`. Like the next two, it is recognised if empty."""
     case_column: str = ""
     patient_column: str = ""
     splits: tuple[float, float, float] | None = None
@@ -52,13 +54,22 @@ class ExportOptions:
             raise SettingError("shards need images; choose another layout to export without them")
         if self.case_table is not None:
             object.__setattr__(self, "case_table", Path(self.case_table))
-        elif self.class_column or self.case_column or self.patient_column:
+        elif (
+            self.class_column
+            or self.case_column
+            or (self.patient_column and not self.cases_are_patients)
+        ):
             raise SettingError("a column of the case table is named, but no case table is given")
         if self.splits is not None:
             shares = tuple(map(float, self.splits))
             if len(shares) != len(SPLITS) or min(shares) < 0 or not 0 < sum(shares) < math.inf:
                 raise SettingError("splits must be three shares, such as 70, 15 and 15")
             object.__setattr__(self, "splits", shares)
+
+    @property
+    def cases_are_patients(self) -> bool:
+        """Whether the user has said that no patient has two cases."""
+        return self.patient_column.casefold() == NO_COLUMN
 
     def image_px(self, side_px: int, mpp: float | None) -> int:
         """Return the side of the image of a patch that is `side_px` wide on a slide of `mpp`."""

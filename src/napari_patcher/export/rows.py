@@ -26,7 +26,7 @@ def describe(
     entry: Entry, source: SlideSource, planned: PlannedSlide, options: ExportOptions
 ) -> Row:
     """Return an entry's row, with the names that its files are to have."""
-    stem, label = patch_stem(planned.name, entry.number), entry.label or planned.label
+    stem, label = patch_stem(planned.name, entry.number), planned.class_of(entry.label)
     match_id = entry.match_id
     return {
         "slide": planned.name,

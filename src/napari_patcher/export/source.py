@@ -17,7 +17,7 @@ from napari_patcher.slides.base import Slide
 
 @dataclass(frozen=True, eq=False)
 class SlideSource:
-    """Every entry is exported, whatever its status: choosing them is the caller's job."""
+    """A slide with the entries to export. Every one is exported, whatever its status."""
 
     slide: Slide
     entries: Sequence[Entry]

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from napari_patcher.export.naming import UNLABELLED
+from napari_patcher.export.naming import UNLABELLED, class_folder
 from napari_patcher.export.options import SPLITS, ExportOptions
 from napari_patcher.export.parts import Row, SlideReport
 from napari_patcher.export.splits import UNASSIGNED
@@ -14,6 +14,8 @@ from napari_patcher.wording import counted, listed
 
 @dataclass(frozen=True, slots=True)
 class Summary:
+    """The counts and warnings of a finished export."""
+
     folder: Path
     slides: tuple[SlideReport, ...]
     classes: dict[str, int]
@@ -40,7 +42,10 @@ class Summary:
 
 
 def count(rows: Sequence[Row], column: str) -> dict[str, int]:
-    return dict(sorted(Counter(row[column] for row in rows if row[column]).items()))
+    """Return the number of rows with each value. Classes are in the order of their folders."""
+    counts = Counter(row[column] for row in rows if row[column])
+    order = sorted(counts, key=class_folder if column == "class" else str)
+    return {value: counts[value] for value in order}
 
 
 def find_warnings(
@@ -55,8 +60,9 @@ def find_warnings(
             tiles = counted(report.damaged_tiles, "damaged tile")
             yield f"{report.name}: has {tiles}, taken for glass; no patch was cut there."
     unlabelled = [row for row in rows if not row["class"]]
-    if unlabelled and (options.layout == "by-class" or len(unlabelled) < len(rows)):
-        where = f", put in “{UNLABELLED}”" if options.layout == "by-class" else ""
+    by_class = options.layout == "by-class"
+    if unlabelled and (by_class or len(unlabelled) < len(rows)):
+        where = f", put in “{UNLABELLED}”" if by_class else ""
         patches = counted(len(unlabelled), "patch", "patches")
         yield f"No class for {patches}{where}: {listed(count(unlabelled, 'slide'))}."
     if unknown := count([row for row in rows if row["split"] == UNASSIGNED], "slide"):
@@ -65,6 +71,7 @@ def find_warnings(
     for split, share in zip(SPLITS, options.splits or (), strict=False):
         members = [row for row in rows if row["split"] == split]
         if share and not members:
-            yield f"The {split} set is empty: there are too few cases."
+            yield f"The {split} set is empty: too few cases are new to these shares and this seed."
         elif share and (missing := sorted(classes - set(count(members, "class")))):
-            yield f"The {split} set has no patch of the class {listed(missing)}."
+            shift = ", so ImageFolder numbers its classes differently" * by_class
+            yield f"The {split} set has no patch of the class {listed(missing)}{shift}."

@@ -39,6 +39,11 @@ _STAINS = {
 }
 _SECTION = re.compile(rf"(?<![a-z])(?:match(?:ed)?|section){_GAP}(\d+[a-z]?)(?![a-z])")
 _CASE = re.compile(r"(?<![a-z])case(?:[\W_]+|(?=\d))([^\W_]+(?:[-.]\d+)*)")
+# Letters, a year and a serial number. In "P01_0002" the letter stands for a patient.
+_ACCESSION = re.compile(
+    r"(?<![^\W_])(?:(?!(?:p|pt|pat|id|img|no|wsi)[\W_]?\d)[a-z]{1,3}[\W_]?(?:19|20)?\d\d[\W_]"
+    r"|(?:19|20)?\d\d[a-z]{1,2}[\W_]?)\d{4,}(?=[a-z]?\d{0,2}(?![^\W_]))"
+)
 _UNMATCHED = re.compile(rf"(?<![a-z])(?:un|no|non){_GAP}match(?:ed)?")
 _CUT = "\N{BROKEN BAR}"
 """Stands where a word was taken out, so that its neighbours don't run together."""
@@ -46,7 +51,10 @@ _CUT = "\N{BROKEN BAR}"
 
 @dataclass(frozen=True, slots=True)
 class SlideName:
-    """Each part is "" where the name doesn't give it. Cases and sections are in lower case."""
+    """The parts of a slide's name.
+
+    Each is "" where the name doesn't give it. Cases and sections are in lower case.
+    """
 
     case: str
     section: str
@@ -66,18 +74,34 @@ class Group:
 
 
 def parse_name(name: str) -> SlideName:
-    """Read a name, without its format's ending, such as `case_12_match_1_h&e`."""
+    """Return the parts of a name such as `case_12_match_1_h&e` or `S24-1001_A1_HE`.
+
+    An accession number at the start is the case, and the block after it is the section.
+    """
     rest = _UNMATCHED.sub(_CUT, unicodedata.normalize("NFKC", name).casefold())
     stain = next((stain for stain, pattern in _STAINS.items() if pattern.search(rest)), "")
     if stain:
         rest = _STAINS[stain].sub(_CUT, rest, count=1)
     section, rest = _take(_SECTION, rest)
     case, _ = _take(_CASE, rest)
+    if not case and (found := _ACCESSION.match(rest.lstrip(f"{_CUT}_- "))):
+        case, section = found[0], f"{found.string[found.end() :]} {section}"
     return SlideName(_tidied(case or rest), _tidied(section), stain)
 
 
+def accession_in(text: str) -> str:
+    """Return the first accession number in `text`, such as `s24_1001`, or "" if it has none."""
+    found = _ACCESSION.search(unicodedata.normalize("NFKC", text).casefold())
+    return _tidied(found[0]) if found else ""
+
+
+def states_case(name: str) -> bool:
+    """Return whether a name has the word `case` with its number, or an accession number."""
+    return bool(_CASE.search(name.casefold()) or accession_in(name))
+
+
 def group_slides(paths: Iterable[Path]) -> list[Group]:
-    """Put each slide in exactly one group. No group holds a stain twice."""
+    """Return the slides in groups, each slide in exactly one. No group holds a stain twice."""
     groups = []
     for slides in _split(natsorted(set(paths), key=str), _place):
         # Two folders may each hold a "case 1" of their own.
@@ -100,7 +124,7 @@ def _parsed(path: Path) -> SlideName:
 
 
 def _place(path: Path) -> Hashable:
-    """The study calls a piece "unmatched" where it has no partner in the other stains."""
+    """Return what a group's slides share. A piece called "unmatched" shares it with none."""
     name = _parsed(path)
     return path if _UNMATCHED.search(path.stem.casefold()) else (name.case, name.section)
 
@@ -117,7 +141,7 @@ def _repeats(paths: list[Path]) -> bool:
 
 
 def _without_repeats(paths: list[Path]) -> list[Group]:
-    """Group the first slide of each stain, and leave any further one alone."""
+    """Return a group of the first slide of each stain, and one for each further slide."""
     by_stain = _split(paths, lambda path: _parsed(path).stain)
     alone = [
         _group([path], f"{first.name} has the same case, section and stain")

@@ -1,0 +1,46 @@
+"""Which slides are one patient's, and so must share a split."""
+
+from collections import defaultdict
+from collections.abc import Collection, Mapping
+from pathlib import Path
+
+from napari_patcher.errors import SettingError
+from napari_patcher.export.case_columns import setting
+from napari_patcher.export.name_links import possible_patients
+from napari_patcher.export.options import NO_COLUMN
+
+
+def linked_groups(links: Mapping[Path, Collection[str]]) -> list[list[Path]]:
+    """Return the slides in groups: two that share a link, also by way of others, are in one."""
+    holders = defaultdict(list)
+    for path, own in links.items():
+        for link in own:
+            holders[link].append(path)
+    groups, seen = [], set()
+    for path in links:
+        group, waiting = [], [path]
+        while waiting:
+            if (member := waiting.pop()) not in seen:
+                seen.add(member)
+                group.append(member)
+                waiting += [other for link in links[member] for other in holders.pop(link, ())]
+        if group:
+            groups.append(sorted(group))
+    return groups
+
+
+def check_grouping(groups: list[list[Path]], settled: Collection[Path]) -> None:
+    """Raise a question if slides of two groups may be one patient's.
+
+    `settled` are the slides whose case the user has given.
+    """
+    group_of = {path: number for number, group in enumerate(groups) for path in group}
+    for paths in possible_patients(list(group_of)):
+        first = next((path for path in paths if path not in settled), None)
+        if first and (other := next((p for p in paths if group_of[p] != group_of[first]), None)):
+            one, two = (Path(path.parent.name, path.name) for path in (first, other))
+            raise SettingError(
+                f"Are {one} and {two} from one patient? The splits depend on it. Give a Case "
+                "table (--case-table) with the columns Slide and Patient or, if no patient has "
+                f"two cases, give “{NO_COLUMN}” as {setting('patient')}."
+            )

@@ -1,0 +1,162 @@
+"""A patient is in one split, and stays there."""
+
+import shutil
+from collections import Counter
+
+import pytest
+from cohorts import rows
+from tiny_runs import THIRDS, approve, exported, run, write_cases, write_slides
+
+from napari_patcher.slides.identity import file_fingerprint
+from napari_patcher.slides.opening import open_slide
+from napari_patcher.work.store import Store
+from napari_patcher.workspace.matching import new_partner, with_partner
+
+
+@pytest.fixture
+def slides(tmp_path):
+    return tmp_path / "slides"
+
+
+@pytest.fixture
+def out(tmp_path):
+    return tmp_path / "out"
+
+
+def cases(*numbers):
+    return [f"case_{number}_he" for number in numbers]
+
+
+@pytest.mark.parametrize(
+    "names",
+    [
+        ("S24-100{}_A1_HE", "S24-100{}_B1_HE"),
+        ("SP-24-100{}A", "sp24.0100{} block 2 sox10"),
+        ("100{}-24_A1", "100{}-24_B2_HE"),
+        ("case_{}a_he", "case_{}b_he"),
+        ("P0{}_left", "P0{}_right"),
+        ("patient {} 2019", "patient_{}_2021"),
+        ("TCGA-AB-100{}-01Z-00-DX1", "TCGA-AB-100{}-01Z-00-DX2"),
+        ("person{}/he", "person{}/melan"),
+        ("patient_{}/slide_1", "patient_{}/slide_2"),
+    ],
+)
+def test_one_patients_slides_share_a_split(slides, out, names):
+    patients = [write_slides(slides, [name.format(n) for name in names]) for n in (1, 2, 3)]
+    exported(slides, out, *THIRDS)
+    splits = {row["slide_fingerprint"]: row["split"] for row in rows(out)}
+    found = sorted([splits[file_fingerprint(path)] for path in paths] for paths in patients)
+    assert found == [[split] * 2 for split in ("test", "train", "validation")]
+
+
+@pytest.mark.parametrize(
+    "names",
+    [
+        ["Jensen_A", "Jensen_B", "Hansen_A"],
+        ["25_he", "25_he_2", "26_he"],
+        ["P01_0001", "P01_0002", "P02_0001"],
+        ["Jensen/IMG_1", "Jensen/IMG_2", "Hansen/IMG_3"],
+    ],
+)
+def test_names_that_may_be_one_patients_are_asked_about(slides, out, names, capsys):
+    first, second, third = write_slides(slides, names)
+    assert run(slides, out, *THIRDS) == 1
+    question = capsys.readouterr().err
+    assert all(words in question for words in (first.name, second.name, "--patient-column"))
+    assert not out.exists()
+
+    lines = ["Slide,Patient", f"{first.name},7", f"{second.name},7", f"{third.name},8"]
+    splits = exported(slides, out, *THIRDS, *write_cases(slides.parent, lines))
+    assert splits[first.stem] == splits[second.stem] != splits[third.stem]
+
+
+@pytest.mark.parametrize(
+    ("names", "answer"),
+    [
+        (["slide_1", "slide_2", "sample_a"], ()),
+        (["eye_study_1", "eye_study_2", "eye_study_3"], ()),
+        (["benign_1", "benign_2", "malignant_3"], ("--patient-column", "none")),
+    ],
+)
+def test_separate_cases_are_dealt_separately(slides, out, names, answer):
+    write_slides(slides, names)
+    assert len(set(exported(slides, out, *THIRDS, *answer).values())) == 3
+
+
+@pytest.mark.parametrize(
+    "heading", ["MRN", "PatientID", "Pat.-Nr.", "Hospital number", "NHS No", "Patient's name"]
+)
+def test_a_patient_column_is_found_under_its_usual_headings(slides, out, heading):
+    write_slides(slides, cases(1, 2, 3))
+    lines = [f"Case;{heading};Patient age;Grade", "1;12-034;5;a", "2;12034;6;a", "3;9;6;a"]
+    splits = exported(slides, out, *THIRDS, *write_cases(slides.parent, lines))
+    assert splits["case_1_he"] == splits["case_2_he"] != splits["case_3_he"]
+
+
+def test_an_unknown_column_that_repeats_like_patients_is_asked_about(slides, out, capsys):
+    write_slides(slides, cases(1, 2, 3))
+    table = write_cases(slides.parent, ["Case,Who,Grade", "1,Ann,a", "2,Ann,a", "3,Bo,a"])
+    assert run(slides, out, *THIRDS, *table) == 1
+    assert "“Who” name the patient" in capsys.readouterr().err
+    splits = exported(slides, out, *THIRDS, *table, "--patient-column", "who")
+    assert splits["case_1_he"] == splits["case_2_he"] != splits["case_3_he"]
+
+
+def test_a_table_of_slides_groups_them_by_its_cases(slides, out):
+    write_slides(slides, ["x", "y", "z"])
+    table = write_cases(slides.parent, ["Slide,Case,Grade", "x,1,a", "y,1,a", "z,2,a"])
+    splits = exported(slides, out, *THIRDS, *table)
+    assert splits["x"] == splits["y"] != splits["z"]
+
+
+def test_a_copy_under_another_name_shares_the_split(slides, out):
+    first, second, _ = write_slides(slides, cases(1, 2, 3))
+    shutil.copy(first, second)
+    splits = exported(slides, out, *THIRDS)
+    assert splits["case_1_he"] == splits["case_2_he"] != splits["case_3_he"]
+
+
+def test_a_slide_matched_by_hand_shares_the_split_though_it_has_its_own_review(slides, out):
+    paths = write_slides(slides, ["case_1_he", "case_2_sox10", "case_3_he"])
+    for path in paths:
+        approve(path)
+    with open_slide(paths[0]) as slide, open_slide(paths[1]) as other:
+        store = Store(slide)
+        store.save(with_partner(store.load(), new_partner(slide, other)), "Test")
+    splits = exported(slides, out, *THIRDS)
+    assert splits["case_1_he"] == splits["case_2_sox10"] != splits["case_3_he"]
+
+
+@pytest.mark.parametrize("folder", ["out", "another"])
+def test_added_cases_move_no_others_and_keep_the_balance(slides, out, home, folder):
+    write_slides(slides, cases(4, 5, 6))
+    before = exported(slides, out, *THIRDS)
+    if folder == "out":
+        shutil.rmtree(home / "splits")
+    write_slides(slides, cases(1, 2, 3, 7, 8, 9))
+    after = exported(slides, out.with_name(folder), *THIRDS)
+    assert before.items() <= after.items()
+    assert list(Counter(after.values()).values()) == [3, 3, 3]
+
+
+def test_a_later_block_exported_alone_joins_its_patients_split(slides, out):
+    write_slides(slides, [f"S24-100{n}_A1" for n in range(3)])
+    (tested,) = (name for name, split in exported(slides, out, *THIRDS).items() if split == "test")
+    (later,) = write_slides(slides.with_name("later"), [tested.replace("A1", "B1")])
+    assert exported(later, out.with_name("more"), *THIRDS) == {later.stem: "test"}
+
+
+def test_cases_found_to_be_one_patient_go_to_training_and_the_summary_says_so(slides, out, capsys):
+    write_slides(slides, cases(1, 2, 3))
+    exported(slides, out, *THIRDS)
+    table = write_cases(slides.parent, ["Case,Patient", "1,A", "2,A", "3,A"])
+    assert set(exported(slides, out.with_name("again"), *THIRDS, *table).values()) == {"train"}
+    assert "(test to train)" in capsys.readouterr().out
+
+
+def test_classes_from_the_review_are_balanced_among_the_slides_that_are_exported(slides, out):
+    paths = write_slides(slides, cases(*range(1, 13)))
+    for path, label in zip(paths, ["low", "high"] * 3, strict=False):
+        approve(path, label)
+    exported(slides, out, *THIRDS)
+    assert len({(row["class"], row["split"]) for row in rows(out)}) == 6
