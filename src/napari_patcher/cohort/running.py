@@ -7,15 +7,16 @@ from pathlib import Path
 from typing import Literal, get_args
 
 from napari_patcher.cohort.claim import EarlierExport, check_earlier_export, has_export, holding
-from napari_patcher.cohort.leaders import find_leaders, shared_names
+from napari_patcher.cohort.leaders import find_leaders
 from napari_patcher.cohort.outcome import Outcome
+from napari_patcher.cohort.planning import plan_cohort, remember_splits
 from napari_patcher.cohort.pool import Results, default_workers, run_in_workers
 from napari_patcher.cohort.summary import CohortSummary
 from napari_patcher.cohort.survey import Failure, SlideJob, survey
 from napari_patcher.errors import FileError, PatcherError, SettingError
 from napari_patcher.export.finishing import finish_export
 from napari_patcher.export.folder import discard_export
-from napari_patcher.export.planning import Plan, plan_export
+from napari_patcher.export.planning import Plan
 from napari_patcher.export.summary import Summary
 from napari_patcher.files import paths_in
 from napari_patcher.masks.files.finding import find_slides
@@ -80,7 +81,8 @@ def run_cohort(
     _check(slides, mask, unreviewed, workers, scheduler)
     given = Inputs.checked(mpp, mask, epithelium_class, model, work)
     leaders = find_leaders(slides, given.work, by_name=match_stains)
-    plan, leading = plan_export(slides, recipe.export, shared_names(leaders)), set(leaders.values())
+    plan = plan_cohort(slides, out, recipe.export, given.work, leaders)
+    leading = set(leaders.values())
     surveyed = [
         survey(SlideJob(p, out, recipe, given, leaders.get(p.path), p.path in leading))
         for p, _ in each(plan, part(progress, 0, 0.03), "Looking for saved work")
@@ -106,6 +108,7 @@ def run_cohort(
             absent = [planned.path for planned in plan if planned.name not in outcomes]
             export = finish_export(out, plan, recipe.export, absent, part(progress, 0.97, 1))
         undo.pop_all()
+    export = remember_splits(export, plan, recipe.export, given.work)
     return _summary(export, plan, outcomes, failures, left_out, earlier)
 
 

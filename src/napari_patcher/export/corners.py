@@ -8,8 +8,8 @@ from pathlib import Path
 import numpy as np
 
 from napari_patcher.errors import FileError, SettingError
-from napari_patcher.export.cases import identifier
 from napari_patcher.export.cutting import check_side
+from napari_patcher.export.identifiers import identifier
 from napari_patcher.export.options import MOST_PATCHES
 from napari_patcher.export.rows import CORNERS, SHARES
 from napari_patcher.export.source import SlideSource

@@ -69,7 +69,7 @@ def public_options(options: ExportOptions) -> dict[str, Any]:
 
 
 def recipe(planned: PlannedSlide, options: ExportOptions) -> str:
-    return digest({**asdict(planned), "path": None}, public_options(options))
+    return digest(planned.recorded, public_options(options))
 
 
 def load_part(folder: Path, name: str) -> Part | None:

@@ -18,7 +18,7 @@ from napari_patcher.export.folder import discard_export, mark_unfinished, start_
 from napari_patcher.export.naming import digest, geojson_file
 from napari_patcher.export.options import MOST_PATCHES, ExportOptions
 from napari_patcher.export.parts import Part, Row, SlideReport, load_part, recipe
-from napari_patcher.export.planning import PlannedSlide, plan_export
+from napari_patcher.export.planning import KnownSlide, PlannedSlide, plan_export
 from napari_patcher.export.rows import describe, to_geojson
 from napari_patcher.export.source import SlideSource
 from napari_patcher.export.summary import Summary
@@ -46,7 +46,8 @@ def export_slides(
     threads: int | None = None,
 ) -> Summary:
     """Make a whole export in a new or empty folder. If it fails or is cancelled, none is left."""
-    plan = plan_export([source.slide.path for source in sources], options, names)
+    known = {s.slide.path: KnownSlide.of(s.slide.fingerprint, s.entries) for s in sources}
+    plan = plan_export(known, options, names, known)
     if len(plan) < len(sources):
         raise SettingError("the same slide is given twice")
     start_export(folder, plan, options)
