@@ -70,6 +70,8 @@ def test_file_names_are_safe_on_every_system():
         ("Study;;\r\n\r\nCase ID;Age;GRADE\r\n061;5;bénin\r\n7;6;high-grade\r\n8;;bénin", "utf-8"),
         ("Case\tOutcome\nCase 61\t bénin\n\n7.0\thigh-grade\ncase_008\tBénin\n", "utf-16"),
         ("slide,label\ncase_61_match_1_H&E.tif,bénin\n7,high-grade\n8,bénin\n8,\n", "utf-8-sig"),
+        ("Patient name,Dx\n61,bénin\0\n7,High grade\n7,high-grade\n8,bénin", "utf-8"),
+        ("ID,Sample no,Case,Class\n7,7,61,bénin\n8,8,7,high-grade\n61,61,8,bénin\n", "utf-8"),
         ("Results\ncase,class\n61,bénin\ncase,class\n7,high-grade\n8,bénin\nTotal\n", "utf-8"),
     ],
 )
@@ -97,6 +99,8 @@ def test_a_workbook(tmp_path):
         ("case,class\n61,a\n061,b\n", "“a” in row 2 and “b” in row 3"),
         ("case,grade,diagnosis\n61,a,b\n", "“grade” or “diagnosis”"),
         ("case,x,y\n61,a,b\n", "“x” or “y” hold the class"),
+        ("id,case,class\n61,1,a\n", "none of these slides"),
+        ("case,patient label\n61,Ann\n7,Ann\n", "hold the class"),
         ("case,class\n1,a\n", "none of these slides"),
         ("61,a\n7,b\n", "no row of headings"),
         ("case,class\n61,a, b\n", "row 2 has more cells"),
@@ -145,6 +149,17 @@ def test_a_patients_cases_stay_together_and_an_unknown_patient_joins_no_split(tm
     plan = planned(tmp_path, text, slides=cohort(31), splits=(1, 1, 1))
     assert len({(int(slide.case) // 3, slide.split) for slide in plan}) == 11
     assert [slide.case for slide in plan if slide.split == "unassigned"] == ["30", "30"]
+
+
+def test_a_patients_number_is_the_same_with_thousands_set_apart(tmp_path):
+    text = "case;MRN;Concept ID;class\n61;1.017;5;a\n61;1017;5;a\n7;1 017;5;a\n8;117;5;a\n"
+    first, second, third = planned(tmp_path, text, splits=(1, 1, 1))
+    assert first.split == second.split != third.split
+
+
+def test_a_class_may_be_named_like_another_patient(tmp_path):
+    plan = planned(tmp_path, "case,surname,class\n61,Spitz,blue\n7,Blue,Spitz\n", codes=True)
+    assert [slide.label for slide in plan] == ["blue", "Spitz", ""]
 
 
 def test_grouping_by_hand_overrides_the_names():

@@ -40,7 +40,8 @@ class CaseColumns:
         """Return the columns by which a slide's row may be found, the likeliest first."""
         if named := self._options.case_column:
             return [self._named(named)]
-        return self._single(self.of_kind(Kind.CASE, Kind.SLIDE, Kind.ID) or self._numbers())
+        others = self.of_kind(Kind.ID) or self.of_kind(Kind.PATIENT, Kind.PATIENT_NAME)
+        return self._single(self.of_kind(Kind.CASE, Kind.SLIDE) or others)
 
     def patients(self) -> list[tuple[str, ...]]:
         """Return each way to tell a patient: a column of numbers, or all parts of the name."""
@@ -48,7 +49,7 @@ class CaseColumns:
             return []
         if named := self._options.patient_column:
             return [(self._named(named),)]
-        if numbers := [name for name in self._single(self._numbers()) if self.cells(name)]:
+        if numbers := [n for n in self._single(self.of_kind(Kind.PATIENT)) if self.cells(n)]:
             return [(name,) for name in numbers]
         names = [name for name in self.of_kind(Kind.PATIENT_NAME) if self.cells(name)]
         return [tuple(names)] if names else []
@@ -93,13 +94,11 @@ class CaseColumns:
     def quoted(self, columns: list[str]) -> str:
         return " or ".join(f"“{self._titles[name]}”" for name in columns)
 
-    def _numbers(self) -> list[str]:
-        return self.of_kind(Kind.PATIENT)
-
     def _identifies(self, column: str, key: str) -> bool:
         cells = self.cells(column)
         keys = [identifier(cell) for cell in self.cells(key)]
-        repeats_key = len(cells) > 3 and list(map(identifier, cells)) == keys
+        could_be_grades = len(cells) <= 3 and all(map(str.isdecimal, cells))
+        repeats_key = list(map(identifier, cells)) == keys and not could_be_grades
         never_repeats = len(set(cells)) == len(cells) > _MOST_UNREPEATED_CLASSES
         return repeats_key or never_repeats or any(map(looks_like_identifier, cells))
 

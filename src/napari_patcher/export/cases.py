@@ -1,5 +1,6 @@
 """The case table: each case's class and patient, from a spreadsheet that someone keeps by hand."""
 
+import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
@@ -15,7 +16,8 @@ from napari_patcher.slides.case_names import accession_in
 from napari_patcher.slides.names import SUFFIXES, slide_name
 from napari_patcher.tables import heading, read_table
 
-_KEY_KINDS = (Kind.CASE, Kind.SLIDE, Kind.ID, Kind.PATIENT)
+_KEY_KINDS = (Kind.CASE, Kind.SLIDE, Kind.ID, Kind.PATIENT, Kind.PATIENT_NAME)
+_THOUSANDS = re.compile(r"\d{1,3}(?:[,.'’\s]\d{3})+")
 _LEAST_PRIVATE_LETTERS = 4
 
 _Rows = dict[int, dict[str, str]]
@@ -29,6 +31,8 @@ class CaseFacts:
     patient: str = ""
     links: frozenset[str] = frozenset()
     """The values that it shares with other slides of its case or patient, each with its column."""
+    private: frozenset[str] = frozenset()
+    """Its patient's names and numbers."""
 
 
 class CaseTable:
@@ -70,15 +74,20 @@ class CaseTable:
         ]
         links = frozenset(link for row in rows.values() for link in self._links(row))
         patient = next(filter(None, patients), "")
-        return CaseFacts(self._agreed(name, "class", labels), patient, links)
+        private = self._private_words(rows.values())
+        return CaseFacts(self._agreed(name, "class", labels), patient, links, private)
 
-    def private_words(self) -> set[str]:
-        """Return the patients' names and numbers that are long enough to be known by."""
-        columns = {name for way in self._patients for name in way}
-        columns |= set(self._columns.of_kind(Kind.PATIENT, Kind.PATIENT_NAME, Kind.BIRTH))
-        columns |= set(self._columns.of_kind(Kind.CASE, Kind.ID))
-        words = {identifier(cell) for name in columns for cell in self._columns.cells(name)}
-        return {word for word in words if len(word) >= _LEAST_PRIVATE_LETTERS}
+    def record_numbers(self) -> set[str]:
+        """Return the numbers of all patients and cases."""
+        words = self._private_words(self._rows.values())
+        return {word for word in words if any(map(str.isdigit, word))}
+
+    def _private_words(self, rows: Iterable[dict[str, str]]) -> frozenset[str]:
+        """Return the rows' names and numbers that are long enough to know a patient by."""
+        kinds = Kind.CASE, Kind.ID, Kind.PATIENT, Kind.PATIENT_NAME, Kind.BIRTH
+        columns = {*self._columns.of_kind(*kinds), *(n for way in self._patients for n in way)}
+        words = (identifier(row[name]) for row in rows for name in columns if has_value(row[name]))
+        return frozenset(word for word in words if len(word) >= _LEAST_PRIVATE_LETTERS)
 
     def _links(self, row: dict[str, str]) -> Iterator[str]:
         for way in [*self._patients, *((name,) for name in self._cases)]:
@@ -110,19 +119,21 @@ class CaseTable:
     def _key_column(self, slides: Sequence[Sequence[str]]) -> str:
         """Return the likeliest column that lists any of the slides."""
         numbers = {int(n) for names in slides for n in map(identifier, names) if n.isdecimal()}
-        found = {}
+        found: dict[str, list[set[int]]] = {}
         for column in self._indices:
             self._check_digits(column, numbers)
-            if any(rows := [set(self._rows_for(column, names)[1]) for names in slides]):
+            # Beside a column of cases, one of slides counts only where it has their whole names.
+            whole = found and kind_of(column) is Kind.SLIDE
+            listings = (names[:1] if whole else names for names in slides)
+            if any(rows := [set(self._rows_for(column, names)[1]) for names in listings]):
                 found[column] = rows
         if slides and not found:
             example = f"such as “{slides[0][-1]}” for {slides[0][0]}"
             raise FileError(self.path, f"lists none of these slides' cases, {example}")
         first, *others = found or self._indices
         for other in others if found else ():
-            # Beside a column of cases, a bare `id` only counts the rows.
             pairs = zip(found[first], found[other], strict=True)
-            if kind_of(other) is not Kind.ID and any(a and b and not a & b for a, b in pairs):
+            if any(a and b and not a & b for a, b in pairs):
                 raise FileError(
                     self.path,
                     f"does {self._columns.quoted([first, other])} hold what the slides are named "
@@ -159,7 +170,8 @@ class CaseTable:
 
 def _patient(row: dict[str, str], columns: tuple[str, ...]) -> str:
     """Return the patient in one spelling. `Jensen, Anna` is `Anna Jensen`."""
-    text = identifier(" ".join(row[name] for name in columns if has_value(row[name])))
+    text = " ".join(row[name] for name in columns if has_value(row[name]))
+    text = without_separators(text) if _THOUSANDS.fullmatch(text) else identifier(text)
     if text in ("unknown", "none", "missing"):
         return ""
     return text if any(map(str.isdigit, text)) else " ".join(sorted(text.split()))

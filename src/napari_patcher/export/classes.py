@@ -8,12 +8,18 @@ from collections.abc import Iterable
 
 def class_key(label: str) -> str:
     """Return what all spellings of a class share: `High-grade` and `high grade.` have one key."""
-    text = " ".join(unicodedata.normalize("NFKC", label).casefold().split()).rstrip(".")
+    text = unicodedata.normalize("NFKC", _cleaned(label)).casefold().rstrip(".")
     return re.sub(r"(?<=[^\W\d_])[-_\u2010-\u2015](?=[^\W\d_])", " ", text)
 
 
 def commonest_spellings(labels: Iterable[str]) -> dict[str, str]:
     """Return each class's commonest spelling, by its key."""
-    counts = Counter(" ".join(unicodedata.normalize("NFC", label).split()) for label in labels)
+    counts = Counter(map(_cleaned, labels))
     ranked = sorted(counts, key=lambda label: (counts[label], label))
     return {class_key(label): label for label in ranked if class_key(label)}
+
+
+def _cleaned(label: str) -> str:
+    """Return a class with single spaces, and without characters that cannot be seen."""
+    visible = re.sub(r"[\x00-\x1f\u200b\ufeff]", " ", unicodedata.normalize("NFC", label))
+    return " ".join(visible.split())

@@ -41,10 +41,9 @@ def with_codes(
     ]
 
 
-def check_classes(slides: Sequence[PlannedSlide], private: Collection[str]) -> None:
+def check_classes(slide: PlannedSlide, private: Collection[str]) -> None:
     """Raise if a class holds an accession number or any of the `private` identifiers."""
-    labels = {label: s for s in slides for label in (s.label, *dict(s.spellings).values())}
-    for label, slide in labels.items():
+    for label in (slide.label, *dict(slide.spellings).values()):
         words = f" {identifier(label)} "
         if accession_in(label) or any(f" {word} " in words for word in private):
             raise SettingError(

@@ -38,17 +38,17 @@ _PATTERNS = {
         r"|nom|prenom|nombre|apellidos?|cognome|naam|(?:efter|for)?navn"
     ),
     Kind.PATIENT: (
-        rf"(?:\w+ )?{_PERSON} {_NUMBER}|(?:{_NUMBER} (?:of|de|del|du)? |anon\w* |study )?{_PERSON}"
+        rf"(?:\w+\s)?{_PERSON} {_NUMBER}|(?:{_NUMBER} (?:of|de|del|du)? |anon\w* |study )?{_PERSON}"
         rf"|(?:{_PERSON} )?(?:mrn|pid|empi|mpi|urn|uhid|nhs|nhi|chi|ssn|cpr|bsn|ipp|nhc|pesel"
         rf"|usubjid|pseudonym|(?:medical|med|health) (?:record|rec))(?: {_NUMBER})?"
-        rf"|(?:record|hospital|chart|unit|mr|ur|national|personal|social security|study) {_NUMBER}"
+        rf"|(?:record|hospital|chart|unit|mr|ur|national|personal|social security) {_NUMBER}"
     ),
     Kind.BIRTH: r"d o b|date of birth|birth (?:date|day)|born|geburtsdatum",
     Kind.CASE: rf"(?:cases?|accession|acc|fall){_OF}|(?:lab|pathology|histology) {_NUMBER}",
     Kind.SLIDE: rf"(?:slide|file|image|sample|specimen|wsi){_OF}",
     Kind.ID: r"id|name",
     Kind.CLASS: r"class|label",
-    Kind.DIAGNOSIS: r"(?:\w+\s)?(?:class|label|grade|diagnosis|category)",
+    Kind.DIAGNOSIS: rf"(?!{_PERSON} label)(?:\w+\s)?(?:class|label|grade|diagnosis|category)",
     Kind.OUTCOME: (
         r"outcome|result|dx|classification|grading|group|type|subtype|stage|score|target"
         r"|diagnose|diagnostic|diagnostico|diagnosi|grad|grado|klasse|classe|clase"

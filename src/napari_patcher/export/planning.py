@@ -57,7 +57,9 @@ def plan_export(
         _deal(_patients(drafts, table, options), options.splits, options.seed, history or {})
     slides = [draft.planned for draft in drafts]
     if options.codes:
-        check_classes(slides, table.private_words() if table else ())
+        numbers = table.record_numbers() if table else set()
+        for draft in drafts:
+            check_classes(draft.planned, numbers | draft.facts.private)
         slides = with_codes(slides, {draft.planned.path: draft.known for draft in drafts})
     unique = zip(slides, distinct(slide.name for slide in slides), strict=True)
     planned = {slide.path: replace(slide, name=name) for slide, name in unique}
@@ -86,6 +88,7 @@ def _look_up(drafts: list[_Draft], path: Path, options: ExportOptions) -> CaseTa
             next((facts.label for facts in found if facts.label), ""),
             next((facts.patient for facts in found if facts.patient), ""),
             frozenset(link for facts in found for link in facts.links),
+            frozenset(word for facts in found for word in facts.private),
         )
     return table
 
