@@ -23,7 +23,7 @@ def align(tmp_path, section):
 def test_points_are_moved_and_other_columns_kept(align, section, tmp_path):
     rows = [f"-{n};{y:.2f};{x:.2f};=a;b;c" for n, (x, y) in enumerate(section("H&E").landmarks, 1)]
     assert align("\n".join(["Point ID;Y;X;=Größe;CD3+;CD3-", *rows]).replace(".", ",")) == 0
-    with (tmp_path / "out.csv").open(newline="", encoding="utf-8") as file:
+    with (tmp_path / "out.csv").open(newline="", encoding="utf-8-sig") as file:
         found = list(csv.DictReader(file))
     assert list(found[0]) == ["Point ID", "Y", "X", "'=Größe", "CD3+", "CD3-"]
     assert [cell for name, cell in found[1].items() if name not in "XY"] == ["-2", "'=a", "b", "c"]

@@ -89,7 +89,7 @@ def _outcome(job: SlideJob, slide: Slide, selection: Selection, progress: Progre
             else "Its review has begun, but no patch is approved."
         )
         if message and job.leader and job.recipe.export.codes:  # it names the other slide
-            message = "It does not match the section in the other stain."
+            message = "It does not match the slide whose patches it takes."
         message = "" if patches else message or none
     name = job.planned.name
     return Outcome(
