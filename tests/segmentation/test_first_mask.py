@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from PIL import Image
-from sections import dice, mask_of, sample_of, slide_of, whole, with_gaps
+from sections import deepest, dice, mask_of, sample_of, slide_of, whole, with_gaps
 
 from napari_patcher.geometry import Grid
 from napari_patcher.masks.model import EPITHELIUM, GLASS, PAINTED_GLASS, STROMA
@@ -58,16 +58,6 @@ def test_the_band_is_found_in_each_stain(stain, mpp):
 def test_colours_may_vary(change):
     sample = sample_of("H&E")
     assert dice(sample.labels, labels_of(ArraySlide(change(sample.pixels), 2.5))) > 0.95
-
-
-@pytest.mark.parametrize("ink", [(30, 110, 70), (30, 50, 160), (190, 30, 40), (25, 25, 25)])
-def test_a_line_of_ink_on_the_glass_is_no_epithelium(ink):
-    sample = sample_of("H&E")
-    picture = np.pad(sample.pixels, ((0, 120), (0, 0), (0, 0)), mode="edge")
-    cv2.line(picture, (60, len(picture) - 50), (600, len(picture) - 70), ink, 40)
-    labels = labels_of(ArraySlide(picture, 2.5))
-    assert not (labels[-110:] == EPITHELIUM).any()
-    assert dice(sample.labels, labels[:-120]) > 0.92
 
 
 def test_confidence_falls_with_the_dice_and_makes_a_piece_doubtful():
@@ -172,3 +162,33 @@ def test_each_real_section_has_one_thin_epidermis(real_data):
         depth = cv2.distanceTransform((piece.labels > 0).view(np.uint8), cv2.DIST_L2, 5)
         assert depth[epidermis].max() * pixel_um < 250
         assert epidermis.any(1).sum() * pixel_um > 2500
+
+
+PENS = [(30, 60, 190), (20, 120, 70), (200, 30, 40), (130, 40, 160), (120, 70, 40), (25, 25, 25)]
+
+
+@pytest.mark.parametrize("opacity", [0.5, 0.95])
+@pytest.mark.parametrize("colour", PENS)
+def test_pen_marks_of_any_colour_are_never_tissue(colour, opacity):
+    sample = sample_of("H&E")
+    picture = np.pad(sample.pixels, ((0, 300), (0, 0), (0, 0)), mode="edge")
+    pen = cv2.ellipse(np.zeros(picture.shape[:2]), (500, 750), (400, 80), 0, 0, 300, 1, 70)
+    pen = cv2.GaussianBlur(pen, (0, 0), 2)[..., None] * opacity
+    labels = labels_of(ArraySlide((picture * (1 - pen) + pen * colour).astype(np.uint8), 2.5))
+    assert not labels[620:].any()
+    assert dice(sample.labels, labels[:-300]) > 0.92
+
+
+def test_a_small_piece_beside_a_large_one_keeps_its_stroma():
+    sample = sample_of("H&E")
+    x, y = deepest(sample.labels == EPITHELIUM)
+    window = np.s_[max(y - 60, 0) : y + 70, x - 60 : x + 60]
+    picture, truth = (
+        np.pad(a, [(0, 260)] + [(0, 0)] * (a.ndim - 1), mode="edge")
+        for a in (sample.pixels, sample.labels)
+    )
+    place = np.s_[700 : 700 + len(sample.labels[window]), 400:520]
+    picture[place], truth[place] = sample.pixels[window], sample.labels[window]
+    labels = labels_of(ArraySlide(picture, 2.5))[place]
+    for label in EPITHELIUM, STROMA:
+        assert (labels[truth[place] == label] == label).mean() > 0.8
