@@ -121,4 +121,6 @@ def test_the_architectures_diagram_is_the_import_rule():
 
 def test_every_command_has_an_example():
     shown = {words[0] for case in SHELL for words in commands(case.values[0]) if words}
+    unrun = [commands(block) for page in PAGES for block in blocks(page, "console")]
+    shown |= {"train"} & {words[0] for block in unrun for words in block if words}  # needs PyTorch
     assert shown >= set(COMMANDS)

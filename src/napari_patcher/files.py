@@ -3,7 +3,8 @@
 import os
 import time
 import uuid
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
+from contextlib import suppress
 from pathlib import Path
 
 from napari_patcher.errors import FileError
@@ -26,19 +27,28 @@ def write_atomically(path: Path, content: bytes) -> None:
                 file.write(content)
                 file.flush()
                 os.fsync(file.fileno())
-            _replace(partial, path)
+            replace_file(partial, path)
         finally:
             partial.unlink(missing_ok=True)
     except OSError as error:
         raise FileError(path, f"cannot be written ({error.strerror})") from error
 
 
-def _replace(source: Path, target: Path) -> None:
-    """Windows refuses for as long as a reader or a virus scanner has either file open."""
+def replace_file(source: Path, target: Path) -> None:
+    """Rename `source` to `target`, waiting a moment if another program has either open."""
+    _retry(lambda: source.replace(target))
+
+
+def remove_file(path: Path) -> None:
+    """Delete `path` if it is there, waiting a moment if another program has it open."""
+    _retry(lambda: path.unlink(missing_ok=True))
+
+
+def _retry(action: Callable[[], object]) -> None:
+    # Windows refuses for as long as a reader or a virus scanner has the file open.
     for pause in _PAUSES_SECONDS:
-        try:
-            source.replace(target)
+        with suppress(PermissionError):
+            action()
             return
-        except PermissionError:
-            time.sleep(pause)
-    source.replace(target)
+        time.sleep(pause)
+    action()

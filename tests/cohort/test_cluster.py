@@ -8,7 +8,16 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 
 import pytest
-from cohorts import STALL_ONCE, contents, decide, on_opening, stalled_pid, statuses, write_cohort
+from cohorts import (
+    STALL_ONCE,
+    contents,
+    decide,
+    on_opening,
+    stalled_pid,
+    statuses,
+    wait_for,
+    write_cohort,
+)
 from distributed import LocalCluster
 from psutil import Process
 
@@ -49,6 +58,7 @@ def start_worker(scheduler, tmp_path):
             worker = subprocess.Popen(command, cwd=elsewhere, env=env, stderr=subprocess.DEVNULL)
             stack.enter_context(worker)
             stack.callback(worker.kill)
+            return worker
 
         yield start
 
@@ -69,6 +79,24 @@ def test_a_worker_killed_midway_leaves_the_same_export_as_a_local_run(
     assert main([*words, "here", "--workers", "1"]) == 0
     assert statuses(tmp_path / "there")["d"] == {"approved"}
     assert contents(tmp_path / "there") == contents(tmp_path / "here")
+
+
+def test_a_slide_that_kills_its_worker_does_not_cost_those_that_waited_there(
+    scheduler, start_worker, tmp_path, monkeypatch, capsys
+):
+    monkeypatch.chdir(tmp_path)
+    write_cohort(tmp_path / "slides", "abc")
+    scheduler.scheduler.allowed_failures = 0
+    fault = on_opening(tmp_path / "fault", "a_patch1.png", "os._exit(9)")
+    words = ["run", "slides", "--out", "out", "--scheduler", scheduler.scheduler_address]
+    with ThreadPoolExecutor(1) as thread:
+        run = thread.submit(main, words)
+        while not run.done():
+            worker = start_worker(fault)
+            wait_for(lambda worker=worker: run.done() or worker.poll() is not None)
+    assert run.result() == 1
+    assert "a.png: its worker died, also when run alone" in capsys.readouterr().err
+    assert set(statuses(tmp_path / "out")) == {"b", "c"}
 
 
 def test_a_scheduler_without_workers_is_waited_for_but_not_for_ever(

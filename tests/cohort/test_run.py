@@ -83,7 +83,7 @@ def test_unreviewed_slides_come_and_go_as_asked(run, slides, out):
     decide(slides[0], approve=[1])
     run(unreviewed="include")
     assert statuses(out) == {"a": APPROVED, "b": UNREVIEWED}
-    summary = run()
+    summary = run(overwrite=True)
     assert statuses(out) == {"a": APPROVED}
     assert (summary.kept, summary.removed) == (("a",), ("b",))
 
@@ -94,10 +94,10 @@ def test_never_exports_nothing_that_is_unreviewed(run, slides, out):
     assert not out.exists()
 
 
-def test_a_review_since_the_last_run_takes_the_unreviewed_patches_out(run, slides, out):
+def test_a_review_since_the_last_run_can_take_the_unreviewed_patches_out(run, slides, out):
     run()
     decide(slides[1], approve=[2])
-    summary = run()
+    summary = run(overwrite=True)
     assert statuses(out) == {"b": APPROVED}
     assert "Redone (reviewed since): b." in summary.describe()
     assert "Took out the earlier patches of a." in summary.describe()

@@ -6,6 +6,7 @@ from collections import defaultdict
 import pytest
 from cohorts import decide, rows, statuses
 
+from napari_patcher.cli import main
 from napari_patcher.cohort.running import run_cohort
 from napari_patcher.sample.files import write_sample
 
@@ -36,10 +37,13 @@ def test_the_same_places_share_an_id_and_follow_the_review(case, tmp_path):
     assert len(rows(tmp_path / "out")) == 4
 
 
-def test_a_slide_with_its_own_review_gives_that(case, tmp_path):
+def test_a_slide_with_its_own_review_gives_that_and_the_summary_says_so(case, tmp_path, capsys):
     decide(case[0], approve=[1, 2])
     decide(case[1], approve=[7])
-    run(case, tmp_path / "out")
+    words = ["--out", str(tmp_path / "out"), "--match-stains", "--workers", "1"]
+    assert main(["run", *map(str, case), *words]) == 0
+    why = f"{case[1].name} is exported without its matches of {case[0].name}, as it has a review"
+    assert why in capsys.readouterr().out
     found = [(row["stain"], row["number"], row["match_id"]) for row in rows(tmp_path / "out")]
     assert found == [("H&E", "1", ""), ("H&E", "2", ""), ("Melan-A", "7", "")]
 

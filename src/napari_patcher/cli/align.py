@@ -6,7 +6,6 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from napari_patcher.errors import FileError
-from napari_patcher.files import write_atomically
 
 if TYPE_CHECKING:
     from napari_patcher.slides.base import Slide
@@ -34,6 +33,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> int:
+    from napari_patcher.export.checksums import CheckedFile
     from napari_patcher.stains.points import read_points
     from napari_patcher.workspace.workspace import Workspace
 
@@ -45,7 +45,7 @@ def run(arguments: argparse.Namespace) -> int:
         raise _not_matching(alignment, arguments.fixed, arguments.moving)
     points, lost = alignment.to_moving(table.points), alignment.lost(table.points)
     points[lost] = float("nan")
-    write_atomically(arguments.out, table.moved_to(points))
+    CheckedFile.at(arguments.out).write(table.moved_to(points))
     for number, pair in enumerate(alignment.pairs, start=1):
         print(f"pair {number}: {pair.describe()}")
     if lost.any():

@@ -11,6 +11,7 @@ from pathlib import Path
 
 from napari_patcher.cli.arguments import add_scale
 from napari_patcher.cli.export_options import add_export_options, export_options
+from napari_patcher.errors import FileError
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -20,23 +21,28 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--out", type=Path, required=True, metavar="DIR", help="a new or empty folder")
     add_scale(parser)
     add("--native", action="store_true", help="don't resize, even if the table's export did")
+    add("--any-slide", action="store_true", help="cut even if the table is another file's")
     add_export_options(parser, masks=False)
 
 
 def run(arguments: argparse.Namespace) -> int:
     from napari_patcher.api import open_slide
     from napari_patcher.cli.bar import progress_bar
-    from napari_patcher.export.corners import read_patches
+    from napari_patcher.export.corners import OtherSlideError, read_patches
     from napari_patcher.export.writing import export_slides
 
     options = export_options(arguments)
     with open_slide(arguments.slide, arguments.mpp) as slide:
-        recut = read_patches(arguments.patches, slide)
-        source = recut.source
+        try:
+            table = read_patches(arguments.patches, slide, arguments.any_slide)
+        except OtherSlideError as error:
+            advice = "If this is the same picture saved again, add --any-slide."
+            raise FileError(error.path, f"{error.cause}. {advice}") from error
+        source = table.source
         if arguments.native or options.size_px or options.target_mpp:
             source = replace(source, sizes_px={})
-        if recut.made_for:
-            print(f"Note: the table is for {recut.made_for}, not {slide.name}.", file=sys.stderr)
+        if table.made_for:
+            print(f"Note: the table is for {table.made_for}, not {slide.name}.", file=sys.stderr)
         with progress_bar() as progress:
             summary = export_slides(arguments.out, [source], options, progress)
     print(replace(summary, warnings=()).describe())

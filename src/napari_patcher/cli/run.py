@@ -1,6 +1,6 @@
 """Patch slides, or folders of slides, and export the patches for training.
 
-A slide on which review has begun gives its approved patches. The others are patched anew, and
+A slide with an approved or rejected patch gives its approved ones. The others are patched anew, and
 left out if the run also has reviewed slides. The same command again takes up a stopped run.
 """
 
@@ -34,6 +34,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "--match-stains",
         action="store_true",
         help="align each case's stains, and export the same places in all of them",
+    )
+    add(
+        "--overwrite",
+        action="store_true",
+        help="let a rerun replace edited files, and take out slides that now give nothing",
     )
     add("--workers", type=int, metavar="N", help="by default one a core, as memory allows")
     add("--scheduler", metavar="ADDRESS", help="run on this dask.distributed cluster")
@@ -73,6 +78,7 @@ def _add_patching_options(parser: argparse.ArgumentParser) -> None:
 
 def run(arguments: argparse.Namespace) -> int:
     from napari_patcher.cli.bar import progress_bar
+    from napari_patcher.cohort.resuming import WouldLoseWork
     from napari_patcher.cohort.running import NothingExported, run_cohort
     from napari_patcher.workspace.recipe import Recipe, read_recipe
 
@@ -90,6 +96,7 @@ def run(arguments: argparse.Namespace) -> int:
                 mask=arguments.mask,
                 unreviewed="include" if arguments.include_unreviewed else "alone",
                 match_stains=arguments.match_stains,
+                overwrite=arguments.overwrite,
                 workers=arguments.workers,
                 scheduler=arguments.scheduler,
                 progress=progress,
@@ -97,6 +104,9 @@ def run(arguments: argparse.Namespace) -> int:
             )
     except NothingExported as error:
         _complain(*str(error).splitlines(), *[_TO_INCLUDE] * bool(error.left_out))
+        return 1
+    except WouldLoseWork as error:
+        _complain(*error.explain("--overwrite", "--include-unreviewed").splitlines())
         return 1
     except KeyboardInterrupt:
         _complain("stopped. Run the same command again to go on.")

@@ -10,7 +10,6 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from napari_patcher.cli.arguments import add_inputs, inputs
-from napari_patcher.errors import FileError
 from napari_patcher.wording import tabulated
 
 if TYPE_CHECKING:
@@ -29,9 +28,10 @@ def run(arguments: Namespace) -> int:
     from napari_patcher.cli.bar import progress_bar
     from napari_patcher.cohort.sizes.study import study_paths
 
-    # Checked first: the study may take long, and a slip must not write over a slide.
-    if arguments.report and arguments.report.suffix.lower() not in (".html", ".htm"):
-        raise FileError(arguments.report, "a report's name must end in .html")
+    if arguments.report:  # first, as the study may take long
+        from napari_patcher.cohort.sizes.report import check_report_path
+
+        check_report_path(arguments.report)
     with progress_bar() as progress:
         study = study_paths(arguments.paths, progress=progress, **inputs(arguments))
     print(json.dumps(study.as_json(), indent=2) if arguments.json else _summary(study))

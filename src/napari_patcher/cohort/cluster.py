@@ -2,6 +2,7 @@
 
 import logging
 import time
+import uuid
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from importlib.metadata import version
@@ -10,17 +11,21 @@ from typing import Any
 
 from filelock import FileLock
 
-from napari_patcher.cohort.claim import TOKEN
 from napari_patcher.cohort.outcome import Outcome, outcome_path
-from napari_patcher.cohort.pool import POLL_SECONDS, Results, slides_done
+from napari_patcher.cohort.pool import POLL_SECONDS, Results, checked, slides_done
 from napari_patcher.cohort.survey import Failure, SlideJob
 from napari_patcher.errors import PatcherError
-from napari_patcher.progress import Cancelled, Progress
+from napari_patcher.export.naming import PARTS
+from napari_patcher.files import write_atomically
+from napari_patcher.progress import Cancelled, Progress, each, part
 
 CONNECT_SECONDS = 10
 NO_WORKER_SECONDS = 600
 """A batch system may take minutes to start a worker."""
+_TOKEN = f"{PARTS}/run.token"
+"""Names the run that is writing the export. Workers stop when it is no longer theirs."""
 _LOOK_SECONDS = 0.2
+_DIED = "its worker died, also when run alone; it may be damaged or need more memory"
 _LOST = "the scheduler no longer answers; run again to go on"
 
 
@@ -47,8 +52,26 @@ def connect(address: str) -> Iterator[Any]:
 
 
 def run_on_cluster(jobs: Sequence[SlideJob], client: Any, progress: Progress) -> Results:
-    """The scheduler gives a dead worker's jobs to the others."""
-    run = (jobs[0].out / TOKEN).read_text(), version("napari-patcher")
+    """Return each job's result.
+
+    The scheduler blames a worker's death on every job that the worker held, even on those that
+    only waited there. So each job that it gives up on is tried again, alone.
+    """
+    token, path = uuid.uuid4().hex, jobs[0].out / _TOKEN
+    write_atomically(path, token.encode())
+    try:
+        results = _share_out(jobs, client, token, progress)
+        died = [job for job in jobs if results[job.planned.name] == Failure(job.path, _DIED)]
+        rest = part(progress, 1 - len(died) / len(jobs), 1)
+        for job, share in each(died, rest, "Trying again alone"):
+            results |= _share_out([job], client, token, share)
+        return results
+    finally:
+        path.unlink(missing_ok=True)
+
+
+def _share_out(jobs: Sequence[SlideJob], client: Any, token: str, progress: Progress) -> Results:
+    run = token, version("napari-patcher")
     running = {client.submit(_do_job_there, job, *run, pure=False): job for job in jobs}
     results: Results = {}
     last_worker = time.monotonic()
@@ -62,7 +85,7 @@ def run_on_cluster(jobs: Sequence[SlideJob], client: Any, progress: Progress) ->
         time.sleep(POLL_SECONDS)
         for future in [future for future in running if future.done()]:
             job = running.pop(future)
-            results[job.planned.name] = _result(future, job)
+            results[job.planned.name] = checked(_result(future, job))
             future.release()  # or the scheduler would do it again should its worker die
     return results
 
@@ -82,7 +105,7 @@ def _result(future: Any, job: SlideJob) -> Outcome | Failure:
     try:
         return future.result()
     except KilledWorker:
-        return Failure(job.path, "each worker that tried it died; it may be damaged or too large")
+        return Failure(job.path, _DIED)
     except Exception as error:
         return Failure.of(job.path, error)
 
@@ -103,7 +126,7 @@ def _do_job_there(job: SlideJob, token: str, needed: str) -> Outcome | Failure:
 
 
 def _while_held(out: Path, token: str) -> Progress:
-    """Dask cannot interrupt a task, so the task looks whether its run has ended."""
+    """Return a progress that cancels once the run has ended, as dask cannot interrupt a task."""
     looked = 0.0
 
     def look(fraction: float, doing: str) -> None:
@@ -118,6 +141,6 @@ def _while_held(out: Path, token: str) -> Progress:
 
 def _is_held(out: Path, token: str) -> bool:
     try:
-        return (out / TOKEN).read_text() == token
+        return (out / _TOKEN).read_text() == token
     except OSError:
         return False

@@ -13,6 +13,8 @@ from napari_patcher.patchers.result import Measures, Missed
 
 @dataclass(frozen=True)
 class Outcome:
+    """One exported slide's inputs and measures."""
+
     name: str
     """The slide's name in the export."""
     inputs: dict[str, str]

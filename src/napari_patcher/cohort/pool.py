@@ -19,6 +19,7 @@ import psutil
 from napari_patcher.cohort.outcome import Outcome
 from napari_patcher.cohort.survey import Failure, SlideJob
 from napari_patcher.cores import cores
+from napari_patcher.errors import PatcherError
 from napari_patcher.progress import Progress, part
 
 WORKER_BYTES = 3 * 2**29
@@ -33,12 +34,19 @@ Results = dict[str, Outcome | Failure]
 """By the slide's name in the export."""
 
 
+def checked(result: Outcome | Failure) -> Outcome | Failure:
+    """Return a job's result, unless it shows that the export cannot be written."""
+    if isinstance(result, Failure) and result.stops_the_run:
+        raise PatcherError(f"{result.cause}. The export is not finished; mend that and run again.")
+    return result
+
+
 def default_workers() -> int:
     return max(1, min(cores(), psutil.virtual_memory().available // WORKER_BYTES))
 
 
 def run_in_workers(jobs: Sequence[SlideJob], workers: int, progress: Progress) -> Results:
-    """A slide whose worker dies is tried once more, alone: others may have had the memory."""
+    """Return each job's result. One whose worker dies is tried again with the memory to itself."""
     results, fatal = _share_out(jobs, min(workers, len(jobs)), progress)
     if fatal:
         results |= _share_out(fatal, 1, part(progress, 1 - len(fatal) / len(jobs), 1))[0]
@@ -78,7 +86,7 @@ class _Worker:
         return self._process.returncode is not None
 
     def kill(self) -> None:
-        """This is safe at any moment: a slide's files are listed before they are written."""
+        """End the process, which is safe: a slide's files are listed before they are written."""
         self._process.kill()
         self._process.wait()
 
@@ -111,7 +119,7 @@ def _share_out(
             progress((len(results) + begun) / len(jobs), slides_done(len(results), len(jobs)))
             for future in wait(busy, POLL_SECONDS, FIRST_COMPLETED).done:
                 worker, job = busy.pop(future)
-                results[job.planned.name] = future.result()
+                results[job.planned.name] = checked(future.result())
                 if worker.is_dead:
                     fatal.append(job)
                     worker.close()

@@ -1,23 +1,25 @@
 """From a folder of slides to one export: survey each slide, do the jobs, finish."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import ExitStack, contextmanager, suppress
-from dataclasses import asdict
+from contextlib import ExitStack, contextmanager
+from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Literal, get_args
 
-from napari_patcher.cohort.claim import EarlierExport, check_earlier_export, has_export, holding
 from napari_patcher.cohort.leaders import find_leaders
+from napari_patcher.cohort.omissions import omissions
 from napari_patcher.cohort.outcome import Outcome
 from napari_patcher.cohort.planning import plan_cohort, remember_splits
-from napari_patcher.cohort.pool import Results, default_workers, run_in_workers
+from napari_patcher.cohort.pool import Results, checked, default_workers, run_in_workers
+from napari_patcher.cohort.resuming import EarlierExport, check_nothing_is_lost, take_up
 from napari_patcher.cohort.summary import CohortSummary
 from napari_patcher.cohort.survey import Failure, SlideJob, survey
 from napari_patcher.errors import FileError, PatcherError, SettingError
 from napari_patcher.export.finishing import finish_export
-from napari_patcher.export.folder import discard_export
+from napari_patcher.export.folder import is_started, is_unfinished, open_export
 from napari_patcher.export.planning import Plan
 from napari_patcher.export.summary import Summary
+from napari_patcher.export.writing import discard_quietly, keeping_the_patches
 from napari_patcher.files import paths_in
 from napari_patcher.masks.files.finding import find_slides
 from napari_patcher.progress import Progress, each, part, silent
@@ -58,6 +60,7 @@ def run_cohort(
     unreviewed: Unreviewed = "alone",
     match_stains: bool = False,
     resume: bool = True,
+    overwrite: bool = False,
     workers: int | None = None,
     scheduler: str | None = None,
     progress: Progress = silent,
@@ -75,6 +78,8 @@ def run_cohort(
 
     A slide that fails is listed in the summary; if none is left, `NothingExported` is raised.
     With `resume`, a stopped run leaves its work for the next; without, it leaves nothing.
+    A rerun that would overwrite an edited file, or take out the patches of a slide that has not
+    changed, raises `WouldLoseWork` unless `overwrite` is set.
     One slide, or `workers=1`, runs in this process. `scheduler` is the address of a dask cluster.
     """
     out, slides = Path(out).absolute(), _find(paths)
@@ -91,25 +96,32 @@ def run_cohort(
     if not jobs:
         raise NothingExported(failures, left_out)
 
-    is_new, settings = not has_export(out), [asdict(recipe.patching), given.mpp]
+    options, settings = recipe.export, [asdict(recipe.patching), given.mpp]
+    is_new = not is_started(out)
+    # The export is discarded after its lock is let go, which Windows could not delete.
     with _runner(len(plan), workers, scheduler) as run, ExitStack() as undo:
-        # The export is discarded after its lock is let go, which Windows could not delete.
-        with holding(out, plan, recipe.export, resume, settings):
-            if not resume:
-                undo.callback(_discard, out, recipe)
-            earlier = check_earlier_export(out, plan, jobs)
+        with open_export(out, plan, options, resume or is_unfinished(out), settings):
+            if is_new and not resume:
+                undo.callback(discard_quietly, out, options)
+            if not overwrite:
+                check_nothing_is_lost(out, plan, options, failures, left_out)
+            earlier = take_up(out, plan, options, jobs)
             pending = [job for job in jobs if job.planned.name not in earlier.kept]
             results = run(pending, part(progress, 0.03, 0.97)) if pending else {}
             failures += [found for found in results.values() if isinstance(found, Failure)]
             outcomes = earlier.kept | {n: r for n, r in results.items() if isinstance(r, Outcome)}
             if is_new and not outcomes:
-                undo.callback(_discard, out, recipe)
+                undo.callback(discard_quietly, out, options)
                 raise NothingExported(failures, left_out)
+            if not overwrite and set(earlier.unchanged) - outcomes.keys():
+                check_nothing_is_lost(out, plan, options, failures)
             absent = [planned.path for planned in plan if planned.name not in outcomes]
-            export = finish_export(out, plan, recipe.export, absent, part(progress, 0.97, 1))
-        undo.pop_all()
-    export = remember_splits(export, plan, recipe.export, given.work)
-    return _summary(export, plan, outcomes, failures, left_out, earlier)
+            with keeping_the_patches(undo):
+                export = finish_export(out, plan, options, absent, part(progress, 0.97, 1))
+        omitted = omissions([job for job in jobs if job.planned.name in outcomes], match_stains)
+    export = remember_splits(export, plan, options, given.work)
+    summary = _summary(export, plan, outcomes, failures, left_out, earlier)
+    return replace(summary, omissions=tuple(omitted))
 
 
 def _find(paths: Iterable[Path | str] | Path | str) -> list[Path]:
@@ -154,7 +166,7 @@ def _admit(
 
 @contextmanager
 def _runner(slides: int, workers: int | None, scheduler: str | None) -> Iterator[_Runner]:
-    """A cluster is reached before the folder is touched."""
+    """Yield the function that does jobs. A cluster is reached before the folder is touched."""
     if scheduler:
         from napari_patcher.cohort.cluster import connect, run_on_cluster
 
@@ -170,12 +182,7 @@ def _run_here(jobs: Sequence[SlideJob], progress: Progress) -> Results:
     from napari_patcher.cohort.slide_job import do_job  # slow to import, and left to any workers
 
     steps = each(jobs, progress, "Opening the slide")
-    return {job.planned.name: do_job(job, share) for job, share in steps}
-
-
-def _discard(out: Path, recipe: Recipe) -> None:
-    with suppress(OSError):
-        discard_export(out, recipe.export)
+    return {job.planned.name: checked(do_job(job, share)) for job, share in steps}
 
 
 def _summary(

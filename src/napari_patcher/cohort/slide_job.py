@@ -1,5 +1,6 @@
 """Doing one slide's job. It is the same in this process, in a worker and on a cluster."""
 
+import errno
 from dataclasses import replace
 from pathlib import Path
 
@@ -20,6 +21,8 @@ from napari_patcher.workspace.matching import matched_selection, with_match_ids
 from napari_patcher.workspace.workspace import Selection, Workspace
 
 MOST_MISSED = 3
+_DISK_FULL = (errno.ENOSPC, errno.EDQUOT)
+_BAD_NAME = (errno.ENAMETOOLONG, errno.EINVAL, errno.EILSEQ)
 
 
 def do_job(
@@ -41,8 +44,17 @@ def do_job(
     except Cancelled:
         raise
     except Exception as error:  # one slide, however odd, must not cost the whole cohort
-        return Failure.of(job.path, error)
+        return replace(Failure.of(job.path, error), stops_the_run=_is_disk_fault(error, job.out))
     return outcome
+
+
+def _is_disk_fault(error: Exception, out: Path) -> bool:
+    """Return whether a disk is full, or the export cannot be written whatever the slide's name."""
+    cause = error if isinstance(error, OSError) else error.__cause__
+    if not isinstance(cause, OSError):
+        return False
+    in_export = isinstance(error, FileError) and error.path.is_relative_to(out)
+    return cause.errno in _DISK_FULL or (in_export and cause.errno not in _BAD_NAME)
 
 
 def _select(job: SlideJob, workspace: Workspace, progress: Progress) -> Selection:

@@ -19,6 +19,8 @@ _LEAST_MISSED_PERCENT = 0.5
 
 @dataclass(frozen=True)
 class CohortSummary:
+    """What a run exported, kept, left out and failed on."""
+
     export: Summary
     slides: tuple[Outcome, ...]
     """The slides in the export, in its order."""
@@ -31,9 +33,11 @@ class CohortSummary:
     """The slides whose earlier patches were replaced, each with the reason."""
     removed: tuple[str, ...] = ()
     """The slides whose earlier patches were taken out and not replaced."""
+    omissions: tuple[str, ...] = ()
+    """The matches and notes that were not exported, each in a sentence with the reason."""
 
     def describe(self, *, measures: bool = True, problems: bool = True) -> str:
-        """Say what was exported, how well it shows the epithelium, and what went wrong."""
+        """Return what was exported, how well it shows the epithelium, and what went wrong."""
         table = [*self._table(), *self._missed(), ""] if measures else []
         notes = [self.export.describe(), *self._resumed(), *self._notes()]
         return "\n".join([*table, *notes, *(self.problems if problems else ())]).lstrip("\n")
@@ -62,7 +66,7 @@ class CohortSummary:
             yield tabulated([heads, *rows])
 
     def _missed(self) -> Iterator[str]:
-        """A large cohort's worst slides stand for the rest."""
+        """Yield the stretches that are missed on the least covered slides."""
         slides = [slide for slide in self.slides if not slide.message and _main_stretches(slide)]
         slides.sort(key=lambda slide: slide.measures.coverage)
         for slide in slides[:_MOST_NAMED]:
@@ -96,6 +100,7 @@ class CohortSummary:
             )
         if unmatched := [f"{s.name} ({s.unmatched:,})" for s in self.slides if s.unmatched]:
             yield f"Left out matches that are doubtful or were rejected: {listed(unmatched)}."
+        yield from self.omissions
         if self.left_out:
             names = listed([path.name for path in self.left_out])
             yield f"Left out {counted(len(self.left_out), 'unreviewed slide')}: {names}."

@@ -33,6 +33,9 @@ class SlideJob:
     reviewed: bool = False
     inputs: dict[str, str] = field(default_factory=dict)
     """A hash of each thing that the slide's patches depend on, under its name in the summary."""
+    fingerprint: str = ""
+    partners: tuple[str, ...] = ()
+    """The fingerprints of the slides in which the app has matched this one's patches."""
 
     @property
     def path(self) -> Path:
@@ -45,10 +48,14 @@ class SlideJob:
 
 @dataclass(frozen=True, slots=True)
 class Failure:
+    """Why one slide gave nothing."""
+
     path: Path
     cause: str
     maybe_reviewed: bool = False
     """True where the slide has saved work that cannot be read."""
+    stops_the_run: bool = False
+    """True where the fault lies with the export's folder or disk, and not with the slide."""
 
     @classmethod
     def of(cls, path: Path, error: BaseException) -> "Failure":
@@ -84,12 +91,13 @@ def survey(job: SlideJob) -> SlideJob | Failure:
         inputs["stains"] = digest(
             [p.model_dump(exclude={"path"}) for p in index.partners] if index else []
         )
-    job = replace(job, reviewed=reviewed, inputs=inputs)
+    partners = tuple(partner.fingerprint for partner in index.partners) if index else ()
+    job = replace(job, reviewed=reviewed, inputs=inputs, fingerprint=fingerprint, partners=partners)
     return _following(job, job.leader) if job.leader and not reviewed else job
 
 
 def _following(job: SlideJob, leader: Path) -> SlideJob | Failure:
-    """A slide that takes another's patches is as reviewed as that one, and changes with it."""
+    """Return the job of a slide that is as reviewed as its leader, and changes with it."""
     planned = replace(job.planned, path=leader)
     found = survey(replace(job, planned=planned, leader=None, leads=True))
     if isinstance(found, Failure):

@@ -5,14 +5,14 @@ import tarfile
 from contextlib import suppress
 from pathlib import Path
 
-from napari_patcher.export.folder import SHARDS
 from napari_patcher.export.parts import Row, all_parts
+from napari_patcher.export.shards import own_shards
 
 
 def unpack_shards(out: Path) -> None:
     """Put each file back where it waited to be packed. What a damaged shard held stays missing."""
     waited = {row["patch_id"]: row for part in all_parts(out) for row in part.rows}
-    for shard in (out / SHARDS).glob("*.tar"):
+    for shard in own_shards(out):
         with suppress(tarfile.TarError, KeyError, ValueError), tarfile.open(shard) as archive:
             sample: dict[str, bytes] = {}
             for member in archive:

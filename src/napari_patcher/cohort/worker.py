@@ -12,7 +12,7 @@ _BEAT_SECONDS = 0.1
 
 
 class _Connection:
-    """The way back to the run. It is used all the time, so a worker never outlives its run."""
+    """The pipe to the run. It is written to all the time, so a worker never outlives it."""
 
     def __init__(self, pipe: BinaryIO) -> None:
         self._pipe, self._lock = pipe, threading.Lock()

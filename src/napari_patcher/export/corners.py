@@ -18,6 +18,7 @@ from napari_patcher.numbers import decimal_marks, number_in
 from napari_patcher.patchers.entries import Entry, Status
 from napari_patcher.patchers.result import Facts
 from napari_patcher.slides.base import Slide
+from napari_patcher.slides.identity import file_fingerprint
 from napari_patcher.slides.names import slide_name
 from napari_patcher.tables import read_table
 from napari_patcher.wording import listed
@@ -29,10 +30,16 @@ Rows = list[tuple[int, dict[str, str]]]
 
 
 @dataclass(frozen=True, slots=True)
-class Recut:
+class PatchTable:
+    """The patches that a table gives for one slide."""
+
     source: SlideSource
     made_for: str = ""
     """The slide that the table names, where it names only one and that is another."""
+
+
+class OtherSlideError(FileError):
+    """The table's fingerprint shows that its patches were placed on another file."""
 
 
 def patch_from_corners(corners: Points) -> Patch:
@@ -50,12 +57,19 @@ def patch_from_corners(corners: Points) -> Patch:
     return patch
 
 
-def read_patches(path: Path, slide: Slide) -> Recut:
-    """Read this slide's rows, with whatever of an export's other columns the table has."""
+def read_patches(path: Path, slide: Slide, any_slide: bool = False) -> PatchTable:
+    """Return this slide's rows, with whatever of an export's other columns the table has.
+
+    Rows with another slide's fingerprint are refused, unless `any_slide` is set.
+    """
     table = read_table(path, lambda row: set(CORNERS) <= set(row), ", ".join(CORNERS))
     if repeated := [name for name in CORNERS if table.headings.count(name) > 1]:
         raise FileError(path, f"has more than one column {repeated[0]}")
     rows, made_for = _rows_of(path, slide, table.rows)
+    others = {row.get("slide fingerprint", "") for _, row in rows} - {"", *_fingerprints(slide)}
+    if others and not any_slide:
+        made_on = f"{made_for}, not" if made_for else "another file than"
+        raise OtherSlideError(path, f"was made on {made_on} {slide.path}: the fingerprints differ")
     if len(rows) > MOST_PATCHES:
         raise FileError(
             path, f"lists more patches for one slide than the limit of {MOST_PATCHES:,}"
@@ -70,37 +84,46 @@ def read_patches(path: Path, slide: Slide) -> Recut:
         except SettingError as error:
             raise FileError(path, f"row {line}: {error}") from error
     algorithm = "+".join(sorted({row.get("algorithm") or "table" for _, row in rows}))
-    return Recut(SlideSource(slide, entries, algorithm, sizes_px=sizes), made_for)
+    return PatchTable(SlideSource(slide, entries, algorithm, sizes_px=sizes), made_for)
+
+
+def _fingerprints(slide: Slide) -> set[str]:
+    """Return the slide's fingerprint, and that of its one file, which older exports hold."""
+    return {slide.fingerprint, *([file_fingerprint(slide.path)] if slide.has_file else [])}
 
 
 def _rows_of(path: Path, slide: Slide, rows: Rows) -> tuple[Rows, str]:
-    """Find the slide by its content, which outlasts renaming and codes, or else by its name."""
+    """Return the slide's rows, by its content, which outlasts renaming and codes, or its name."""
     if not rows:
         raise FileError(path, "lists no patches")
-    same = [row for row in rows if row[1].get("slide fingerprint") == slide.fingerprint]
+    own = _fingerprints(slide)
+    same = [row for row in rows if row[1].get("slide fingerprint") in own]
     names = list(dict.fromkeys(row.get("slide", "") for _, row in same or rows))
     found = [name for name in names if slide.name in (name, slide_name(name))]
     found = found or [
         name for name in names if identifier(slide_name(name)) == identifier(slide.name)
     ]
     if same or len(found) == 1:
-        return [row for row in same or rows if row[1].get("slide", "") == (found or names)[0]], ""
+        if same:  # with the rows that were added by hand, and so have no fingerprint
+            rows = [row for row in rows if row[1]["slide fingerprint"] in {"", *own}]
+        return [row for row in rows if row[1].get("slide", "") == (found or names)[0]], ""
     if len(names) == 1:
         return rows, names[0]
     raise FileError(path, f"has no rows clearly for {slide.name}; it lists {listed(names)}")
 
 
 def _numbers(rows: Rows) -> list[int]:
-    """Keep the patches' own numbers if each has one, so that the files keep their names."""
+    """Return the patches' own numbers if each has one, so that the files keep their names."""
     found = [re.search(r"(?:^|\D)(\d{1,9})(?:[.,]0)?$", row.get("patch id", "")) for _, row in rows]
     numbers = [int(match[1]) for match in found if match]
     return numbers if len(set(numbers)) == len(rows) else list(range(1, len(rows) + 1))
 
 
 def _decimal_mark(rows: Rows) -> str:
-    """Where every mark has three digits after it, it sets thousands apart if that gives a patch.
+    """Return the table's decimal mark.
 
-    Decimals that are misread so make a patch a thousand times too large, or no square.
+    Where every mark has three digits after it, it sets thousands apart if that gives a patch:
+    decimals that are misread so make a patch a thousand times too large, or no square.
     """
     marks = decimal_marks(row.get(name, "") for _, row in rows for name in (*CORNERS, *SHARES))
     for _, row in rows if len(marks) > 1 else ():

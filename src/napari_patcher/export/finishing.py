@@ -7,14 +7,15 @@ from importlib.metadata import version
 from pathlib import Path
 
 from napari_patcher.errors import FileError, SettingError
+from napari_patcher.export.edits import write_with_checksum
 from napari_patcher.export.folder import (
     RECORD,
     TABLE,
     UNFINISHED,
-    key_path,
     mark_unfinished,
     remove_empty_folders,
 )
+from napari_patcher.export.key import key_file, key_table
 from napari_patcher.export.naming import IMAGES, MASKS, PARTS
 from napari_patcher.export.options import ExportOptions
 from napari_patcher.export.parts import Part, Row, load_part, public_options
@@ -23,7 +24,7 @@ from napari_patcher.export.rows import COLUMNS
 from napari_patcher.export.shards import write_shards
 from napari_patcher.export.summary import Summary, count, find_warnings
 from napari_patcher.failures import writing_into
-from napari_patcher.files import write_atomically
+from napari_patcher.files import remove_file
 from napari_patcher.progress import Progress, silent
 from napari_patcher.tables import inert_path, write_table
 
@@ -53,14 +54,16 @@ def finish_export(
         omitted = [slide.name for slide in plan if slide.path in left_out]
         record = _record(parts, omitted, list(classes), options)
         inert = ({**row, "file": inert_path(row["file"])} for row in rows)
-        write_atomically(folder / TABLE, write_table(COLUMNS, inert))
-        write_atomically(folder / RECORD, record)
-        (folder / UNFINISHED).unlink()
+        if options.codes:
+            key_file(folder).write(key_table(plan))
+        write_with_checksum(folder, TABLE, write_table(COLUMNS, inert))
+        write_with_checksum(folder, RECORD, record)
+        remove_file(folder / UNFINISHED)
         for staged in (IMAGES, MASKS):
             shutil.rmtree(folder / PARTS / staged, ignore_errors=True)
     reports = tuple(part.report for part in parts)
     warnings = tuple(find_warnings(rows, reports, options))
-    key = key_path(folder) if options.codes else None
+    key = key_file(folder).path if options.codes else None
     return Summary(folder, reports, classes, count(rows, "split"), warnings, key)
 
 
@@ -79,7 +82,7 @@ def _collect(folder: Path, plan: Plan, options: ExportOptions, left_out: set[Pat
 
 
 def _check_matches(rows: Sequence[Row]) -> None:
-    """The same place in another stain is as good as the same patch to a network."""
+    """Refuse one place in two splits: in another stain it is as good as the same patch."""
     first: dict[str, Row] = {}
     for row in rows:
         other = first.setdefault(row["match_id"], row)

@@ -1,24 +1,31 @@
-"""Claiming a folder for an export, so that nothing is overwritten and nothing is mixed in."""
+"""An export's folder: starting in it, marking it unfinished, and clearing it again."""
 
 import json
 import os
 import shutil
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
 from itertools import count
 from pathlib import Path
 from typing import Any
 
+from filelock import FileLock, Timeout
+
 from napari_patcher.errors import FileError
+from napari_patcher.export.edits import is_edited
+from napari_patcher.export.key import key_file
 from napari_patcher.export.naming import IMAGES, MASKS, PARTS, QUPATH, UNLABELLED, digest
 from napari_patcher.export.options import ExportOptions
 from napari_patcher.export.parts import all_parts, public_options
 from napari_patcher.export.planning import Plan
+from napari_patcher.export.shards import SHARDS, remove_shards
 from napari_patcher.failures import writing_into
-from napari_patcher.files import write_atomically
-from napari_patcher.tables import write_table
+from napari_patcher.files import remove_file, replace_file, write_atomically
 
-TABLE, RECORD, UNFINISHED, SHARDS = "patches.csv", "export.json", "UNFINISHED.txt", "shards"
-_CLAIM = f"{PARTS}/claim.json"
-_SYSTEM_FILES = {".DS_Store", "Thumbs.db", "desktop.ini"}
+TABLE, RECORD, UNFINISHED = "patches.csv", "export.json", "UNFINISHED.txt"
+_SETTINGS = f"{PARTS}/claim.json"
+"""The hash of the settings that the export was started with."""
+_SYSTEM_FILES = {".ds_store", ".directory", ".localized", "thumbs.db", "desktop.ini", "icon\r"}
 _UNFINISHED_TEXT = b"This export is still running, or was stopped. Do not train on it.\n"
 
 
@@ -26,14 +33,17 @@ class FolderInUseError(FileError):
     """The folder holds an earlier export or other files. `next_free_folder` offers another."""
 
 
+def is_started(folder: Path) -> bool:
+    """Return whether the folder holds an export, finished or not, that can be taken up."""
+    return bool(_recorded_settings(folder)) or any(all_parts(folder))
+
+
 def is_finished(folder: Path) -> bool:
     return (folder / RECORD).is_file()
 
 
-def key_path(folder: Path) -> Path:
-    """Return where the key to an export's codes goes: beside it, so that it isn't shared too."""
-    folder = folder.resolve()
-    return folder.parent / f"{folder.name}_key.csv"
+def is_unfinished(folder: Path) -> bool:
+    return is_started(folder) and not is_finished(folder)
 
 
 def next_free_folder(path: Path) -> Path:
@@ -42,7 +52,7 @@ def next_free_folder(path: Path) -> Path:
         folder = (
             path if number == 1 else path.resolve().with_name(f"{path.resolve().name}_{number}")
         )
-        if _is_empty(folder) and not key_path(folder).exists():
+        if _is_free(folder) and not key_file(folder).path.exists():
             break
     return folder
 
@@ -50,93 +60,127 @@ def next_free_folder(path: Path) -> Path:
 def start_export(
     folder: Path, plan: Plan, options: ExportOptions, resume: bool = False, settings: Any = None
 ) -> None:
-    """Claim an empty or new folder, before any slide is written.
+    """Start an export in an empty or new folder, before any slide is written.
 
     With `resume`, an earlier export is taken up, but only if it has the same options, the same
     `settings` (any JSON value that the caller chooses) and no slide that `plan` lacks.
     """
-    claim = digest(public_options(options), settings)
-    with writing_into(folder):
-        if resume and (folder / _CLAIM).is_file():
-            _check_same_export(folder, plan, claim)
-        else:
-            _claim(folder, options, claim)
-    if options.codes:
-        rows = [
-            {"code": slide.name, "case_code": slide.case, "slide": str(slide.path.absolute())}
-            for slide in plan
-        ]
-        write_atomically(key_path(folder), write_table(("code", "case_code", "slide"), rows))
+    with open_export(folder, plan, options, resume, settings):
+        pass
 
 
-def mark_unfinished(folder: Path) -> None:
-    """Take away what makes an export look finished, before anything in it changes."""
-    if not (folder / _CLAIM).is_file():
+@contextmanager
+def open_export(
+    folder: Path, plan: Plan, options: ExportOptions, resume: bool = False, settings: Any = None
+) -> Iterator[None]:
+    """Do as `start_export`, and lock the folder until the block or the process ends."""
+    wanted = json.dumps(digest(public_options(options), settings)).encode()
+    with ExitStack() as stack:
+        with writing_into(folder):
+            if not (resume and is_started(folder)):
+                _check_free(folder, options)
+            (folder / PARTS).mkdir(parents=True, exist_ok=True)
+            try:
+                stack.enter_context(FileLock(folder / PARTS / "run.lock", timeout=0))
+            except Timeout:
+                raise FolderInUseError(folder, "is being written by another run") from None
+            if is_new := not (resume and is_started(folder)):
+                _check_free(folder, options)  # another export may have come before the lock
+            else:
+                _check_same_export(folder, plan, wanted)
+            if not _recorded_settings(folder):
+                write_atomically(folder / _SETTINGS, wanted)
+            if is_new:
+                mark_unfinished(folder)
+        yield
+
+
+def mark_unfinished(folder: Path, overwrite: bool = False) -> None:
+    """Put the mark in place of the table and the record, before anything in the export changes.
+
+    If that cannot be done, the folder stays as it was. An edited table needs `overwrite`.
+    """
+    if not _recorded_settings(folder):
         raise FileError(folder, "no export has been started in this folder")
-    (folder / RECORD).unlink(missing_ok=True)
-    (folder / TABLE).unlink(missing_ok=True)
-    (folder / UNFINISHED).write_bytes(_UNFINISHED_TEXT)
+    for name in () if overwrite else (TABLE, RECORD):
+        if is_edited(folder, name):
+            raise FileError(folder / name, "was edited; move it out of the export to go on")
+    with ExitStack() as undo:
+        if not (folder / UNFINISHED).exists():
+            write_atomically(folder / UNFINISHED, _UNFINISHED_TEXT)
+            if is_finished(folder):
+                undo.callback(remove_file, folder / UNFINISHED)
+        aside = folder / PARTS / "record.old"
+        try:
+            if is_finished(folder):
+                replace_file(folder / RECORD, aside)
+                undo.callback(replace_file, aside, folder / RECORD)
+            remove_file(folder / TABLE)
+        except PermissionError as error:
+            cause = f"cannot be replaced ({error.strerror}); close it if a program has it open"
+            raise FileError(error.filename or folder / TABLE, cause) from error
+        undo.pop_all()
+    remove_file(aside)
 
 
 def remove_empty_folders(folder: Path) -> None:
-    """ImageFolder refuses a class without images, which a slide that was taken out may leave."""
-    for name in (IMAGES, MASKS, QUPATH, UNLABELLED):
+    """Remove the folders that hold only a file manager's files: ImageFolder refuses such."""
+    for name in (IMAGES, MASKS, QUPATH, UNLABELLED, SHARDS):
         for inner, _, _ in os.walk(folder / name, topdown=False):
-            if not any(Path(inner).iterdir()):
-                Path(inner).rmdir()
+            if all(map(_is_system_file, Path(inner).iterdir())):
+                shutil.rmtree(inner)
 
 
 def discard_export(folder: Path, options: ExportOptions) -> None:
-    """Delete what an export has written, and nothing else."""
-    if not (folder / _CLAIM).is_file():
+    """Delete what an export has written, and nothing else. Its lock must have been let go."""
+    if not is_started(folder):
         return
-    (folder / RECORD).unlink(missing_ok=True)
-    (folder / TABLE).unlink(missing_ok=True)
+    remove_file(folder / RECORD)
+    if not is_edited(folder, TABLE):
+        remove_file(folder / TABLE)
     for part in all_parts(folder):
         part.remove(folder)
+    remove_shards(folder)
     remove_empty_folders(folder)
-    if options.layout == "shards":
-        shutil.rmtree(folder / SHARDS, ignore_errors=True)
     if options.codes:
-        key_path(folder).unlink(missing_ok=True)
+        key_file(folder).remove()
     shutil.rmtree(folder / PARTS)
-    (folder / UNFINISHED).unlink(missing_ok=True)
+    remove_file(folder / UNFINISHED)
 
 
-def _claim(folder: Path, options: ExportOptions, claim: str) -> None:
+def _recorded_settings(folder: Path) -> bytes:
+    return path.read_bytes() if (path := folder / _SETTINGS).is_file() else b""
+
+
+def _check_free(folder: Path, options: ExportOptions) -> None:
     if folder.is_file():
         raise _in_use(folder, "is a file, not a folder")
-    if not _is_empty(folder):
+    if not _is_free(folder):
         kind = "an earlier" if is_finished(folder) else "an unfinished"
-        raise _in_use(
-            folder, f"holds {kind} export" if (folder / PARTS).exists() else "is not empty"
-        )
-    if options.codes and key_path(folder).exists():
-        raise _in_use(
-            folder, f"has the key of an earlier export beside it ({key_path(folder).name})"
-        )
-    folder.mkdir(parents=True, exist_ok=True)
-    try:
-        (folder / PARTS).mkdir(exist_ok=True)
-        with (folder / _CLAIM).open("x") as file:  # of two exports that start at once, one fails
-            json.dump(claim, file)
-    except FileExistsError as error:
-        raise _in_use(folder, "is being used by another export") from error
-    mark_unfinished(folder)
+        raise _in_use(folder, f"holds {kind} export" if is_started(folder) else "is not empty")
+    if options.codes and (key := key_file(folder).path).exists():
+        raise _in_use(folder, f"has the key of an earlier export beside it ({key.name})")
 
 
-def _check_same_export(folder: Path, plan: Plan, claim: str) -> None:
-    if (folder / _CLAIM).read_text() != json.dumps(claim):
+def _check_same_export(folder: Path, plan: Plan, wanted: bytes) -> None:
+    if _recorded_settings(folder) not in (wanted, b""):
         raise _in_use(folder, "holds an export made with other settings")
     names = {slide.name for slide in plan}
     if other := next((part.name for part in all_parts(folder) if part.name not in names), None):
         raise _in_use(folder, f"holds an export of other slides, such as {other}")
 
 
-def _is_empty(folder: Path) -> bool:
+def _is_free(folder: Path) -> bool:
+    """Return whether it is new or empty, but for what an export that never got started left."""
     if not folder.is_dir():
         return not folder.exists()
-    return all(path.name in _SYSTEM_FILES for path in folder.iterdir())
+    left = (PARTS, UNFINISHED) if (folder / PARTS).is_dir() else ()
+    others = (path for path in folder.iterdir() if path.name not in left)
+    return all(map(_is_system_file, others)) and not is_started(folder)
+
+
+def _is_system_file(path: Path) -> bool:
+    return path.is_file() and (path.name.lower() in _SYSTEM_FILES or path.name.startswith("._"))
 
 
 def _in_use(folder: Path, cause: str) -> FolderInUseError:

@@ -1,4 +1,4 @@
-"""A part is the note that one slide leaves in an export: its files, its rows and its identity."""
+"""Parts: what an export keeps about each slide, to finish or resume from."""
 
 import json
 from collections.abc import Iterator
@@ -10,13 +10,15 @@ from napari_patcher.errors import FileError
 from napari_patcher.export.naming import PARTS, digest
 from napari_patcher.export.options import ExportOptions
 from napari_patcher.export.planning import PlannedSlide
-from napari_patcher.files import write_atomically
+from napari_patcher.files import remove_file, write_atomically
 
 Row = dict[str, Any]
 
 
 @dataclass(frozen=True, slots=True)
 class SlideReport:
+    """What one slide gave to an export."""
+
     name: str
     patches: int
     """How many were exported."""
@@ -28,6 +30,8 @@ class SlideReport:
 
 @dataclass(frozen=True)
 class Part:
+    """One slide's files and rows in an export, and what they were made from."""
+
     name: str
     files: dict[str, int]
     """Each file's size. They are listed before they are written, so none is ever orphaned."""
@@ -57,8 +61,8 @@ class Part:
     def remove(self, folder: Path) -> None:
         """Delete its files, and then the part itself."""
         for name in filter(_is_inside, map(Path, self.files)):
-            (folder / name).unlink(missing_ok=True)
-        _path(folder, self.name).unlink(missing_ok=True)
+            remove_file(folder / name)
+        remove_file(_path(folder, self.name))
 
 
 def public_options(options: ExportOptions) -> dict[str, Any]:
@@ -69,6 +73,7 @@ def public_options(options: ExportOptions) -> dict[str, Any]:
 
 
 def recipe(planned: PlannedSlide, options: ExportOptions) -> str:
+    """Return the hash of a slide's plan and the options."""
     return digest(planned.recorded, public_options(options))
 
 

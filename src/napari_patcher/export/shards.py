@@ -2,19 +2,26 @@
 
 import io
 import json
+import math
 import re
 import tarfile
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from napari_patcher.export.folder import SHARDS
 from napari_patcher.export.naming import digest, distinct
+from napari_patcher.export.options import SPLITS
 from napari_patcher.export.parts import Row
+from napari_patcher.export.splits import UNASSIGNED
+from napari_patcher.files import remove_file, replace_file
 from napari_patcher.progress import Progress
 
+SHARDS = "shards"
 SHARD_BYTES = 256 * 2**20
-_UNFINISHED = ".partial"
+LEAST_SHARDS = 16
+"""In each split. WebDataset gives each worker whole shards, and fails if one gets none."""
+_NO_SPLIT, _UNFINISHED = "patches", ".partial"
+_OWN_NAME = re.compile(rf"({'|'.join([*SPLITS, UNASSIGNED, _NO_SPLIT])})-\d{{6}}\.tar(\.partial)?")
 
 Sample = list[Row]
 
@@ -24,12 +31,11 @@ def write_shards(
 ) -> None:
     """Pack the rows' files, and change each row to name its shard and its members there."""
     (folder / SHARDS).mkdir(exist_ok=True)
-    for earlier in (folder / SHARDS).glob("*-[0-9][0-9][0-9][0-9][0-9][0-9].tar*"):
-        earlier.unlink()
+    remove_shards(folder)
     by_stain, done = any(row["match_id"] for row in rows), 0
     for split, samples in _samples(rows, seed).items():
         for number, batch in enumerate(_batches(folder, samples)):
-            shard = f"{SHARDS}/{split or 'patches'}-{number:06}.tar"
+            shard = f"{SHARDS}/{split or _NO_SPLIT}-{number:06}.tar"
             with tarfile.open(folder / f"{shard}{_UNFINISHED}", "w") as archive:
                 for sample in batch:
                     progress(done / len(rows), "Packing shards")
@@ -38,11 +44,21 @@ def write_shards(
                         member.size = len(content)
                         archive.addfile(member, io.BytesIO(content))
                     done += len(sample)
-            (folder / f"{shard}{_UNFINISHED}").replace(folder / shard)
+            replace_file(folder / f"{shard}{_UNFINISHED}", folder / shard)
+
+
+def own_shards(folder: Path) -> list[Path]:
+    """Return the export's shards, without any other files that have been put among them."""
+    return sorted(path for path in (folder / SHARDS).glob("*") if _OWN_NAME.fullmatch(path.name))
+
+
+def remove_shards(folder: Path) -> None:
+    for shard in own_shards(folder):
+        remove_file(shard)
 
 
 def _samples(rows: Sequence[Row], seed: int) -> dict[str, list[Sample]]:
-    """Shuffled, since a reader mixes only within a small buffer, and one slide would fill it."""
+    """Return each split's samples, shuffled: a reader mixes only within a small buffer."""
     places: dict[tuple[str, str], Sample] = defaultdict(list)
     for row in rows:
         places[row["match_id"], "" if row["match_id"] else row["patch_id"]].append(row)
@@ -52,17 +68,11 @@ def _samples(rows: Sequence[Row], seed: int) -> dict[str, list[Sample]]:
     return splits
 
 
-def _batches(folder: Path, samples: list[Sample]) -> Iterator[list[Sample]]:
-    batch: list[Sample] = []
-    size = 0
-    for sample in samples:
-        batch.append(sample)
-        size += sum((folder / row["file"]).stat().st_size for row in sample)
-        if size >= SHARD_BYTES:
-            yield batch
-            batch, size = [], 0
-    if batch:
-        yield batch
+def _batches(folder: Path, samples: list[Sample]) -> list[list[Sample]]:
+    """Return the samples of each shard, in equal numbers so that workers end together."""
+    size = sum((folder / row["file"]).stat().st_size for sample in samples for row in sample)
+    count = min(len(samples), LEAST_SHARDS * math.ceil(size / (LEAST_SHARDS * SHARD_BYTES)))
+    return [samples[first::count] for first in range(count)]
 
 
 def _members(

@@ -4,9 +4,9 @@ A cohort calls `plan_export`, `start_export`, then `write_slide` for each slide 
 any process, and last `finish_export`.
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import suppress
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
 from napari_patcher.cores import cores
@@ -14,7 +14,7 @@ from napari_patcher.errors import FileError, SettingError
 from napari_patcher.export.cutting import cut_mask, cut_patch, touches_damage
 from napari_patcher.export.encoding import encode, encode_png
 from napari_patcher.export.finishing import finish_export
-from napari_patcher.export.folder import discard_export, mark_unfinished, start_export
+from napari_patcher.export.folder import discard_export, is_unfinished, mark_unfinished, open_export
 from napari_patcher.export.naming import digest, geojson_file
 from napari_patcher.export.options import MOST_PATCHES, ExportOptions
 from napari_patcher.export.parts import Part, Row, SlideReport, load_part, recipe
@@ -27,7 +27,14 @@ from napari_patcher.geometry import Patch
 from napari_patcher.progress import Progress, each, part, silent
 from napari_patcher.slides.case_names import SlideName
 
-__all__ = ["SlideSource", "export_slides", "finished_slide", "write_slide"]
+__all__ = [
+    "SlideSource",
+    "discard_quietly",
+    "export_slides",
+    "finished_slide",
+    "keeping_the_patches",
+    "write_slide",
+]
 
 _DEFAULTS = ExportOptions()
 _MOST_THREADS = 8
@@ -45,21 +52,42 @@ def export_slides(
     names: Mapping[Path, SlideName] | None = None,
     threads: int | None = None,
 ) -> Summary:
-    """Make a whole export in a new or empty folder. If it fails or is cancelled, none is left."""
+    """Make a whole export in a new or empty folder, or complete the same one if it is unfinished.
+
+    If it is cancelled or a slide fails, none is left. If only the last files cannot be written,
+    the patches stay, marked as unfinished.
+    """
     known = {s.slide.path: KnownSlide.of(s.slide.fingerprint, s.entries) for s in sources}
     plan = plan_export(known, options, names, known)
     if len(plan) < len(sources):
         raise SettingError("the same slide is given twice")
-    start_export(folder, plan, options)
-    try:
+    resume = is_unfinished(folder)
+    with ExitStack() as undo, open_export(folder, plan, options, resume):
+        if not resume:
+            undo.callback(discard_quietly, folder, options)
         slides = list(zip(plan, sources, strict=True))
         for (planned, source), share in each(slides, part(progress, 0, 0.95), "Cutting patches"):
-            write_slide(folder, planned, source, options, share, threads)
-        return finish_export(folder, plan, options, progress=part(progress, 0.95, 1))
-    except BaseException:
-        with suppress(OSError):
-            discard_export(folder, options)
+            if not finished_slide(folder, planned, options, source.key):
+                write_slide(folder, planned, source, options, share, threads)
+        with keeping_the_patches(undo):
+            return finish_export(folder, plan, options, progress=part(progress, 0.95, 1))
+
+
+def discard_quietly(folder: Path, options: ExportOptions) -> None:
+    """Discard an export that has failed, without hiding that failure behind another."""
+    with suppress(OSError):
+        discard_export(folder, options)
+
+
+@contextmanager
+def keeping_the_patches(undo: ExitStack) -> Iterator[None]:
+    """Call off `undo` if the block ends well, or fails only for a file that cannot be written."""
+    try:
+        yield
+    except FileError:
+        undo.pop_all()
         raise
+    undo.pop_all()
 
 
 def finished_slide(
@@ -91,8 +119,12 @@ def write_slide(
     names = [geojson, *(row[column] for row in rows for column in ("file", "mask_file"))]
     with writing_into(folder):
         mark_unfinished(folder)
-        if earlier := load_part(folder, planned.name):
-            earlier.remove(folder)
+        earlier = load_part(folder, planned.name) or Part(planned.name, {})
+        # Once it is listed, a file counts as the export's own, and may be deleted.
+        for name in filter(None, names):
+            if name not in earlier.files and (folder / name).exists():
+                raise FileError(folder / name, "was not written by this export; move it elsewhere")
+        earlier.remove(folder)
         Part(planned.name, dict.fromkeys(filter(None, names), 0)).save(folder)
         files, damaged = _write_patches(folder, source, rows, options, progress, threads)
         rows = [row for row in rows if row["number"] not in damaged]

@@ -4,7 +4,8 @@ from dataclasses import replace
 
 from napari_patcher.cohort.sizes.findings import ENOUGH, Candidate
 from napari_patcher.cohort.sizes.fit import Sides, best_sizes, enlarged, powers_of_two, suited
-from napari_patcher.patchers.rules import LARGEST_SIDE_PX, default_least_px
+from napari_patcher.patchers.rules import default_least_px
+from napari_patcher.patchers.settings import LARGEST_SIDE_PX
 
 NETWORK_PX = 224
 """The input of most pretrained image networks."""

@@ -9,7 +9,7 @@ import numpy as np
 from napari_patcher.cohort.sizes.findings import SlideSizes
 from napari_patcher.cohort.sizes.overview import overview_of
 from napari_patcher.errors import FileError
-from napari_patcher.export.folder import RECORD, TABLE
+from napari_patcher.export.folder import RECORD, TABLE, UNFINISHED, is_finished
 from napari_patcher.export.rows import CORNERS
 from napari_patcher.numbers import decimal_marks, number_in
 from napari_patcher.patchers.settings import TITLES
@@ -20,8 +20,10 @@ _NEEDED = ("slide", "side px", "side um", *CORNERS)
 
 
 def exports_in(folder: Path) -> list[Path]:
-    """Return the finished exports in and under `folder`."""
-    return [table.parent for table in sorted(folder.rglob(TABLE))]
+    """Return the finished exports in and under `folder`, which may itself hold only a table."""
+    found = [table.parent for table in sorted(folder.rglob(TABLE))]
+    finished = list(filter(is_finished, found))
+    return finished or [p for p in found if p == folder and not (p / UNFINISHED).exists()]
 
 
 def read_export(folder: Path, mpp: float | None = None) -> list[SlideSizes]:

@@ -1,0 +1,46 @@
+"""The matches and notes that a run does not export, each with the reason, for its summary."""
+
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+from napari_patcher.cohort.survey import SlideJob
+from napari_patcher.slides.case_names import group_slides
+
+
+def omissions(jobs: Sequence[SlideJob], by_name: bool) -> Iterator[str]:
+    """Yield a sentence for each. `by_name` says that the stains of a case count as matched."""
+    for first, second in _matched_pairs(jobs, by_name):
+        if _source(first) != _source(second):
+            yield (
+                f"{second.path.name} is exported without its matches of {first.path.name}, "
+                f"as {_why_not_following(second)}."
+            )
+    for job in jobs:
+        if job.leader and "notes" in job.inputs:
+            yield (
+                f"{job.path.name} takes the patches of {job.leader.name}, so the notes, classes "
+                "and squares on its own undecided patches are not exported."
+            )
+
+
+def _matched_pairs(jobs: Sequence[SlideJob], by_name: bool) -> list[tuple[SlideJob, SlideJob]]:
+    by_path, by_content = {j.path: j for j in jobs}, {j.fingerprint: j for j in jobs}
+    pairs = [(j, by_content[other]) for j in jobs for other in j.partners if other in by_content]
+    for group in group_slides(by_path) if by_name else ():
+        first, *others = sorted(map(by_path.__getitem__, group.paths), key=lambda j: not j.reviewed)
+        pairs += [(first, other) for other in others]
+    return list({(first.path, second.path): (first, second) for first, second in pairs}.values())
+
+
+def _source(job: SlideJob) -> Path:
+    return job.leader or job.path
+
+
+def _why_not_following(job: SlideJob) -> str:
+    if job.leader:
+        return f"it takes the patches of {job.leader.name}"
+    if job.reviewed:
+        return "it has a review of its own, and the same tissue would be in the export twice"
+    if job.leads:
+        return "other stains take its own patches"
+    return "that slide has its patches from a third"
