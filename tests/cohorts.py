@@ -1,6 +1,7 @@
 """Small cohorts, reviews of their slides, and ways to look at an export."""
 
 import csv
+import os
 import subprocess
 import sys
 import time
@@ -74,6 +75,12 @@ def on_opening(folder, ending, action):
         "sys.addaudithook(hook)\n"
     )
     return folder
+
+
+def importing_first(folder):
+    """Return an environment in which Python looks in `folder` before its usual path."""
+    paths = filter(None, [str(folder), os.environ.get("PYTHONPATH")])
+    return {**os.environ, "PYTHONPATH": os.pathsep.join(paths)}
 
 
 STALL_ONCE = "any(here.glob('*.pid')) or ((here / f'{os.getpid()}.pid').touch(), time.sleep(600))"

@@ -1,6 +1,5 @@
 """A real dask scheduler and two workers, all on this computer's loopback address."""
 
-import os
 import socket
 import subprocess
 import sys
@@ -12,6 +11,7 @@ from cohorts import (
     STALL_ONCE,
     contents,
     decide,
+    importing_first,
     on_opening,
     stalled_pid,
     statuses,
@@ -54,7 +54,7 @@ def start_worker(scheduler, tmp_path):
     with ExitStack() as stack:
 
         def start(imports):
-            env = {**os.environ, "PYTHONPATH": str(imports), "NAPARI_PATCHER_HOME": str(elsewhere)}
+            env = {**importing_first(imports), "NAPARI_PATCHER_HOME": str(elsewhere)}
             worker = subprocess.Popen(command, cwd=elsewhere, env=env, stderr=subprocess.DEVNULL)
             stack.enter_context(worker)
             stack.callback(worker.kill)

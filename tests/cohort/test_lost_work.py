@@ -4,10 +4,12 @@ import errno
 import json
 import os
 import shutil
+from dataclasses import replace
 from pathlib import Path
 
+import numpy as np
 import pytest
-from bands import write_band
+from bands import COLOURS, write_band
 from cohorts import contents, dates, decide, rows, statuses, write_cohort
 from PIL import Image
 
@@ -15,6 +17,8 @@ from napari_patcher.cli import main
 from napari_patcher.cohort import slide_job, survey
 from napari_patcher.cohort.resuming import WouldLoseWork
 from napari_patcher.cohort.running import run_cohort
+from napari_patcher.work.partners import Partner, SavedAlignment
+from napari_patcher.workspace.workspace import Workspace
 
 OUT = Path("out")
 SQUARES = "x1,y1,x2,y2,x3,y3,x4,y4\n0,0,40,0,40,40,0,40\n50,0,90,0,90,40,50,40"
@@ -104,6 +108,31 @@ def test_a_slide_that_fails_under_a_new_version_keeps_its_patches(monkeypatch, c
         assert (dates(OUT, "a_*"), marks()) == (before, ["UNFINISHED.txt"])
     assert run("--overwrite") == 1
     assert set(statuses(OUT)) == {"b"}
+
+
+def test_the_summary_says_why_matches_from_the_app_are_not_exported(slides, capsys):
+    decide(slides[0], approve=[1, 2])
+    decide(slides[1], approve=[3])
+    with Workspace(slides[0]) as first, Workspace(slides[1]) as second:
+        partner = Partner(second.slide.fingerprint, "b", str(slides[1]), SavedAlignment(b"unused"))
+        first.store.save(replace(first.saved, partners=(partner,)), "Test")
+    assert run() == 0
+    why = "b.png is exported without its matches of a.png, as it has a review of its own"
+    assert why in capsys.readouterr().out
+    assert [row["patch_id"] for row in rows(OUT)] == ["a_patch1", "a_patch2", "b_patch3"]
+
+
+def test_a_coded_export_does_not_name_the_slide_that_another_fails_to_match(capsys):
+    Path("case").mkdir()
+    shutil.copy("slides/a.png", "case/Jensen_HE.png")
+    shutil.copy("slides/a_mask.png", "case/Jensen_HE_mask.png")
+    labels = np.pad(np.repeat(np.uint8([1, 2]), [40, 460])[:, None].repeat(500, 1), 60)
+    Image.fromarray(COLOURS[labels]).save("case/Jensen_sox10.jpg")
+    Image.fromarray(labels).save("case/Jensen_sox10_mask.png")
+    words = "run case --out out --workers 1 --codes --match-stains --no-images"
+    assert main(words.split()) == 0
+    assert "does not match" in capsys.readouterr().err
+    assert not [p for p in OUT.rglob("*") if p.is_file() and b"Jensen" in p.read_bytes()]
 
 
 def add_a_column(path):

@@ -14,6 +14,7 @@ from cohorts import (
     STALL_ONCE,
     contents,
     decide,
+    importing_first,
     on_opening,
     rows,
     stalled_pid,
@@ -155,7 +156,7 @@ def test_a_stopped_run_leaves_no_worker_and_is_taken_up(slides, tmp_path, stop):
     words = ["run", "slides", "--out", "out", "--workers", "2"]
     with start_command(
         *words,
-        env={**os.environ, "PYTHONPATH": str(fault)},
+        env=importing_first(fault),
         start_new_session=True,
         preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
     ) as command:
