@@ -108,8 +108,7 @@ def mark_unfinished(folder: Path, overwrite: bool = False) -> None:
     with ExitStack() as undo:
         if not (folder / UNFINISHED).exists():
             write_atomically(folder / UNFINISHED, _UNFINISHED_TEXT)
-            if is_finished(folder):
-                undo.callback(remove_file, folder / UNFINISHED)
+            undo.callback(_unmark_if_finished, folder)
         aside = folder / PARTS / "record.old"
         try:
             if is_finished(folder):
@@ -146,6 +145,11 @@ def discard_export(folder: Path, options: ExportOptions) -> None:
         key_file(folder).remove()
     shutil.rmtree(folder / PARTS)
     remove_file(folder / UNFINISHED)
+
+
+def _unmark_if_finished(folder: Path) -> None:
+    if is_finished(folder):
+        remove_file(folder / UNFINISHED)
 
 
 def _recorded_settings(folder: Path) -> bytes:

@@ -38,7 +38,7 @@ class SlideSizes:
 
     @property
     def sides(self) -> Sides:
-        """In micrometres, or in pixels where the scale is unknown."""
+        """The patches' sides, in micrometres, or in pixels where the scale is unknown."""
         return self.sides_px * (self.mpp or 1)
 
 
@@ -88,7 +88,7 @@ class Verdict:
 
 @dataclass(frozen=True, eq=False)
 class SizeStudy:
-    """Lengths are in micrometres, or in pixels if no slide has a known scale."""
+    """The study's findings. Lengths are in micrometres, or in pixels if no scale is known."""
 
     slides: tuple[SlideSizes, ...]
     mpp: float | None
@@ -120,7 +120,7 @@ class SizeStudy:
 
     @cached_property
     def sides_by_stain(self) -> dict[str, Sides]:
-        """H&E comes first."""
+        """The patches' sides in each stain, H&E first."""
         stains = {slide.stain for slide in self.slides}
         return {
             stain: np.concatenate([slide.sides for slide in self.slides if slide.stain == stain])
@@ -163,7 +163,7 @@ class SizeStudy:
         return round(length / (self.mpp or 1))
 
     def describe(self, sizes: Sequence[float]) -> str:
-        """Write sizes for people, as in `40 and 120 µm (160 and 480 px)`."""
+        """Return sizes for people, as in `40 and 120 µm (160 and 480 px)`."""
         pixels = f"{listed([str(self.in_px(size)) for size in sizes])} px"
         if not self.mpp:
             return pixels
