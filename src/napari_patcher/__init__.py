@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from napari_patcher.api import mask_for, open_slide
+    from napari_patcher.cohort.resuming import WouldLoseWork
     from napari_patcher.cohort.running import CohortSummary, NothingExported, run_cohort
     from napari_patcher.cohort.single import export_patches
     from napari_patcher.cohort.sizes.study import study_paths as study_sizes
@@ -51,6 +52,7 @@ __all__ = [
     "Recipe",
     "Slide",
     "Workspace",
+    "WouldLoseWork",
     "cut_mask",
     "cut_patch",
     "export_patches",
@@ -78,6 +80,7 @@ _SOURCES = {
     "Recipe": "workspace.recipe",
     "Slide": "slides.base",
     "Workspace": "workspace.workspace",
+    "WouldLoseWork": "cohort.resuming",
     "cut_mask": "export.cutting",
     "cut_patch": "export.cutting",
     "export_patches": "cohort.single",

@@ -59,7 +59,9 @@ def _alignment_of(fixed: "Workspace", moving: "Slide") -> "Alignment":
     from napari_patcher.stains.alignment import align_slides
     from napari_patcher.workspace.matching import alignment_of, saved_partner
 
-    if partner := saved_partner(fixed, moving):  # it may have been mended by hand
+    if partner := saved_partner(
+        fixed.store.load_partners(), moving
+    ):  # it may have been mended by hand
         return alignment_of(partner.aligned)
     with progress_bar() as progress:
         return align_slides(fixed.slide, moving, progress=progress)

@@ -6,14 +6,15 @@ from pathlib import Path
 
 from napari_patcher.errors import PatcherError
 from napari_patcher.slides.case_names import SlideName, group_slides, parse_name
-from napari_patcher.slides.identity import file_fingerprint
 from napari_patcher.slides.names import slide_name
 from napari_patcher.work.format.conversion import summary_of
 from napari_patcher.work.format.records import Index
 from napari_patcher.work.store import read_index
+from napari_patcher.workspace.inputs import Inputs
+from napari_patcher.workspace.locating import key_to_read
 
 
-def find_leaders(slides: Sequence[Path], work: Path, *, by_name: bool) -> dict[Path, Path]:
+def find_leaders(slides: Sequence[Path], inputs: Inputs, *, by_name: bool) -> dict[Path, Path]:
     """Return, for each slide that follows another, the one that it follows.
 
     Slides that were matched in the app always follow; with `by_name`, so do the other stains of
@@ -23,8 +24,11 @@ def find_leaders(slides: Sequence[Path], work: Path, *, by_name: bool) -> dict[P
     indices: dict[Path, Index | None] = {}
     for path in slides:
         with suppress(PatcherError, OSError):  # the survey will say what is wrong with it
-            fingerprint = file_fingerprint(path)
-            indices[path], paths[fingerprint] = read_index(work, fingerprint, path.name), path
+            fingerprint = key_to_read(inputs, path)
+            indices[path], paths[fingerprint] = (
+                read_index(inputs.work, fingerprint, path.name),
+                path,
+            )
     reviewed = {path for path, index in indices.items() if summary_of(index).reviewed}
     links = [
         (path, paths[partner.fingerprint])

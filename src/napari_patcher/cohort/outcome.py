@@ -29,6 +29,8 @@ class Outcome:
     """How many of another stain's patches have no match here that holds."""
     doubtful_pieces: tuple[int, ...] = ()
     """The pieces whose automatic mask is doubtful, and which nobody has checked."""
+    notices: tuple[str, ...] = ()
+    """Sentences on the slide's file, and on outlines beside it that were not used."""
 
 
 _OUTCOME = TypeAdapter(Outcome)

@@ -24,7 +24,7 @@ from napari_patcher.files import paths_in
 from napari_patcher.masks.files.finding import find_slides
 from napari_patcher.progress import Progress, each, part, silent
 from napari_patcher.wording import counted
-from napari_patcher.workspace.inputs import Classes, Inputs
+from napari_patcher.workspace.inputs import Classes, EarlierWorkChoice, Inputs
 from napari_patcher.workspace.recipe import Recipe
 
 __all__ = ["CohortSummary", "NothingExported", "run_cohort"]
@@ -57,6 +57,7 @@ def run_cohort(
     epithelium_class: Classes = None,
     model: Path | str | None = None,
     work: Path | str | None = None,
+    earlier_work: EarlierWorkChoice = "ask",
     unreviewed: Unreviewed = "alone",
     match_stains: bool = False,
     resume: bool = True,
@@ -84,9 +85,9 @@ def run_cohort(
     """
     out, slides = Path(out).absolute(), _find(paths)
     _check(slides, mask, unreviewed, workers, scheduler)
-    given = Inputs.checked(mpp, mask, epithelium_class, model, work)
-    leaders = find_leaders(slides, given.work, by_name=match_stains)
-    plan = plan_cohort(slides, out, recipe.export, given.work, leaders)
+    given = Inputs.checked(mpp, mask, epithelium_class, model, work, earlier_work)
+    leaders = find_leaders(slides, given, by_name=match_stains)
+    plan = plan_cohort(slides, out, recipe.export, given, leaders)
     leading = set(leaders.values())
     surveyed = [
         survey(SlideJob(p, out, recipe, given, leaders.get(p.path), p.path in leading))

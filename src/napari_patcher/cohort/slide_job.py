@@ -9,8 +9,7 @@ from napari_patcher.cohort.survey import Failure, SlideJob, survey
 from napari_patcher.errors import FileError
 from napari_patcher.export.source import SlideSource
 from napari_patcher.export.writing import write_slide
-from napari_patcher.masks.files.formats import PNG
-from napari_patcher.masks.files.images import is_mask_by_header
+from napari_patcher.masks.files.finding import is_mask_file
 from napari_patcher.patchers.entries import Status
 from napari_patcher.patchers.place import assess
 from napari_patcher.patchers.result import Missed
@@ -34,7 +33,9 @@ def do_job(
             slide = workspace.slide
             selection = _select(job, workspace, part(progress, 0, 0.65))
             outcome = _outcome(job, slide, selection, part(progress, 0.65, 0.7))
-            save_outcome(job, outcome)
+            # Notices name files, which a coded export must not hold.
+            told = replace(outcome, notices=tuple(workspace.notices))
+            save_outcome(job, outcome if job.recipe.export.codes else told)
             settings = selection.result.settings
             source = SlideSource(
                 slide, selection.entries, settings.algorithm, selection.mask, settings
@@ -45,7 +46,7 @@ def do_job(
         raise
     except Exception as error:  # one slide, however odd, must not cost the whole cohort
         return replace(Failure.of(job.path, error), stops_the_run=_is_disk_fault(error, job.out))
-    return outcome
+    return told
 
 
 def _is_disk_fault(error: Exception, out: Path) -> bool:
@@ -77,7 +78,7 @@ def _select(job: SlideJob, workspace: Workspace, progress: Progress) -> Selectio
 
 
 def _why_no_tissue(path: Path) -> str:
-    if path.suffix.lower() in PNG and is_mask_by_header(path):
+    if is_mask_file(path):
         return "no tissue was found; if it is a slide's mask, name it like SLIDE_mask.png"
     return "no tissue was found"
 

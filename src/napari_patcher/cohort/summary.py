@@ -101,6 +101,7 @@ class CohortSummary:
         if unmatched := [f"{s.name} ({s.unmatched:,})" for s in self.slides if s.unmatched]:
             yield f"Left out matches that are doubtful or were rejected: {listed(unmatched)}."
         yield from self.omissions
+        yield from (f"{slide.name}: {text}" for slide in self.slides for text in slide.notices)
         if self.left_out:
             names = listed([path.name for path in self.left_out])
             yield f"Left out {counted(len(self.left_out), 'unreviewed slide')}: {names}."

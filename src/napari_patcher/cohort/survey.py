@@ -14,6 +14,7 @@ from napari_patcher.work.format.conversion import summary_of
 from napari_patcher.work.format.records import Index
 from napari_patcher.work.store import read_index
 from napari_patcher.workspace.inputs import Inputs
+from napari_patcher.workspace.locating import key_to_read
 from napari_patcher.workspace.recipe import Recipe
 
 _VERSION = version("napari-patcher")
@@ -68,12 +69,12 @@ class Failure:
 def survey(job: SlideJob) -> SlideJob | Failure:
     """Return the job with `reviewed` and `inputs` as they are now."""
     try:
-        fingerprint = file_fingerprint(job.path)
         # A large slide's fingerprint only samples it, so its date is asked too.
-        slide = digest(fingerprint, job.path.stat().st_mtime_ns)
-    except OSError as error:
+        slide = digest(file_fingerprint(job.path), job.path.stat().st_mtime_ns)
+    except (PatcherError, OSError) as error:
         return Failure.of(job.path, error)
     try:
+        fingerprint = key_to_read(job.given, job.path)
         index = read_index(job.given.work, fingerprint, job.path.name)
     except (PatcherError, OSError) as error:
         return replace(Failure.of(job.path, error), maybe_reviewed=True)

@@ -23,7 +23,7 @@ from napari_patcher.segmentation.training.truth import checked_examples, dice_of
 from napari_patcher.slides.case_names import parse_name
 from napari_patcher.slides.names import slide_name
 from napari_patcher.wording import counted, listed, tabulated
-from napari_patcher.workspace.inputs import Classes, Inputs
+from napari_patcher.workspace.inputs import Classes, EarlierWorkChoice, Inputs
 from napari_patcher.workspace.workspace import Workspace
 
 DEFAULT_MINUTES, MOST_MINUTES = 20, 7 * 24 * 60
@@ -75,6 +75,7 @@ def train_model(
     model: Path | str | None = None,
     epithelium_class: Classes = None,
     work: Path | str | None = None,
+    earlier_work: EarlierWorkChoice = "ask",
     progress: Progress = silent,
 ) -> TrainingReport:
     """Fine-tune `model`, or the built-in one, on slides and folders, and write it to `out`.
@@ -82,7 +83,7 @@ def train_model(
     A slide gives its checked pieces or, if it has none, the mask file beside it. A fifth of the
     cases are held out. The same call again takes up a stopped run.
     """
-    inputs = Inputs.checked(mpp, None, epithelium_class, model, work)
+    inputs = Inputs.checked(mpp, None, epithelium_class, model, work, earlier_work)
     out, start = Path(out), read_model(model)
     _check(out, minutes)
     from napari_patcher.segmentation.training.tuning import fine_tuned  # needs PyTorch

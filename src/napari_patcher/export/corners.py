@@ -18,7 +18,6 @@ from napari_patcher.numbers import decimal_marks, number_in
 from napari_patcher.patchers.entries import Entry, Status
 from napari_patcher.patchers.result import Facts
 from napari_patcher.slides.base import Slide
-from napari_patcher.slides.identity import file_fingerprint
 from napari_patcher.slides.names import slide_name
 from napari_patcher.tables import read_table
 from napari_patcher.wording import listed
@@ -65,6 +64,9 @@ def read_patches(path: Path, slide: Slide, any_slide: bool = False) -> PatchTabl
     table = read_table(path, lambda row: set(CORNERS) <= set(row), ", ".join(CORNERS))
     if repeated := [name for name in CORNERS if table.headings.count(name) > 1]:
         raise FileError(path, f"has more than one column {repeated[0]}")
+    if slide.orientation != 1:  # an older export's corners lie on the pixels as they are stored
+        listed = {row.get("slide fingerprint") for _, row in table.rows}
+        slide = slide.as_stored() if slide.as_stored().fingerprint in listed else slide
     rows, made_for = _rows_of(path, slide, table.rows)
     others = {row.get("slide fingerprint", "") for _, row in rows} - {"", *_fingerprints(slide)}
     if others and not any_slide:
@@ -88,8 +90,8 @@ def read_patches(path: Path, slide: Slide, any_slide: bool = False) -> PatchTabl
 
 
 def _fingerprints(slide: Slide) -> set[str]:
-    """Return the slide's fingerprint, and that of its one file, which older exports hold."""
-    return {slide.fingerprint, *([file_fingerprint(slide.path)] if slide.has_file else [])}
+    """Return the slide's fingerprint, and those that older exports may hold for it."""
+    return {slide.fingerprint, *(slide.former_fingerprints if slide.has_file else ())}
 
 
 def _rows_of(path: Path, slide: Slide, rows: Rows) -> tuple[Rows, str]:

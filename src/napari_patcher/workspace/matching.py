@@ -37,8 +37,7 @@ def new_partner(
     return Partner(other.fingerprint, stain, str(Path(other.path).absolute()), aligned)
 
 
-def saved_partner(workspace: Workspace, other: Slide) -> Partner | None:
-    partners = workspace.store.load_partners()
+def saved_partner(partners: Sequence[Partner], other: Slide) -> Partner | None:
     return next((partner for partner in partners if partner.fingerprint == other.fingerprint), None)
 
 
@@ -125,7 +124,8 @@ def matched_selection(
     Saved alignments, masks and decisions are used, and nothing is saved.
     """
     slide, aligning = leader.slide, part(progress, 0, 0.5)
-    saved = saved_partner(leader, other.slide) or new_partner(slide, other.slide, (), aligning)
+    saved = saved_partner(leader.saved.partners, other.slide)
+    saved = saved or new_partner(slide, other.slide, (), aligning)
     patches = [entry.patch for entry in selection.entries]
     partner, theirs = _carried_over(
         saved, slide, selection.mask, patches, other, other.saved, part(progress, 0.5, 1)

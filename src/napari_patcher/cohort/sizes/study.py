@@ -26,7 +26,7 @@ from napari_patcher.masks.model import Mask
 from napari_patcher.patchers.place import analyse, place_patches
 from napari_patcher.progress import Cancelled, Progress, each, part, silent
 from napari_patcher.slides.base import Slide
-from napari_patcher.workspace.inputs import Classes, Inputs
+from napari_patcher.workspace.inputs import Classes, EarlierWorkChoice, Inputs
 from napari_patcher.workspace.workspace import Workspace
 
 SAME_SCALE = 0.02
@@ -51,6 +51,7 @@ def study_paths(
     epithelium_class: Classes = None,
     model: Path | str | None = None,
     work: Path | str | None = None,
+    earlier_work: EarlierWorkChoice = "ask",
     progress: Progress = silent,
 ) -> SizeStudy:
     """Study slides, folders of slides and export folders together.
@@ -58,7 +59,7 @@ def study_paths(
     A slide that cannot be used is listed in the study's `failures`. `mpp` overrides the scale of
     slides, and gives one to exports that have none.
     """
-    inputs = Inputs.checked(mpp, None, epithelium_class, model, work)
+    inputs = Inputs.checked(mpp, None, epithelium_class, model, work, earlier_work)
     failures: list[FileError] = []
     slide_paths, exports = _sort_out(paths_in(paths), failures)
     found: _Found = [(sizes, None) for folder in exports for sizes in read_export(folder, mpp)]
