@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 
 from napari_patcher.errors import PatcherError
 from napari_patcher.geometry import Box, Grid
-from napari_patcher.masks import regions, reshaping
+from napari_patcher.masks import region_tools, reshaping
 from napari_patcher.masks.model import EPITHELIUM, GLASS, STROMA
 from napari_patcher.masks.painting import brush_area, painted, polygon_area
 from napari_patcher.masks.pieces import choose_step, mask_from_labels
@@ -81,20 +81,20 @@ def test_a_polygon_paints_its_inside():
 
 
 def test_fill_relabels_one_region_only():
-    labels = regions.fill(band_mask(), 200, 120, STROMA).render(WHOLE)
+    labels = region_tools.fill(band_mask(), 200, 120, STROMA).render(WHOLE)
     assert not (labels[:, :600] == EPITHELIUM).any()
     assert np.array_equal(labels[:, 600:], band_labels()[:, 600:])
 
 
 @pytest.mark.parametrize(("y", "label"), [(200, EPITHELIUM), (120, GLASS), (85, STROMA)])
 def test_an_island_takes_the_label_around_it(y, label):
-    mask = regions.remove_island(dab(band_mask(), 200, y, 6, label), 200, y)
+    mask = region_tools.remove_island(dab(band_mask(), 200, y, 6, label), 200, y)
     assert np.array_equal(mask.render(WHOLE), band_labels())
 
 
 def test_the_open_glass_is_no_island():
     mask = band_mask()
-    assert regions.remove_island(mask, 200, 90) is mask
+    assert region_tools.remove_island(mask, 200, 90) is mask
 
 
 def test_small_holes_are_filled_and_the_stroma_in_a_ring_is_not():
@@ -104,7 +104,7 @@ def test_small_holes_are_filled_and_the_stroma_in_a_ring_is_not():
     holed = labels.copy()
     holed[60:66, 100:106] = GLASS
     mask = mask_from_labels(holed, Box(0, 0, 300, 300))
-    mask = mask.with_labels({1: regions.without_holes(mask.pieces[0])})
+    mask = mask.with_labels({1: region_tools.without_holes(mask.pieces[0])})
     assert np.array_equal(mask.render(Grid(0, 0, 300, 300, 1)), labels)
 
 
@@ -112,13 +112,13 @@ def test_smoothing_removes_a_spike_and_keeps_the_band():
     labels = band_labels()
     labels[90:100, 200] = EPITHELIUM
     mask = mask_from_labels(labels, WHOLE.box)
-    smooth = mask.with_labels({1: regions.smoothed(mask.pieces[0])}).render(WHOLE)
+    smooth = mask.with_labels({1: region_tools.smoothed(mask.pieces[0])}).render(WHOLE)
     assert not smooth[:99, 200].any()
     assert np.array_equal(smooth[100:, 100:400], band_labels()[100:, 100:400])
 
 
 def test_the_wand_stops_at_the_edges_of_the_band():
-    _, area = regions.wand_area(ArraySlide(COLOURS[band_labels()]), 200, 120, 60)
+    _, area = region_tools.wand_area(ArraySlide(COLOURS[band_labels()]), 200, 120, 60)
     rows, columns = np.nonzero(area(WHOLE))
     assert 98 <= rows.min() <= 104
     assert 136 <= rows.max() <= 142

@@ -78,7 +78,7 @@ def test_work_is_saved_without_being_asked(work, slide):
     paint(work)
     work.commit("Approve", review.decide(work.state, [1, 3], Status.APPROVED))
     give_up = time.monotonic() + 60
-    while not work.is_saved and time.monotonic() < give_up:
+    while not Store(slide).load().review_has_begun and time.monotonic() < give_up:
         time.sleep(0.02)
     assert contents(Store(slide).load()) == contents(work.state)
 

@@ -8,8 +8,10 @@ from napari_patcher.masks.model import EPITHELIUM, GLASS, STROMA
 from napari_patcher.segmentation.prediction import Prediction
 from napari_patcher.slides.regions import Floats, Region, filled, grown, parts_of, resampled
 
-SURE = 0.85
-"""A stretch of epithelium is kept only if the network is at least this sure of some of it."""
+LIKELY = 0.4
+"""Dice is highest at a threshold of about half itself, and a missed band costs more than a wide."""
+SURE = 0.8
+"""A stretch is kept only if some of it is this probable, or nearly the piece's most probable."""
 SMALLEST_STRETCH, LARGEST_HOLE, SMALLEST_STROMA = 40, 30, 150
 """Areas in the prediction's pixels, of which each is about 25 µm²."""
 
@@ -17,15 +19,15 @@ SMALLEST_STRETCH, LARGEST_HOLE, SMALLEST_STROMA = 40, 30, 150
 def labels_from(prediction: Prediction, grid: Grid) -> Pixels:
     """Return the most probable labels on `grid`, without specks."""
     glass, epithelium, _ = cv2.split(prediction.probabilities)
-    likely = epithelium > 0.5
-    band = filled(_with_enough(likely, epithelium > SURE, SMALLEST_STRETCH), LARGEST_HOLE)
+    sure = epithelium > min(SURE, 0.9 * epithelium.max())
+    band = filled(_with_enough(epithelium > LIKELY, sure, SMALLEST_STRETCH), LARGEST_HOLE)
     tissue = filled((glass < 0.5) | band, LARGEST_HOLE)
     rest = tissue & ~band
     # Stroma on the surface would turn patches upside down, so scraps of it there are glass.
     scraps = rest & ~_with_enough(rest, ~grown(~tissue, 2), SMALLEST_STROMA)
     tissue &= ~_with_enough(scraps, grown(~tissue, 1), 1)
     labels = _outlined(tissue, 1 - glass, prediction.grid, grid) * np.uint8(STROMA)
-    labels[_outlined(band, epithelium, prediction.grid, grid)] = EPITHELIUM
+    labels[_outlined(band, epithelium + (0.5 - LIKELY), prediction.grid, grid)] = EPITHELIUM
     rim = _outlined(grown(band, 1) & ~grown(tissue & ~band, 1), None, prediction.grid, grid)
     labels[rim & (labels == STROMA)] = GLASS
     return labels

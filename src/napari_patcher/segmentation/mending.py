@@ -30,7 +30,7 @@ from napari_patcher.slides.regions import (
 )
 
 PLANES = 16
-LEAST_PROBABILITY = 0.6
+LEAST_PROBABILITY = 0.7
 """A pixel changes if it is this likely to be part of the mistake."""
 LEAST_SHARE = 0.2
 """A label is mended where at least this share of the stroke's wrong pixels have it."""

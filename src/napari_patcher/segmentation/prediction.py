@@ -44,8 +44,6 @@ class Prediction:
     grid: Grid
     probabilities: Floats
     """Rows × columns × labels."""
-    spread: Floats
-    """The standard deviation of the views' probabilities of epithelium."""
 
 
 def predict(
@@ -53,14 +51,13 @@ def predict(
 ) -> Prediction:
     """Predict for white-balanced `pixels` on `grid`, where `own`, which is at `SCORE_STRIDE`."""
     total = np.zeros((*own.shape, 3), np.float32)
-    squares, weights = np.zeros(own.shape, np.float32), np.full(own.shape, 1e-6, np.float32)
+    weights = np.full(own.shape, 1e-6, np.float32)
 
     def add(view: View, wanted: Region, progress: Progress) -> None:
         for window, _ in each(list(_tiles(wanted, view)), progress, DOING):
             found = _probabilities(score, pixels, window, view)
             weight = view.weight * _fading(window, own.shape)
             total[window] += found * weight[..., None]
-            squares[window] += found[..., EPITHELIUM] ** 2 * weight
             weights[window] += weight
 
     add(WIDE, own, part(progress, 0, 0.3))
@@ -72,8 +69,7 @@ def predict(
         add(view, wanted, share)
     total[..., GLASS] += 1e-6
     total /= weights[..., None]
-    spread = np.sqrt(np.maximum(squares / weights - total[..., EPITHELIUM] ** 2, 0))
-    return Prediction(coarser(grid, SCORE_STRIDE), total, spread)
+    return Prediction(coarser(grid, SCORE_STRIDE), total)
 
 
 def grid_for(box: Box, step: float) -> Grid:

@@ -11,21 +11,21 @@ from napari_patcher.masks.changes import Change, changes_in
 from napari_patcher.masks.model import GLASS, PAINTED_GLASS, UNPAINTED, Mask, Piece
 from napari_patcher.progress import Progress, each, part, silent
 from napari_patcher.segmentation.adaptation import Adaptation, Samples
-from napari_patcher.segmentation.inputs import FEATURE_STRIDE, SCORE_STRIDE
+from napari_patcher.segmentation.inputs import SCORE_STRIDE
 from napari_patcher.segmentation.network import softmax
 from napari_patcher.segmentation.prediction import coarser
 from napari_patcher.segmentation.sampling import on_cells, painted_cells, spread_over, take
-from napari_patcher.segmentation.segmenter import Encoding, Segmenter
+from napari_patcher.segmentation.segmenter import Segmenter
 from napari_patcher.slides.regions import Floats, Region, grown, opened, resampled, touching
 
 SAMPLES = 8000
 PAINT_WEIGHT = 0.4
 """How much the strokes of each label weigh, beside all the rest of the mask."""
-RESTRAINT = 0.05
+RESTRAINT = 1e-3
 LEAST_PROBABILITY = 0.7
-LEAST_LIKENESS = 0.6
-"""A look-alike's features have at least this cosine with those of a painted place."""
-MOST_PAINTED_CELLS = 300
+ALIKE, SOMEWHAT_ALIKE = 0.6, 0.2
+"""Cosines with a painted place's features: that of a look-alike's core, and of the rest of it."""
+MOST_PAINTED = 300
 THINNEST = 2
 """In the prediction's pixels: a difference in which no disc of this radius fits is left out."""
 
@@ -48,9 +48,7 @@ def look_alikes(segmenter: Segmenter, mask: Mask, progress: Progress = silent) -
     examples = Samples.joined(painted)
     counts = np.bincount(examples.labels)[examples.labels]
     examples.weights[:] = PAINT_WEIGHT * len(encodings) / counts
-    background = Samples.joined(assumed)
-    adaptation = Adaptation.fit(Samples.joined([examples, background]), RESTRAINT)
-    centre = background.features.mean(0, dtype=np.float32)
+    adaptation = Adaptation.fit(Samples.joined([examples, *assumed]), RESTRAINT)
     changes: list[Change] = []
     for piece, _ in each(mask.included, part(progress, 0.85, 1), "Finding look-alikes"):
         encoding = encodings[piece]
@@ -58,9 +56,16 @@ def look_alikes(segmenter: Segmenter, mask: Mask, progress: Progress = silent) -
         grid, labels = coarser(encoding.grid, SCORE_STRIDE), piece.labels.copy()
         present = sample_nearest(piece.labels, piece.grid.box, grid)
         for label in np.unique(examples.labels).tolist():
-            likeness = _likeness(encoding, examples.features[examples.labels == label], centre)
-            cores = (likeness > LEAST_LIKENESS) & (probabilities[label] > LEAST_PROBABILITY)
-            near = grown(cores & (present != label), FEATURE_STRIDE // SCORE_STRIDE)
+            like = examples.features[examples.labels == label]
+            likeness = adaptation.likeness(
+                encoding.features, like[:: 1 + len(like) // MOST_PAINTED]
+            )
+            likeness = cv2.resize(likeness, grid.shape[::-1])
+            cores = (likeness > ALIKE) & (probabilities[label] > LEAST_PROBABILITY)
+            possible = (
+                (likeness > SOMEWHAT_ALIKE) & (probabilities[label] > 0.5) & (present != label)
+            )
+            near = grown(touching(possible, cores), 2)
             labels[_on(piece, probabilities[label] * near, grid)] = label
         changes += _differences(piece, labels, grid)
     return sorted(changes, key=lambda change: -change.area_px)
@@ -73,18 +78,6 @@ def disagreements(segmenter: Segmenter, mask: Mask, progress: Progress = silent)
         grid = coarser(segmenter.grid_over(piece.grid.box), SCORE_STRIDE)
         changes += _differences(piece, segmenter.segment(piece, share).labels, grid)
     return sorted(changes, key=lambda change: -change.area_px)
-
-
-def _likeness(encoding: Encoding, painted: np.ndarray, centre: Floats) -> Floats:
-    """Return each pixel's greatest cosine with the features of a painted place."""
-
-    def directions(features: np.ndarray) -> Floats:
-        offsets = features - centre
-        return offsets / (np.linalg.norm(offsets, axis=1, keepdims=True) + 1e-3)
-
-    known = directions(painted[:: -(-len(painted) // MOST_PAINTED_CELLS)])
-    rows = [(directions(row.T) @ known.T).max(1) for row in encoding.features.swapaxes(0, 1)]
-    return cv2.resize(np.array(rows), encoding.scores.shape[:0:-1])
 
 
 def _on(piece: Piece, probability: Floats, grid: Grid) -> Region:

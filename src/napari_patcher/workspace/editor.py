@@ -40,10 +40,6 @@ class Editor:
         self._saver = threading.Thread(target=self._keep_saving, name="saver", daemon=True)
         self._saver.start()
 
-    @property
-    def is_saved(self) -> bool:
-        return self._saved is self.state
-
     def commit(self, description: str, state: State, *, undoable: bool = True) -> None:
         """Make `state` the present one. Unless `undoable`, it joins the step before it."""
         if state is self.state:

@@ -78,7 +78,7 @@ def key_to_read(inputs: Inputs, path: Path, slide: Slide | None = None) -> str:
                 return key_to_read(inputs, path, opened)
         return key
     for earlier, index in candidates:
-        if _shows(index, slide):
+        if _shows(index, slide) and not _was_renamed(earlier, path, inputs.work):
             if inputs.earlier_work == "use":
                 return earlier
             raise EarlierWork(path, earlier, index.slide_name)
@@ -89,12 +89,25 @@ def _candidates(work: Path, path: Path) -> Iterator[tuple[str, Index]]:
     """Yield the slides that have been worked on, the latest first, but not those beside `path`."""
     dated = [(file.stat().st_mtime_ns, file) for file in (work / SLIDES).glob(f"*/{INDEX}")]
     if dated:
-        others = (p for p in path.parent.iterdir() if p.suffix.lower() in SUFFIXES)
-        beside = set(map(slide_name, others)) - {slide_name(path)}
+        beside = set(map(slide_name, _otherwise_named(path)))
         for modified, file in sorted(dated, reverse=True):
             index = _worked_on(file, modified) if file.parent.name.isalnum() else None
             if index and index.slide_name not in beside:
                 yield file.parent.name, index
+
+
+def _otherwise_named(path: Path) -> list[Path]:
+    slides = (p for p in path.parent.iterdir() if p.suffix.lower() in SUFFIXES and p.is_file())
+    return [other for other in slides if slide_name(other) != slide_name(path)]
+
+
+def _was_renamed(key: str, path: Path, work: Path) -> bool:
+    """Whether the earlier file lies beside `path` under a new name, and so keeps its work."""
+    for other in _otherwise_named(path):
+        with suppress(FileError, OSError):
+            if work_key(work, other) == key:
+                return True
+    return False
 
 
 @lru_cache(maxsize=4096)

@@ -14,7 +14,7 @@ from napari_patcher.gui.tools.base import Pointer, Tool
 from napari_patcher.gui.view.display import Display
 from napari_patcher.gui.view.drawing import on_screen, outline_with_halo, pen, polygon
 from napari_patcher.gui.view.viewport import Viewport
-from napari_patcher.masks import regions
+from napari_patcher.masks import region_tools
 from napari_patcher.masks.model import EPITHELIUM, GLASS, Mask
 from napari_patcher.masks.painting import Area, Draft, brush_area, painted, polygon_area
 
@@ -132,7 +132,7 @@ class Wand(Brush):
 
     def _area(self, pointer: Pointer) -> tuple[Box, Area]:
         radius = self.diameter / 2 / pointer.zoom
-        return regions.wand_area(self.app.slide, pointer.x, pointer.y, radius)
+        return region_tools.wand_area(self.app.slide, pointer.x, pointer.y, radius)
 
 
 class Fill(PaintTool):
@@ -140,7 +140,7 @@ class Fill(PaintTool):
 
     def click(self, pointer: Pointer) -> None:
         if self.app.has_mask:
-            self._apply(regions.fill(self.app.mask, pointer.x, pointer.y, self.settings.label))
+            self._apply(region_tools.fill(self.app.mask, pointer.x, pointer.y, self.settings.label))
 
 
 class RemoveIsland(PaintTool):
@@ -148,7 +148,7 @@ class RemoveIsland(PaintTool):
 
     def click(self, pointer: Pointer) -> None:
         if self.app.has_mask:
-            self._apply(regions.remove_island(self.app.mask, pointer.x, pointer.y))
+            self._apply(region_tools.remove_island(self.app.mask, pointer.x, pointer.y))
 
     def double_click(self, pointer: Pointer) -> None:
         """A second click would remove what the island has just joined."""

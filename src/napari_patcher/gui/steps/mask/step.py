@@ -21,7 +21,7 @@ from napari_patcher.gui.tools.mending import Mend
 from napari_patcher.gui.view.display import Display
 from napari_patcher.gui.view.mask_picture import COLOURS, Highlight
 from napari_patcher.gui.view.navigator import Navigator
-from napari_patcher.masks import regions
+from napari_patcher.masks import region_tools
 from napari_patcher.masks.changes import Change
 from napari_patcher.masks.files.formats import ENDINGS
 from napari_patcher.masks.model import EPITHELIUM, GLASS, STROMA
@@ -159,13 +159,13 @@ class MaskStep(Step):
             self.button(
                 "Fill holes",
                 "Close small gaps inside the epithelium",
-                partial(actions.relabel, "Fill holes", regions.without_holes),
+                partial(actions.relabel, "Fill holes", region_tools.without_holes),
                 when=ready,
             ),
             self.button(
                 "Smooth",
                 "Even out ragged borders",
-                partial(actions.relabel, "Smooth", regions.smoothed),
+                partial(actions.relabel, "Smooth", region_tools.smoothed),
                 when=ready,
             ),
             self.menu("More ▾", "Thresholds, files and earlier masks", self._fill_menu, when=ready),
