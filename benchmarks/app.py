@@ -80,7 +80,7 @@ def job(user: User, slide: Path) -> None:
 
 def brush(user: User, slide: Path) -> None:
     user.open(slide)
-    user.wait(lambda: not user.step("Mask").jobs.preparing.busy)
+    user.wait(lambda: not user.step("Mask").mask_actions.preparing.busy)
     piece, centre = user.app.mask.pieces[0], on_the_band(user, 7)[1]
     user.canvas.look_at(Box.around(centre).grown(1000))
     turn = np.linspace(0, 6, MOVES)
@@ -170,4 +170,4 @@ if __name__ == "__main__":
         sys.exit(__doc__)
     driver = start()
     runs[sys.argv[1]](driver, *map(Path, sys.argv[2:]))
-    driver.app.put(None)
+    driver.app.close_slide()

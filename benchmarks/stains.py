@@ -22,11 +22,12 @@ from napari_patcher.patchers.place import place_patches
 from napari_patcher.sample.drawing import draw_sample
 from napari_patcher.segmentation.segmenter import Segmenter
 from napari_patcher.slides.base import Slide
-from napari_patcher.slides.case_names import HE, group_slides
+from napari_patcher.slides.case_names import HE
 from napari_patcher.slides.memory import ArraySlide
 from napari_patcher.slides.opening import open_slide
 from napari_patcher.stains.alignment import Alignment, align_pieces, align_slides
 from napari_patcher.stains.carry import carry_mask, carry_patches
+from napari_patcher.stains.names import group_slides
 from napari_patcher.stains.registration.piece_images import read_pieces
 
 MAIN = [("lung1_he", "lung1_prospc"), ("lung3_he", "lung3_cd31"), ("lung3_he", "lung3_ki67")]

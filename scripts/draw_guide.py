@@ -63,7 +63,7 @@ def main() -> None:
     user.press("Match the stains")
     look_at_patches(user, 14, 17)
     save(user, "stains")
-    user.app.put(None)
+    user.app.close_slide()
 
 
 if __name__ == "__main__":

@@ -17,7 +17,7 @@ def test_a_typed_number_is_the_same_alone_and_as_a_list(text, number):
         ("96,192", None, (96, 192)),
         ("64, 112.5, 256", None, (64, 112.5, 256)),
         ("64; 112,5", None, (64, 112.5)),
-        ("64, 112,25", None, (64, 112.25)),
+        ("64; 112,25", None, (64, 112.25)),
         ("", None, ()),
         ("80,15,5", 3, (80, 15, 5)),
         ("70% / 15% / 15%", 3, (70, 15, 15)),
@@ -34,7 +34,9 @@ def test_an_unclear_number_is_named(text):
         parse_number(text, "The scale")
 
 
-@pytest.mark.parametrize(("text", "count"), [("64,112,5", None), ("70,30", 3), ("a,b", None)])
+@pytest.mark.parametrize(
+    ("text", "count"), [("64,112,5", None), ("32,64, 128", None), ("70,30", 3), ("a,b", None)]
+)
 def test_an_unclear_list_is_named(text, count):
     with pytest.raises(SettingError, match="Sizes"):
         parse_numbers(text, "Sizes", count)

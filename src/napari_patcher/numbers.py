@@ -55,7 +55,12 @@ def parse_numbers(text: str, name: str, count: int | None = None) -> tuple[float
     groups = [group.strip(",") for group in re.split(r"[;/%\s]+", text) if group.strip(",")]
     words = [word for group in groups for word in group.split(",")]
     if len(words) != count:
-        words = [word for group in groups for word in _split_at_commas(group, len(groups), name)]
+        # Between semicolons a comma is decimal. Beside spaces, it could be either.
+        words = (
+            groups
+            if ";" in text
+            else [w for g in groups for w in _split_at_commas(g, len(groups), name)]
+        )
     if count and len(words) != count:
         raise SettingError(f"{name} must be {count} numbers; not “{text}”")
     return tuple(parse_number(word, name) for word in words)
@@ -65,8 +70,8 @@ def _split_at_commas(group: str, groups: int, name: str) -> list[str]:
     words = group.split(",")
     # Nobody lists a number with a leading 0, or one of a single digit after a larger one.
     like_decimals = any(re.fullmatch(r"\d|0\d+", word) for word in words[1:]) or words[0] == "0"
-    if len(words) == 2 and (like_decimals or (groups > 1 and len(words[1]) < 3)):
+    if len(words) == 2 and like_decimals:
         return [group]
-    if like_decimals:
-        raise SettingError(f"{name}: “{group}” is unclear; set the numbers apart with spaces")
+    if like_decimals or (groups > 1 and len(words) == 2 and len(words[1]) < 3):
+        raise SettingError(f"{name}: “{group}” is unclear; set the numbers apart with semicolons")
     return words

@@ -74,17 +74,17 @@ def test_each_scanner_file_opens_or_is_named_with_the_cause(user, real_data):
 def test_a_slide_that_was_saved_again_is_offered_its_work(reviewing, band, answers, take_over):
     user, answers.yes = reviewing, take_over
     user.key("A")
-    user.app.put(None)
+    user.app.close_slide()
     tifffile.imwrite(band.with_suffix(".tif"), np.asarray(Image.open(band)))
     user.open(band.with_suffix(".tif"))
-    assert "looks like band saved again" in answers.asked[-1]
-    assert user.app.state.review_has_begun == take_over
+    assert any("looks like band saved again" in question for question in answers.asked)
+    assert user.app.state.review_has_begun == (user.app.editor is not None) == take_over
 
 
 def test_work_that_has_lost_its_index_is_offered_back(reviewing, band, answers):
     user, folder = reviewing, reviewing.app.editor.store.folder
     user.key("A")
-    user.app.put(None)
+    user.app.close_slide()
     (folder / "work.json").unlink()
     user.open(band)
     assert "go on with its mask and your work on 1 patch" in answers.asked[-1]

@@ -149,7 +149,7 @@ def test_an_unknown_scale_is_asked_for_and_remembered(user, band):
     QTest.keyClicks(user.widget.open_step.scale, "0,5")
     user.press("Set scale")
     assert tuple(user.viewer.layers[0].scale) == (0.5, 0.5)
-    user.app.put(None)
+    user.app.close_slide()
     user.open(band)
     assert user.app.slide.mpp == 0.5
 
@@ -164,7 +164,7 @@ def test_a_name_with_tags_stays_text(user, band):
 def test_damaged_work_is_only_set_aside_on_request(user, band, answers):
     user.open(band)
     index = user.app.editor.store.folder / "work.json"
-    user.app.put(None)
+    user.app.close_slide()
     index.write_text("{")
     answers.yes = False
     user.open(band)

@@ -119,7 +119,7 @@ def test_an_earlier_mask_can_be_restored_after_reopening(masking, band):
     user = masking
     user.app.editor.save()
     user.drag((100, 200), (160, 200))
-    user.app.put(None)
+    user.app.close_slide()
     user.open(band)
     assert labels(user)[200, 130] == EPITHELIUM
     user.pick("More", "First mask")

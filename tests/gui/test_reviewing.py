@@ -85,7 +85,7 @@ def test_keyboard_review_is_undone_and_comes_back_on_reopening(reviewing, band):
     assert (app.entries[3].status, app.entries[3].note) == (UNREVIEWED, "")
     user.key("Y", CTRL)
     entries = app.entries
-    app.put(None)
+    app.close_slide()
     user.open(band)
     assert app.entries == entries
     assert user.widget.step.name == "Review"

@@ -58,7 +58,7 @@ def test_one_review_gives_matched_patches_in_three_stains(user, case, answers, t
     user.key("A")
     user.wait(lambda: app.entries[7].patch in step.partner.by_source)
 
-    app.put(None)
+    app.close_slide()
     user.open(case[0])
     user.wait(lambda: len(user.widget.partners.paths) == 2)
     export, answers.path = user.step("Export"), tmp_path

@@ -63,7 +63,7 @@ def test_colours_may_vary(change):
 def test_confidence_falls_with_the_dice_and_makes_a_piece_doubtful():
     truth, segmenter = sample_of().labels, Segmenter(slide_of())
     spoilt = [truth, with_gaps(truth, 60)[0], np.where(truth > 0, np.uint8(STROMA), truth)]
-    right, holed, bare = (segmenter.rate(mask_of(labels).pieces[0]) for labels in spoilt)
+    right, holed, bare = (segmenter.rate_all(mask_of(labels)).pieces[0] for labels in spoilt)
     assert right.confidence > holed.confidence + 0.03 > bare.confidence + 0.5
     assert (right.doubtful, bare.doubtful) == (False, True)
 

@@ -106,6 +106,9 @@ def test_checked_pieces_teach_and_a_model_that_is_no_better_is_said_to_be(torch,
     report = patcher.train_model(tmp_path, tmp_path / "a.model", minutes=SECOND, mpp=MPP)
     assert (report.cases, len(report.held_out), report.is_better) == (1, 1, False)
     assert "no better" in report.describe()
+    first = report.out.read_bytes()
+    again = patcher.train_model(tmp_path, report.out, minutes=SECOND, mpp=MPP)
+    assert (again.out.name, report.out.read_bytes()) == ("a-2.model", first)
 
 
 def test_a_stopped_run_is_taken_up(torch, tmp_path, monkeypatch):

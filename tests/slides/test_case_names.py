@@ -2,7 +2,8 @@ from pathlib import Path
 
 import pytest
 
-from napari_patcher.slides.case_names import SlideName, group_slides, parse_name
+from napari_patcher.slides.case_names import SlideName, parse_name
+from napari_patcher.stains.names import group_slides
 
 
 @pytest.mark.parametrize(

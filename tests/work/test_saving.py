@@ -164,6 +164,16 @@ def test_work_without_its_index_is_damaged_and_can_be_recovered(work, slide, los
     assert files(work.store.folder) == before
 
 
+def test_one_damaged_part_costs_only_what_it_held(work, slide):
+    paint(work)
+    work.commit("Scale", replace(work.state, mpp=0.8))
+    work.close()
+    (work.store.folder / "parts" / work.store.index().results[1].part).write_bytes(b"")
+    recovered = Store(slide).recover()
+    assert (recovered.mask.same_as(work.state.mask), recovered.mpp) == (True, 0.8)
+    assert (recovered.results, recovered.chosen_key) == ((), None)
+
+
 def test_work_from_a_newer_version_is_left_alone(work, slide):
     work.close()
     path = work.store.folder / "work.json"

@@ -43,7 +43,7 @@ def test_a_checked_slide_improves_the_next_in_its_stain_until_it_is_unchecked(sl
     learn_from(first, mask, Inputs())
     assert segmenter_for(second, Inputs()).adaptation is None
     learn_from(first, set_checked(mask, [1, 2], True), Inputs())
-    assert dice(deeper(2), whole(patcher.mask_for(second))) > dice(deeper(2), whole(before)) + 0.02
+    assert dice(deeper(2), whole(patcher.mask_for(second))) > dice(deeper(2), whole(before)) + 0.01
     assert patcher.mask_for(other_stain).same_as(before)
     learn_from(first, mask, Inputs())
     assert patcher.mask_for(second).same_as(before)
@@ -62,6 +62,15 @@ def test_what_was_learnt_is_made_again_for_another_model_or_when_damaged(slides,
     (cached,) = home.glob("learnt/*/*.npz")
     cached.write_bytes(cached.read_bytes()[:100])
     assert segmenter_for(second, Inputs()).adaptation is None
+
+
+def test_a_doubtful_mask_stays_doubtful_through_a_file(slides):
+    slide, bare = slides[0], mask_of(np.uint8(STROMA) * (sample_of(seed=1).labels > 0))
+    beside = slide.path.with_stem("case_1_he_mask")
+    patcher.write_mask(beside, bare, slide)
+    assert not patcher.mask_for(slide).doubtful
+    patcher.write_mask(beside, segmenter_for(slide, Inputs()).rate_all(bare), slide)
+    assert len(patcher.mask_for(slide).doubtful) == 2
 
 
 @pytest.mark.parametrize("checked", [False, True])

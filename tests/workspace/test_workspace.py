@@ -16,6 +16,8 @@ from napari_patcher.masks.files.reading import AmbiguousClass
 from napari_patcher.masks.model import EPITHELIUM, STROMA
 from napari_patcher.masks.painting import brush_area, painted
 from napari_patcher.patchers.entries import Status
+from napari_patcher.stains.alignment import align_slides
+from napari_patcher.stains.carry import carry_mask
 from napari_patcher.work import review
 from napari_patcher.workspace import matching
 from napari_patcher.workspace.editor import Editor
@@ -48,6 +50,32 @@ def test_merely_opening_a_slide_without_a_scale_changes_no_later_run(tmp_path):
     patched(opened(path)).close()
     assert main([*words, str(tmp_path / "after")]) == 0
     assert rows(tmp_path / "after") == rows(tmp_path / "before")
+
+
+def test_a_scale_that_is_given_later_gives_the_mask_for_that_scale(tmp_path):
+    Image.fromarray(sample_of().pixels).save(path := tmp_path / "a.png")
+    fresh, editor = patcher.Workspace(path, mpp=4).mask(), patched(opened(path))
+    editor.commit("Scale", review.set_scale(editor.state, None, 4))
+    editor.close()
+    assert patcher.Workspace(path).mask().same_as(fresh)
+
+
+def test_a_scale_that_a_script_gives_stays_even_if_it_is_the_files(case):
+    editor = opened(case[0])
+    editor.commit("Scale", review.set_scale(editor.state, 4, 3))
+    editor.close()
+    slide = patcher.open_slide(case[0], mpp=4)
+    patcher.mask_for(slide)
+    assert (slide.mpp, patcher.open_slide(case[0]).mpp) == (4, 3)
+
+
+def test_a_carried_mask_is_as_doubtful_as_its_source(case):
+    fixed, moving = map(patcher.open_slide, case)
+    mask = patcher.mask_for(fixed)
+    mask.pieces[0].confidence = mask.pieces[1].confidence = 0.3
+    mask.pieces[1].checked = True
+    carried = carry_mask(mask, align_slides(fixed, moving), moving)
+    assert {piece.confidence for piece in carried.pieces} == {0.3, None}
 
 
 def test_where_a_mask_came_from_is_saved(tmp_path):

@@ -35,7 +35,8 @@ def export_approved(
             paths,
             folder,
             recipe,
-            model=inputs.model,
+            # Reviewed slides need no model, so one that has been moved must not stop them.
+            model=inputs.model if inputs.model and inputs.model.is_file() else None,
             work=inputs.work,
             unreviewed="never",
             resume=False,

@@ -5,8 +5,9 @@ from contextlib import suppress
 from pathlib import Path
 
 from napari_patcher.errors import PatcherError
-from napari_patcher.slides.case_names import SlideName, group_slides, parse_name
+from napari_patcher.slides.case_names import SlideName, parse_name
 from napari_patcher.slides.names import slide_name
+from napari_patcher.stains.names import group_slides
 from napari_patcher.work.format.conversion import summary_of
 from napari_patcher.work.format.records import Index
 from napari_patcher.work.store import read_index

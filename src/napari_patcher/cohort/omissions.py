@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from napari_patcher.cohort.survey import SlideJob
-from napari_patcher.slides.case_names import group_slides
+from napari_patcher.stains.names import group_slides
 
 
 def omissions(jobs: Sequence[SlideJob], by_name: bool) -> Iterator[str]:
@@ -16,7 +16,7 @@ def omissions(jobs: Sequence[SlideJob], by_name: bool) -> Iterator[str]:
                 f"as {_why_not_following(second)}."
             )
     for job in jobs:
-        if job.leader and "notes" in job.inputs:
+        if job.leader and "notes" in job.digests:
             yield (
                 f"{job.path.name} takes the patches of {job.leader.name}, so the notes, classes "
                 "and squares on its own undecided patches are not exported."

@@ -126,17 +126,19 @@ def _edited(out: Path, plan: Plan, options: ExportOptions) -> Iterator[Path]:
 
 def _is_up_to_date(job: SlideJob, earlier: Outcome) -> bool:
     written = finished_slide(job.out, job.planned, job.recipe.export, job.key)
-    return written is not None and earlier.inputs == job.inputs
+    return written is not None and earlier.inputs == job.digests
 
 
 def _changed_inputs(job: SlideJob, earlier: Outcome) -> list[str]:
-    return [what for what, key in job.inputs.items() if earlier.inputs.get(what, key) != key]
+    return [what for what, key in job.digests.items() if earlier.inputs.get(what, key) != key]
 
 
 def _reason_to_redo(job: SlideJob, earlier: Outcome | None) -> str:
     if earlier and job.reviewed and not earlier.reviewed:
         return "reviewed since"
-    if earlier and earlier.inputs != job.inputs:
-        changed = _changed_inputs(job, earlier) or sorted(job.inputs.keys() ^ earlier.inputs.keys())
+    if earlier and earlier.inputs != job.digests:
+        changed = _changed_inputs(job, earlier) or sorted(
+            job.digests.keys() ^ earlier.inputs.keys()
+        )
         return f"{' and '.join(changed)} changed"
     return "files missing, or class or split changed"

@@ -9,7 +9,7 @@ from napari_patcher.cohort.survey import Failure, SlideJob, survey
 from napari_patcher.errors import FileError
 from napari_patcher.export.source import SlideSource
 from napari_patcher.export.writing import write_slide
-from napari_patcher.masks.files.finding import is_mask_file
+from napari_patcher.masks.files.recognition import is_plainly_label_image
 from napari_patcher.patchers.entries import Status
 from napari_patcher.patchers.place import assess
 from napari_patcher.patchers.result import Missed
@@ -29,7 +29,7 @@ def do_job(
 ) -> Outcome | Failure:
     """Write the slide into the started export. Only a cancellation is raised."""
     try:
-        with Workspace.of(job.path, job.given) as workspace:
+        with Workspace.of(job.path, job.inputs) as workspace:
             slide = workspace.slide
             selection = _select(job, workspace, part(progress, 0, 0.65))
             outcome = _outcome(job, slide, selection, part(progress, 0.65, 0.7))
@@ -60,7 +60,7 @@ def _is_disk_fault(error: Exception, out: Path) -> bool:
 
 def _select(job: SlideJob, workspace: Workspace, progress: Progress) -> Selection:
     if job.leader:
-        with Workspace.of(job.leader, job.given) as leader:
+        with Workspace.of(job.leader, job.inputs) as leader:
             theirs = leader.selection(job.recipe.patching, part(progress, 0, 0.4))
             selection = matched_selection(leader, theirs, workspace, part(progress, 0.4, 1))
     else:
@@ -72,13 +72,13 @@ def _select(job: SlideJob, workspace: Workspace, progress: Progress) -> Selectio
     if selection.reviewed != job.reviewed or survey(job) != job:
         cause = "it, its mask or its saved work changed during the run; run again to export it"
         raise FileError(job.path, cause)
-    if not selection.mask.pieces and not job.given.mask:
+    if not selection.mask.pieces and not job.inputs.mask:
         raise FileError(job.path, _why_no_tissue(job.path))
     return selection
 
 
 def _why_no_tissue(path: Path) -> str:
-    if is_mask_file(path):
+    if is_plainly_label_image(path):
         return "no tissue was found; if it is a slide's mask, name it like SLIDE_mask.png"
     return "no tissue was found"
 
@@ -107,7 +107,7 @@ def _outcome(job: SlideJob, slide: Slide, selection: Selection, progress: Progre
     name = job.planned.name
     return Outcome(
         name,
-        job.inputs,
+        job.digests,
         job.reviewed,
         slide.mpp,
         measures,

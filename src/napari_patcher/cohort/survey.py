@@ -27,12 +27,12 @@ class SlideJob:
     planned: PlannedSlide
     out: Path
     recipe: Recipe
-    given: Inputs
+    inputs: Inputs
     leader: Path | None = None
     """The section in another stain whose patches this slide takes."""
     leads: bool = False
     reviewed: bool = False
-    inputs: dict[str, str] = field(default_factory=dict)
+    digests: dict[str, str] = field(default_factory=dict)
     """A hash of each thing that the slide's patches depend on, under its name in the summary."""
     fingerprint: str = ""
     partners: tuple[str, ...] = ()
@@ -44,7 +44,7 @@ class SlideJob:
 
     @property
     def key(self) -> str:
-        return digest(self.inputs)
+        return digest(self.digests)
 
 
 @dataclass(frozen=True, slots=True)
@@ -67,33 +67,35 @@ class Failure:
 
 
 def survey(job: SlideJob) -> SlideJob | Failure:
-    """Return the job with `reviewed` and `inputs` as they are now."""
+    """Return the job with `reviewed` and `digests` as they are now."""
     try:
         # A large slide's fingerprint only samples it, so its date is asked too.
         slide = digest(file_fingerprint(job.path), job.path.stat().st_mtime_ns)
     except (PatcherError, OSError) as error:
         return Failure.of(job.path, error)
     try:
-        fingerprint = key_to_read(job.given, job.path)
-        index = read_index(job.given.work, fingerprint, job.path.name)
+        fingerprint = key_to_read(job.inputs, job.path)
+        index = read_index(job.inputs.work, fingerprint, job.path.name)
     except (PatcherError, OSError) as error:
         return replace(Failure.of(job.path, error), maybe_reviewed=True)
     reviewed = summary_of(index).reviewed
     try:
-        inputs = {
+        digests = {
             "slide": slide,
             "version": _VERSION,
-            "scale": digest(job.given.scale(index.mpp if index else None)),
+            "scale": digest(job.inputs.scale(index.mpp if index else None)),
             **(_of_review(index) if index and reviewed else _of_patching(job, index)),
         }
     except (PatcherError, OSError) as error:
         return Failure.of(job.path, error)
     if job.leads:
-        inputs["stains"] = digest(
+        digests["stains"] = digest(
             [p.model_dump(exclude={"path"}) for p in index.partners] if index else []
         )
     partners = tuple(partner.fingerprint for partner in index.partners) if index else ()
-    job = replace(job, reviewed=reviewed, inputs=inputs, fingerprint=fingerprint, partners=partners)
+    job = replace(
+        job, reviewed=reviewed, digests=digests, fingerprint=fingerprint, partners=partners
+    )
     return _following(job, job.leader) if job.leader and not reviewed else job
 
 
@@ -104,7 +106,7 @@ def _following(job: SlideJob, leader: Path) -> SlideJob | Failure:
     if isinstance(found, Failure):
         cause = f"it takes its patches from {leader.name}, which failed"
         return Failure(job.path, cause, found.maybe_reviewed)
-    return replace(job, reviewed=found.reviewed, inputs=job.inputs | {"stains": found.key})
+    return replace(job, reviewed=found.reviewed, digests=job.digests | {"stains": found.key})
 
 
 def _of_review(index: Index) -> dict[str, str]:
@@ -113,17 +115,17 @@ def _of_review(index: Index) -> dict[str, str]:
 
 
 def _of_patching(job: SlideJob, index: Index | None) -> dict[str, str]:
-    given, saved = job.given, summary_of(index)
-    inputs = {"review": "", "settings": digest(asdict(job.recipe.patching))}
+    inputs, saved = job.inputs, summary_of(index)
+    digests = {"review": "", "settings": digest(asdict(job.recipe.patching))}
     if saved.touched and index:
-        inputs["notes"] = _of_review(index)["review"]
-    if path := given.mask_file(job.path, saved):
+        digests["notes"] = _of_review(index)["review"]
+    if path := inputs.mask_file(job.path, saved):
         with path.open("rb") as file:
             content = hashlib.file_digest(file, "sha256").hexdigest()
-        return inputs | {"mask": digest(content, given.epithelium_class)}
-    if given.model and not saved.mask_must_stay:
-        inputs["model"] = file_fingerprint(given.model)
-    return inputs | {"mask": _saved_mask(index)}
+        return digests | {"mask": digest(content, inputs.epithelium_class)}
+    if inputs.model and not saved.mask_must_stay:
+        digests["model"] = file_fingerprint(inputs.model)
+    return digests | {"mask": _saved_mask(index)}
 
 
 def _saved_mask(index: Index | None) -> str:

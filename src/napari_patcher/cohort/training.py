@@ -5,6 +5,7 @@ import zlib
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from importlib.util import find_spec
+from itertools import count
 from pathlib import Path
 from statistics import mean
 from tempfile import TemporaryDirectory
@@ -15,6 +16,8 @@ from napari_patcher.cohort.survey import Failure
 from napari_patcher.errors import FileError, PatcherError, SettingError
 from napari_patcher.masks.files.finding import find_mask, find_slides
 from napari_patcher.masks.files.reading import read_drawing
+from napari_patcher.masks.files.writing import holds_doubtful_mask
+from napari_patcher.masks.reshaping import set_checked
 from napari_patcher.progress import Progress, each, part, silent
 from napari_patcher.segmentation.model_file import Model, read_model, write_model
 from napari_patcher.segmentation.segmenter import Segmenter
@@ -81,7 +84,8 @@ def train_model(
     """Fine-tune `model`, or the built-in one, on slides and folders, and write it to `out`.
 
     A slide gives its checked pieces or, if it has none, the mask file beside it. A fifth of the
-    cases are held out. The same call again takes up a stopped run.
+    cases are held out. The same call again takes up a stopped run. A model that is in `out` already
+    is the one to beat; unless it is beaten it stays, and the new one gets another name.
     """
     inputs = Inputs.checked(mpp, None, epithelium_class, model, work, earlier_work)
     out, start = Path(out), read_model(model)
@@ -109,14 +113,18 @@ def train_model(
         training = [example for example in examples if example.case not in held]
         checkpoint = out.with_name(f"{out.name}.{_digest(start, training, minutes)}.checkpoint")
         tuned = fine_tuned(start, training, minutes, checkpoint, part(progress, 0.05, 0.95))
-        write_model(out, tuned)
-        checkpoint.unlink(missing_ok=True)
-        scores = {}
+        scores, rival = {}, read_model(out) if out.exists() else start
         for case, _ in each(held, part(progress, 0.95, 1), "Judging the model"):
             own = [example for example in examples if example.case == case]
-            scores[case] = dice_of(start, own), dice_of(tuned, own)
+            scores[case] = dice_of(rival, own), dice_of(tuned, own)
     cases_used = len({example.case for example in training})
-    return TrainingReport(out, cases_used, scores, tuple(without_mask), tuple(failures))
+    report = TrainingReport(out, cases_used, scores, tuple(without_mask), tuple(failures))
+    if out.exists() and not report.is_better:
+        names = (out.with_stem(f"{out.stem}-{number}") for number in count(2))
+        report = replace(report, out=next(name for name in names if not name.exists()))
+    write_model(report.out, tuned)
+    checkpoint.unlink(missing_ok=True)
+    return report
 
 
 def _check(out: Path, minutes: float) -> None:
@@ -147,9 +155,14 @@ def _examples(path: Path, case: str, inputs: Inputs, model: Model) -> Iterator[E
     with Workspace.of(path, inputs) as workspace:
         slide, mask = workspace.slide, workspace.saved.mask
         segmenter = Segmenter(slide, model)
+        is_drawn = mask and mask.origin.kind in ("beside", "loaded") and not mask.doubtful
+        if mask and is_drawn and mask.origin.corrected and mask.unchecked == mask.included:
+            mask = set_checked(mask, [piece.number for piece in mask.pieces], True)
         if mask and any(piece.checked for piece in mask.included):
             yield from checked_examples(segmenter, mask, case)
         elif beside := find_mask(path):
+            if holds_doubtful_mask(beside):
+                raise FileError(beside, "is a doubtful automatic mask; check the slide in the app")
             drawing = read_drawing(beside, slide, epithelium_class=inputs.epithelium_class)
             yield from drawn_examples(segmenter, drawing, case)
 

@@ -114,7 +114,12 @@ class AppState(QObject):
             return None
         return next((entry for entry in self.entries if entry.number == self.selection[-1]), None)
 
-    def put(self, editor: Editor | None, layer: Any = None, *, discard: bool = False) -> None:
+    def close_slide(self, *, discard: bool = False) -> None:
+        self.open_editor(None, discard=discard)
+
+    def open_editor(
+        self, editor: Editor | None, layer: Any = None, *, discard: bool = False
+    ) -> None:
         """Open a slide's work, after saving and closing the one before. `layer` shows it."""
         before = self.editor
         if before:

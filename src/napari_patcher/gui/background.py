@@ -57,11 +57,6 @@ class BackgroundWork(QObject):
         app.opened.connect(self._on_opened)
         app.changed.connect(self._on_changed)
 
-    @property
-    def busy(self) -> bool:
-        jobs = self._next and self._next[1], self._learning, self._relearning
-        return bool(self._unlearnt) or any(job and not job.future.done() for job in jobs)
-
     def prefetch(self, path: Path) -> None:
         """Begin the first mask of the slide that is likely to be opened next."""
         if self._next is None or self._next[0] != path:

@@ -17,6 +17,7 @@ from napari_patcher.masks.files.finding import find_slides, is_mask_file
 from napari_patcher.masks.files.reading import AmbiguousClass
 from napari_patcher.progress import Progress
 from napari_patcher.sample.files import demo_slides
+from napari_patcher.segmentation.model_file import BUILT_IN
 from napari_patcher.slides.arrays import LevelsSlide
 from napari_patcher.slides.base import Slide
 from napari_patcher.slides.opening import SUFFIXES, open_slide
@@ -25,6 +26,7 @@ from napari_patcher.wording import counted, listed
 from napari_patcher.work.state import State
 from napari_patcher.work.store import DamagedWork, Store
 from napari_patcher.workspace.editor import Editor
+from napari_patcher.workspace.inputs import Inputs
 from napari_patcher.workspace.locating import EarlierWork, key_to_read, with_work_key
 from napari_patcher.workspace.workspace import Workspace
 
@@ -73,38 +75,62 @@ class Opener(QObject):
 
         def read() -> Slide:
             # By its file, the slide has the same saved work here as in the commands.
+            shown = LevelsSlide(levels, mpp, name)
             with suppress(FileError):
-                if path and (slide := open_slide(path)).box == LevelsSlide(levels, mpp, name).box:
-                    return slide
-            return LevelsSlide(levels, mpp, name)
+                if path:
+                    slide = open_slide(path)
+                    if slide.box == shown.box and slide.orientation == 1:
+                        return slide
+                    slide.close()
+            return shown
 
         self._open(name, read, layer)
 
     def find_mask(self, epithelium_class: str | None = None) -> None:
-        """Give the open slide the mask that applies, unless it has that already."""
-        app, before = self._app, self._app.state
-        workspace = Workspace.of(app.slide, replace(app.inputs, epithelium_class=epithelium_class))
+        """Give the slide that has just been opened its mask, and go to the step that is next."""
+        app, had_mask = self._app, self._app.has_mask
 
-        notices: list[str] = []
-
-        def done(state: State) -> None:
-            if state is not before and app.state.mask is before.mask:
-                replaced = before.mask and state.mask and not before.mask.same_as(state.mask)
-                app.commit("First mask", state, undoable=bool(replaced))
-                if app.mask.origin.kind == "beside":
-                    notices.insert(0, f"The mask was read from {app.mask.origin.file}.")
+        def go_on(notices: list[str]) -> None:
             if notices:
                 app.say(" ".join(notices))
             if not app.mask.pieces:
                 app.complain("No tissue was found. If there is some, mark it with Add piece.")
-            elif app.step == "Open" and (app.slide.mpp or before.mask):
-                app.step_asked.emit("Review" if app.state.review_has_begun else "Mask")
+            elif app.step == "Open" and (app.slide.mpp or had_mask):
+                app.step_asked.emit("Review" if app.state.summary.touched else "Mask")
 
-        def step(progress: Progress) -> State:
-            notices.extend(workspace.notices)
+        self._apply_mask(replace(app.inputs, epithelium_class=epithelium_class), go_on)
+
+    def renew_mask(self) -> None:
+        """Make the automatic mask anew for another scale or model, if nobody has worked on it."""
+        app = self._app
+        app.tasks.cancel(everything=False)
+        if not app.has_mask:
+            self.find_mask()
+        elif app.mask.origin.kind == "automatic":
+            self._apply_mask(replace(app.inputs, model=app.inputs.model or BUILT_IN), None)
+
+    def _apply_mask(self, inputs: Inputs, opened: Callable[[list[str]], object] | None) -> None:
+        app, before = self._app, self._app.state
+        workspace = Workspace.of(app.slide, inputs)
+
+        def step(progress: Progress) -> tuple[State, list[str]]:
             prepared = self.background.prefetched(workspace.slide, progress)
-            is_new = before.mask is None and not before.results and not epithelium_class
-            return prepared if prepared and is_new else workspace.with_mask(before, progress)
+            is_new = before.mask is None and not before.results and not inputs.epithelium_class
+            state = prepared if prepared and is_new else workspace.with_mask(before, progress)
+            return state, workspace.notices
+
+        def done(outcome: tuple[State, list[str]]) -> None:
+            state, notices = outcome
+            if state is not before and app.state is not before:  # the user has worked meanwhile
+                self._apply_mask(inputs, opened)
+                return
+            if state is not before:
+                replaced = before.mask and state.mask and not before.mask.same_as(state.mask)
+                app.commit("First mask", state, undoable=bool(replaced and opened))
+                if app.mask.origin.kind == "beside":
+                    notices.insert(0, f"The mask was read from {app.mask.origin.file}.")
+            if opened:
+                opened(notices)
 
         app.tasks.run(
             "Finding the epithelium",
@@ -161,25 +187,32 @@ class Opener(QObject):
     def _take(self, slide: Slide, earlier: EarlierWork | None, layer: Any) -> None:
         app = self._app
         if app.editor and app.slide.fingerprint == slide.fingerprint:
-            app.put(None)  # a copy of the open slide shares its work
-        if earlier:
-            question = (
-                f"This looks like {earlier.name} saved again, and you have worked on that slide. "
-                "Go on from that work here? Otherwise this slide starts afresh."
-            )
-            if app.ask(question, "Take the work over", "Start afresh"):
-                Store(slide, app.inputs.work).take_over(earlier.fingerprint)
+            app.close_slide()  # a copy of the open slide shares its work
+        if earlier and not self._settle(earlier, slide):
+            slide.close()
+            return
         try:
             editor = Editor(Workspace.of(slide, app.inputs))
         except DamagedWork as error:
             self._recover(Store(slide, app.inputs.work), error)
             editor = Editor(Workspace.of(slide, app.inputs))
         try:
-            app.put(editor, layer)
+            app.open_editor(editor, layer)
         except PatcherError:
             editor.close(discard=True)
             raise
         self.find_mask()
+
+    def _settle(self, earlier: EarlierWork, slide: Slide) -> bool:
+        """Ask what to do with the work on an earlier file. Return False if the user cancels."""
+        app = self._app
+        seen = f"This looks like {earlier.name} saved again, and you have worked on that slide."
+        if app.ask(f"{seen} Go on from that work here?", "Take the work over", "No"):
+            Store(slide, app.inputs.work).take_over(earlier.fingerprint)
+            return True
+        return app.ask(
+            "Start this slide afresh? That work will not be offered again.", "Start afresh"
+        )
 
     def _recover(self, store: Store, error: DamagedWork) -> None:
         state = store.recover()

@@ -51,8 +51,8 @@ class PatcherWidget(Panel):
         self.open_step = opening
         self.step: Step = opening
         self.worklist = Worklist(app, display, self.opener)
-        self.opener.load_mask = masking.jobs.load
-        self.layer_menu = LayerMenu(self, display, self.opener, masking.jobs)
+        self.opener.load_mask = masking.mask_actions.load
+        self.layer_menu = LayerMenu(self, display, self.opener, masking.mask_actions)
         self._add_header()
         self._add_pages()
         self._add_footer()
@@ -94,11 +94,11 @@ class PatcherWidget(Panel):
         if app.tasks.writing and not app.ask(exporting, "Close anyway"):
             return False
         try:
-            app.put(None)
+            app.close_slide()
         except PatcherError as error:
             if not app.ask(f"Your latest work is not saved. {error}", "Close without it"):
                 return False
-            app.put(None, discard=True)
+            app.close_slide(discard=True)
         app.list_cohort([])
         app.tasks.stop()
         return True

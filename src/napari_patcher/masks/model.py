@@ -35,6 +35,8 @@ class Origin:
     """The name of the slide that it was carried from."""
     corrected: bool = False
     """True once the user has changed or checked any of it."""
+    mpp: float | None = None
+    """The scale that an automatic mask was made at. None stands for the file's own."""
 
     def describe(self) -> str:
         classes = f" ({', '.join(self.classes)})" if self.classes else ""
@@ -155,6 +157,3 @@ class Mask:
             for piece in self.pieces
         ]
         return self if pieces == self.pieces else replace(self, pieces=pieces)
-
-    def copy(self) -> "Mask":
-        return replace(self, pieces=[piece.copy() for piece in self.pieces])

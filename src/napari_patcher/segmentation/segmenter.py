@@ -88,9 +88,10 @@ class Segmenter:
         labels = piece.respecting_strokes(labels_from(prediction, piece.grid))
         return self._rated(replace(piece, labels=labels), prediction)
 
-    def rate(self, piece: Piece, progress: Progress = silent) -> Piece:
-        """Return the piece with the confidence of the labels that it has."""
-        return self._rated(piece, self.predict(piece, progress))
+    def rate_all(self, mask: Mask, progress: Progress = silent) -> Mask:
+        """Return the mask with the confidence of the labels that each piece has."""
+        steps = each(mask.pieces, progress, "Judging the mask")
+        return replace(mask, pieces=[self._rated(p, self.predict(p, share)) for p, share in steps])
 
     def unsure_places(self, mask: Mask, progress: Progress = silent) -> tuple[Mask, list[Box]]:
         """Return a mask with 1 where the labels are in doubt, and places to see, worst first."""

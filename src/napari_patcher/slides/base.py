@@ -41,6 +41,8 @@ class Slide(ABC):
     """Micrometres a pixel, or None where the scale is unknown."""
     file_mpp: float | None
     """The scale that the file itself gives."""
+    mpp_is_given: bool = False
+    """True where a caller has given the scale, which then goes before one in saved work."""
     has_file: bool = True
     levels: tuple[Level, ...]
     """The file's levels, and computed ones wherever it has none. The last is always small."""

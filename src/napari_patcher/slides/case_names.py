@@ -1,14 +1,8 @@
-"""What a slide's name says of its case, section and stain, and which slides belong together."""
+"""What a slide's name says of its case, section and stain."""
 
 import re
 import unicodedata
-from collections.abc import Callable, Hashable, Iterable
 from dataclasses import dataclass
-from pathlib import Path
-
-from natsort import natsorted
-
-from napari_patcher.slides.names import slide_name
 
 HE = "H&E"
 
@@ -32,6 +26,7 @@ _SPELLINGS = {
     "PAS": r"pas",
     "IHC": r"ihc",
 }
+STAINS = tuple(_SPELLINGS)
 _STAINS = {
     # "case12HE" and "HE12" hold a stain; "the" and "s1001" don't.
     stain: re.compile(rf"(?<![^\W\d_])(?:{spelling.replace(' ', _GAP)})(?![^\W\d_]|(?<=\d)\d)")
@@ -61,18 +56,6 @@ class SlideName:
     stain: str
 
 
-@dataclass(frozen=True, slots=True)
-class Group:
-    """The slides of one section of a case, each in another stain, with the H&E first."""
-
-    case: str
-    section: str
-    paths: tuple[Path, ...]
-    stains: tuple[str, ...]
-    note: str = ""
-    """Why a slide stands alone although others share its case and section."""
-
-
 def parse_name(name: str) -> SlideName:
     """Return the parts of a name such as `case_12_match_1_h&e` or `S24-1001_A1_HE`.
 
@@ -100,14 +83,9 @@ def states_case(name: str) -> bool:
     return bool(_CASE.search(name.casefold()) or accession_in(name))
 
 
-def group_slides(paths: Iterable[Path]) -> list[Group]:
-    """Return the slides in groups, each slide in exactly one. No group holds a stain twice."""
-    groups = []
-    for slides in _split(natsorted(set(paths), key=str), _place):
-        # Two folders may each hold a "case 1" of their own.
-        for folder in _split(slides, lambda p: p.parent) if _repeats(slides) else [slides]:
-            groups += _without_repeats(folder)
-    return natsorted(groups, key=lambda group: (group.case, group.section))
+def is_unmatched(name: str) -> bool:
+    """Return whether a name says that the piece has no partner in the other stains."""
+    return bool(_UNMATCHED.search(name.casefold()))
 
 
 def _take(pattern: re.Pattern[str], text: str) -> tuple[str, str]:
@@ -117,42 +95,3 @@ def _take(pattern: re.Pattern[str], text: str) -> tuple[str, str]:
 
 def _tidied(text: str) -> str:
     return re.sub(r"(?<!\d)0+(?=\d)", "", "_".join(re.findall(r"[^\W_]+", text)))
-
-
-def _parsed(path: Path) -> SlideName:
-    return parse_name(slide_name(path))
-
-
-def _place(path: Path) -> Hashable:
-    """Return what a group's slides share. A piece called "unmatched" shares it with none."""
-    name = _parsed(path)
-    return path if _UNMATCHED.search(path.stem.casefold()) else (name.case, name.section)
-
-
-def _split(paths: list[Path], key: Callable[[Path], Hashable]) -> list[list[Path]]:
-    parts: dict[Hashable, list[Path]] = {}
-    for path in paths:
-        parts.setdefault(key(path), []).append(path)
-    return list(parts.values())
-
-
-def _repeats(paths: list[Path]) -> bool:
-    return len({_parsed(path).stain for path in paths}) < len(paths)
-
-
-def _without_repeats(paths: list[Path]) -> list[Group]:
-    """Return a group of the first slide of each stain, and one for each further slide."""
-    by_stain = _split(paths, lambda path: _parsed(path).stain)
-    alone = [
-        _group([path], f"{first.name} has the same case, section and stain")
-        for first, *others in by_stain
-        for path in others
-    ]
-    return [_group([same[0] for same in by_stain]), *alone]
-
-
-def _group(paths: list[Path], note: str = "") -> Group:
-    order = [*_STAINS, ""]
-    paths = sorted(paths, key=lambda path: order.index(_parsed(path).stain))
-    name, stains = _parsed(paths[0]), tuple(_parsed(path).stain for path in paths)
-    return Group(name.case, name.section, tuple(paths), stains, note)

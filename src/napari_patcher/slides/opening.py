@@ -28,7 +28,7 @@ def open_slide(path: Path | str, mpp: float | None = None) -> Slide:
         if (orientation := orientation_of(path)) != 1:
             slide = RotatedSlide(slide, orientation)
         on_failure.pop_all()
-    slide.mpp = mpp or slide.mpp
+    slide.mpp, slide.mpp_is_given = mpp or slide.mpp, mpp is not None
     return slide
 
 

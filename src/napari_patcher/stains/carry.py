@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from napari_patcher.geometry import Patch, Pixels
+from napari_patcher.geometry import Grid, Patch, Pixels, sample_nearest
 from napari_patcher.masks.model import EPITHELIUM, GLASS, PAINTED_GLASS, UNPAINTED, Mask, Piece
 from napari_patcher.patchers.facts import BAND_CUT, NO_EPITHELIUM, SURFACE_NOT_UP
 from napari_patcher.patchers.place import describe_patch, suggest_patch
@@ -76,7 +76,10 @@ def carry_mask(
             painted = alignment.unwarp_labels(strokes.render, piece.grid, part(share, 0.7, 1))
             free = (painted == UNPAINTED) & (labels != _LEFT_OUT)
             labels = np.where(free, piece.labels, labels)
+        own = piece.labels.copy()
         _fit_to_tissue(piece, labels)
+        if not np.array_equal(own, piece.labels):  # they are now as sure as their source
+            piece.confidence = _confidence_under(piece, mask, alignment)
     return carried
 
 
@@ -102,6 +105,18 @@ def _with_exclusions_as_labels(piece: Piece) -> Piece:
         return replace(piece, labels=(piece.labels != GLASS) * np.uint8(_LEFT_OUT), included=True)
     erased = piece.strokes == PAINTED_GLASS
     return replace(piece, labels=np.where(erased, np.uint8(_ERASED), piece.labels))
+
+
+def _confidence_under(piece: Piece, mask: Mask, alignment: Alignment) -> float | None:
+    """Return the lowest confidence among the fixed slide's unchecked pieces that lie on `piece`."""
+    rated = [p for p in mask.unchecked if p.confidence is not None]
+    coarse = Grid.over(piece.grid.box, 8 * piece.grid.step)
+    tissue = sample_nearest(piece.labels, piece.grid.box, coarse) != GLASS
+    for source in sorted(rated, key=lambda source: source.confidence or 0):
+        carried = alignment.unwarp_labels(replace(mask, pieces=[source]).render, coarse, silent)
+        if carried[tissue].any():
+            return source.confidence
+    return None
 
 
 def _poorly_paired(piece: Piece, alignment: Alignment) -> bool:

@@ -105,12 +105,6 @@ class State:
         )
 
     @property
-    def mask_can_be_remade(self) -> bool:
-        """Whether the mask is only an automatic one, which nothing rests on yet."""
-        is_automatic = self.mask is None or self.mask.origin.kind == "automatic"
-        return is_automatic and not self.summary.mask_must_stay and not self.results
-
-    @property
     def decisions(self) -> int:
         return sum(result.decisions for result in self.results)
 

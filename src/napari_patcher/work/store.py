@@ -7,6 +7,7 @@ the files. It is replaced last and in one step, so a crash at any moment leaves 
 import hashlib
 from collections.abc import Callable, Iterator
 from contextlib import suppress
+from dataclasses import replace
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any, TypeVar
@@ -125,13 +126,27 @@ class Store:
         return State()
 
     def recover(self) -> State:
-        """Return what damaged work still holds: all of it, or else the results with decisions."""
-        with suppress(DamagedWork):
-            if index := read_index(self.work, self.folder.name, self.slide.name, SPARE_INDEX):
-                return self._load(index)
+        """Return whatever of damaged work can still be read."""
+        indices = (
+            _unless_damaged(read_index, self.work, self.folder.name, self.slide.name, file)
+            for file in (INDEX, SPARE_INDEX)
+        )
         results = {result.key: result for result in _worked_on_results(self.folder)}
-        chosen = max(results, key=lambda key: results[key].decisions, default=None)
-        return State(results=tuple(results.values()), chosen_key=chosen)
+        state = State()
+        if index := next(filter(None, indices), None):
+            masks = filter(None, [index.mask, *reversed(index.earlier_masks)])
+            mask = next(filter(None, (_unless_damaged(self.load_mask, m) for m in masks)), None)
+            partners = (_unless_damaged(self._load_partner, saved) for saved in index.partners)
+            whole = (_unless_damaged(self._load_result, saved) for saved in index.results.values())
+            results |= {result.key: result for result in whole if result}
+            state = State(
+                mask, (), index.chosen, index.mpp, tuple(filter(None, partners)), index.leader
+            )
+        most_worked = max(results, key=lambda key: results[key].decisions, default=None)
+        chosen = state.chosen_key if state.chosen_key in results else most_worked
+        return replace(
+            state, results=tuple(results[key] for key in sorted(results)), chosen_key=chosen
+        )
 
     def load_partners(self) -> tuple[Partner, ...]:
         index = self.index()
@@ -272,6 +287,12 @@ class Store:
             if path.name not in needed:
                 with suppress(OSError):  # on Windows, while another program reads it
                     path.unlink()
+
+
+def _unless_damaged(read: Callable[..., T], *arguments: object) -> T | None:
+    with suppress(DamagedWork):
+        return read(*arguments)
+    return None
 
 
 def _holds_work(folder: Path) -> bool:

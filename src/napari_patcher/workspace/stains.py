@@ -6,8 +6,9 @@ from pathlib import Path
 
 from napari_patcher.errors import PatcherError
 from napari_patcher.masks.files.finding import find_mask
-from napari_patcher.slides.case_names import group_slides, parse_name
+from napari_patcher.slides.case_names import parse_name
 from napari_patcher.slides.names import SUFFIXES, slide_name
+from napari_patcher.stains.names import group_slides
 from napari_patcher.work.partners import Partner
 from napari_patcher.workspace.inputs import Inputs
 from napari_patcher.workspace.locating import work_key

@@ -13,7 +13,7 @@ from napari_patcher.masks.files.finding import find_mask, unused_outlines
 from napari_patcher.masks.model import Mask, Origin
 from napari_patcher.patchers.entries import Entry
 from napari_patcher.patchers.settings import PatchSettings
-from napari_patcher.progress import Progress, each, part, silent
+from napari_patcher.progress import Progress, part, silent
 from napari_patcher.slides import opening
 from napari_patcher.slides.base import Slide
 from napari_patcher.slides.memory import ArraySlide
@@ -77,7 +77,7 @@ class Workspace:
 
     def _open(self, source: Source, inputs: Inputs, labels: np.ndarray | None) -> None:
         if isinstance(source, Slide):  # whoever opened it may have given it a scale
-            given = source.mpp if source.mpp != source.file_mpp else None
+            given = source.mpp if source.mpp_is_given or source.mpp != source.file_mpp else None
             self.slide, inputs = source, replace(inputs, mpp=inputs.mpp or given)
         elif isinstance(source, np.ndarray):
             self.slide = ArraySlide(source)
@@ -106,6 +106,7 @@ class Workspace:
 
     def apply_scale(self, saved: float | None) -> None:
         self.slide.mpp = self.inputs.scale(saved, self.slide.file_mpp)
+        self.slide.mpp_is_given = self.inputs.mpp is not None
 
     @cached_property
     def saved(self) -> State:
@@ -204,14 +205,17 @@ class Workspace:
     ) -> Mask:
         """Return the mask in `file`. Where its class is unclear, the one `chosen_before` holds."""
         from napari_patcher.masks.files.reading import AmbiguousClass, read_mask
+        from napari_patcher.masks.files.writing import holds_doubtful_mask
 
         asked = epithelium_class or self.inputs.epithelium_class
         try:
-            return read_mask(file, self.slide, epithelium_class=asked, progress=progress)
+            mask = read_mask(file, self.slide, epithelium_class=asked, progress=progress)
         except AmbiguousClass:
             if asked or not chosen_before:
                 raise
-            return read_mask(file, self.slide, epithelium_class=chosen_before, progress=progress)
+            mask = read_mask(file, self.slide, epithelium_class=chosen_before, progress=progress)
+        # A mask's doubt must not be lost by writing it to a file.
+        return self.segmenter().rate_all(mask) if holds_doubtful_mask(file) else mask
 
     def segmenter(self) -> "Segmenter":
         """Return the model for this slide, adapted to the checked slides of its stain."""
@@ -220,11 +224,11 @@ class Workspace:
         return segmenter_for(self.slide, self.inputs)
 
     def first_mask(self, progress: Progress = silent) -> Mask:
-        segmenter = self.segmenter()
-        origin = Origin(
-            "automatic", model=segmenter.model.identity, version=version("napari-patcher")
-        )
-        return replace(segmenter.first_mask(progress), origin=origin)
+        return replace(self.segmenter().first_mask(progress), origin=self.automatic_origin())
+
+    def automatic_origin(self) -> Origin:
+        model, release = self.segmenter().model.identity, version("napari-patcher")
+        return Origin("automatic", model=model, version=release, mpp=self.slide.mpp)
 
     def _still_holds(self, state: State) -> bool:
         assert state.mask is not None
@@ -235,7 +239,7 @@ class Workspace:
             return True
         if origin.model == RULES and self.slide.notices and self.slide.scanned != self.slide.box:
             return False  # format 1 saw only the first of several scenes
-        if self.slide.mpp != (state.mpp or self.slide.file_mpp):
+        if self.slide.mpp != (origin.mpp or self.slide.file_mpp):
             return False
         return not self.inputs.model or origin.model == self.segmenter().model.identity
 
@@ -246,8 +250,6 @@ class Workspace:
         mask = state.mask
         assert mask is not None
         unrated = any(piece.confidence is None for piece in mask.pieces)
-        if not unrated or mask.origin.kind != "automatic" or state.summary.mask_must_stay:
+        if not unrated or mask.origin.kind != "automatic" or state.review_has_begun:
             return state
-        segmenter, steps = self.segmenter(), each(mask.pieces, progress, "Judging the mask")
-        rated = [segmenter.rate(piece, share) for piece, share in steps]
-        return follow_mask(state, replace(mask, pieces=rated))
+        return follow_mask(state, self.segmenter().rate_all(mask, progress))

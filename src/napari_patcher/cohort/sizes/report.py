@@ -60,7 +60,7 @@ def _is_replaceable(content: bytes) -> bool:
     page, found, _ = content.rpartition(_CHECKSUM)
     if found:
         return content == _with_checksum(page)
-    # Version 0.2 wrote no checksum.
+    # Version 0.1 wrote no checksum.
     return not content or (_TITLE in content and content.endswith(b"</html>"))
 
 

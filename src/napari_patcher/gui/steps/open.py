@@ -119,7 +119,7 @@ class OpenStep(Step):
             raise SettingError(f"The scale must be from {SCALES[0]} to {SCALES[1]} µm/px: {typed}")
         app.commit("Set the scale", review.set_scale(app.state, slide.mpp, mpp))
         self.display.canvas.widget.setFocus()
-        self._remake_untouched_mask()
+        self._opener.renew_mask()
 
     def _fill_model_menu(self, menu: QMenu) -> None:
         self.item(menu, "The built-in model", lambda: self._use_model(None))
@@ -136,22 +136,7 @@ class OpenStep(Step):
         app.say("New masks come from this model. For one that you have worked on, Guess again.")
         self._opener.background.relearn()
         if app.editor:
-            self._remake_untouched_mask()
-
-    def _remake_untouched_mask(self) -> None:
-        """Make the automatic mask anew for another scale or model, if nothing rests on it."""
-        app = self.app
-
-        def done(mask: Mask) -> None:
-            if app.state.mask_can_be_remade:
-                app.commit("First mask", app.state.starting_from(mask), undoable=False)
-
-        if app.state.mask_can_be_remade:
-            app.tasks.cancel(everything=False)
-            if app.has_mask:
-                app.tasks.run("Finding the epithelium", app.workspace.first_mask, done)
-            else:
-                self._opener.find_mask()
+            self._opener.renew_mask()
 
     def _add_pieces(self) -> None:
         app, canvas = self.app, self.display.canvas

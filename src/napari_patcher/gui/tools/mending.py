@@ -37,10 +37,14 @@ class Mend(Brush):
             return
         stroke, segmenter = stroke_over(app.mask, self._areas, self.label), app.workspace.segmenter
 
+        after = app.mask
+
         def done(mistake: Change) -> None:
             app.about_to_change.emit()
             if is_painted(app.mask, stroke):  # or it has been undone meanwhile
-                app.set_mask(self.title, with_changes(app.mask, [mistake]), undoable=False)
+                app.set_mask(
+                    self.title, with_changes(app.mask, [mistake]), undoable=app.mask is not after
+                )
 
         if any(piece.checked and piece.owns(pointer.x, pointer.y) for piece in before.pieces):
             app.say("This piece is checked, so only the stroke itself was painted.")

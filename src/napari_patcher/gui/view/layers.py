@@ -99,7 +99,7 @@ class Layers(QObject):
     def _put_back(self) -> None:
         if self._app.image_layer not in (None, *self._list):
             with self._app.reporting():
-                self._app.put(None)
+                self._app.close_slide()
         for index, layer in enumerate(self._steps):
             if layer not in self._list:
                 self._list.insert(index, layer)

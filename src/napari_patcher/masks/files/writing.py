@@ -20,7 +20,7 @@ from napari_patcher.masks.files.tracing import geojson_of
 from napari_patcher.masks.model import Mask
 from napari_patcher.slides.base import Slide
 
-__all__ = ["WRITABLE", "check_overwrite", "checked_ending", "write_mask"]
+__all__ = ["WRITABLE", "check_overwrite", "checked_ending", "holds_doubtful_mask", "write_mask"]
 
 _CHECKSUMS = {
     **dict.fromkeys(PNG, checksum.IN_PNG),
@@ -62,7 +62,15 @@ def write_mask(path: Path | str, mask: Mask, slide: Slide, *, overwrite: bool = 
         content = png_of(path, mask) if suffix in PNG else tiff_of(mask)
     if not (overwrite or _is_replaceable(path) or _holds_only(path, mask, content)):
         check_overwrite(path)
-    write_atomically(path, _CHECKSUMS[suffix].added_to(content))
+    key = checksum.DOUBTFUL if mask.doubtful else checksum.SOUND
+    write_atomically(path, _CHECKSUMS[suffix].added_to(content, key))
+
+
+def holds_doubtful_mask(path: Path) -> bool:
+    """Return whether a file is a doubtful automatic mask, just as `write_mask` wrote it."""
+    own = _CHECKSUMS.get(path.suffix.lower())
+    with reading(path):
+        return own is not None and own.holds_for(path, checksum.DOUBTFUL)
 
 
 def _is_replaceable(path: Path) -> bool:
@@ -70,7 +78,8 @@ def _is_replaceable(path: Path) -> bool:
     with reading(path):
         if not path.exists():
             return True
-        return path.is_file() and (path.stat().st_size == 0 or own.holds_for(path))
+        is_ours = (own.holds_for(path, key) for key in (checksum.SOUND, checksum.DOUBTFUL))
+        return path.is_file() and (path.stat().st_size == 0 or any(is_ours))
 
 
 def _holds_only(path: Path, mask: Mask, content: bytes) -> bool:

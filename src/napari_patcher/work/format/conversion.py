@@ -62,11 +62,12 @@ def encode_origin(o: Origin) -> SavedOrigin:
         version=o.version,
         slide=o.slide,
         corrected=o.corrected,
+        mpp=o.mpp,
     )
 
 
 def decode_origin(o: SavedOrigin) -> Origin:
-    return Origin(o.kind, o.file, o.classes, o.model, o.version, o.slide, o.corrected)
+    return Origin(o.kind, o.file, o.classes, o.model, o.version, o.slide, o.corrected, o.mpp)
 
 
 def summary_of(index: Index | None) -> WorkSummary:

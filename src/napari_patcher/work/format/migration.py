@@ -20,7 +20,9 @@ def _from_1(old: dict[str, Any]) -> dict[str, Any]:
     source = old["mask_source"]
     origin: dict[str, Any] = {"kind": "unknown", "corrected": True}
     if source != "user":
-        origin = {"kind": source, "model": RULES if source == "automatic" else ""}
+        origin = {"kind": source} | (
+            {"model": RULES, "mpp": old["mpp"]} if source == "automatic" else {}
+        )
 
     def mask(saved: dict[str, Any], origin: dict[str, Any]) -> dict[str, Any]:
         pieces = [piece | {"confidence": None, "checked": False} for piece in saved["pieces"]]

@@ -29,6 +29,7 @@ class SavedOrigin(BaseModel):
     version: str = ""
     slide: str = ""
     corrected: bool = False
+    mpp: float | None = None
 
 
 class SavedPiece(BaseModel):

@@ -11,7 +11,7 @@ from napari_patcher.gui.opening import ask_class
 from napari_patcher.gui.view.mask_picture import Highlight, hatching
 from napari_patcher.masks.changes import Change
 from napari_patcher.masks.files.writing import write_mask
-from napari_patcher.masks.model import Mask, Piece
+from napari_patcher.masks.model import Mask, Origin, Piece
 from napari_patcher.progress import Progress, each
 from napari_patcher.segmentation.segmenter import Segmenter
 from napari_patcher.work.format.records import SavedMask
@@ -47,18 +47,27 @@ class MaskActions:
         app.tasks.run(title, step, found)
 
     def guess_again(self) -> None:
-        segmenter = self._app.workspace.segmenter
-        self._redo("Guess again", lambda piece, share: segmenter().segment(piece, share))
+        workspace = self._app.workspace
+        self._remake(
+            "Guess again",
+            lambda piece, share: workspace.segmenter().segment(piece, share),
+            workspace.automatic_origin,
+        )
 
     def relabel(self, title: str, labels_of: Callable[[Piece], Pixels]) -> None:
-        self._redo(title, lambda piece, _: replace(piece, labels=labels_of(piece)))
+        self._remake(title, lambda piece, _: replace(piece, labels=labels_of(piece)))
 
-    def _redo(self, title: str, redo: Callable[[Piece, Progress], Piece]) -> None:
-        """Redo the unchecked pieces in the background. Paint added meanwhile stays as it is."""
+    def _remake(
+        self,
+        title: str,
+        remake: Callable[[Piece, Progress], Piece],
+        origin: Callable[[], Origin] | None = None,
+    ) -> None:
+        """Remake the unchecked pieces in the background. Paint added meanwhile stays as it is."""
         app = self._app
 
         def step(progress: Progress) -> list[Piece]:
-            return [redo(p, share) for p, share in each(app.mask.unchecked, progress, title)]
+            return [remake(p, share) for p, share in each(app.mask.unchecked, progress, title)]
 
         def done(pieces: list[Piece]) -> None:
             app.about_to_change.emit()
@@ -68,7 +77,7 @@ class MaskActions:
             elif mask.same_as(app.mask):
                 app.say(f"{title}: nothing needed to change.")
             else:
-                app.set_mask(title, mask)
+                app.set_mask(title, replace(mask, origin=origin()) if origin else mask)
 
         app.tasks.run(title, step, done)
 

@@ -31,7 +31,9 @@ class CheckingPanel(Panel):
                 "Tick every piece. Nothing automatic changes a checked piece, and the next "
                 "slides of this stain learn from it",
                 lambda: self._check([piece.number for piece in app.mask.included], True),
-                when=lambda: app.has_mask and not all(p.checked for p in app.mask.included),
+                when=lambda: (
+                    app.has_mask and app.idle and not all(p.checked for p in app.mask.included)
+                ),
                 key="C",
                 main=True,
             )

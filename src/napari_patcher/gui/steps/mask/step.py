@@ -37,7 +37,7 @@ class MaskStep(Step):
 
     def __init__(self, app: AppState, display: Display) -> None:
         super().__init__(app, display)
-        self.jobs = MaskActions(app)
+        self.mask_actions = MaskActions(app)
         self.paint = painting.Paint()
         self._doubt: Highlight | None = None
         self._navigator = Navigator(app, display.canvas)
@@ -136,7 +136,7 @@ class MaskStep(Step):
         self.note("Hold H to see under the mask. Hold the space bar, or the right button, to move.")
 
     def _add_whole_mask(self) -> None:
-        actions, ready = self.jobs, self._ready
+        actions, ready = self.mask_actions, self._ready
         self.heading("The whole mask")
         self.row(
             self.button(
@@ -183,7 +183,7 @@ class MaskStep(Step):
         return self._usable() and self.app.idle
 
     def _fill_menu(self, menu: QMenu) -> None:
-        actions = self.jobs
+        actions = self.mask_actions
         self.item(menu, "Colour thresholds…", self._show_thresholds)
         self.item(
             menu,
@@ -202,12 +202,12 @@ class MaskStep(Step):
 
     def _load(self) -> None:
         if path := self.ask_file("Load a mask", MASK_FILES):
-            self.jobs.load(path)
+            self.mask_actions.load(path)
 
     def _save(self) -> None:
         kinds = "QuPath annotations (*.geojson);;Label image (*.png);;Label TIFF (*.tif)"
         if path := self.ask_file("Save the mask", kinds, save_as=f"{self.app.slide.name}_mask"):
-            self.jobs.save(path)
+            self.mask_actions.save(path)
 
     def _slider(self, text: str, tip: str, least: int, most: int) -> QSlider:
         slider = QSlider(Qt.Orientation.Horizontal, minimum=least, maximum=most, toolTip=tip)
@@ -247,7 +247,7 @@ class MaskStep(Step):
                 self._open_panel(self.proposal)
                 self.proposal.begin(title, changes)
 
-        self.jobs.find_changes(title, find, show)
+        self.mask_actions.find_changes(title, find, show)
 
     def _open_panel(self, panel: ThresholdsPanel | ProposalPanel) -> None:
         self._forget_doubt()
@@ -274,7 +274,7 @@ class MaskStep(Step):
         if self._doubt:
             self._navigator.step(1)
         else:
-            self.jobs.find_doubt(self._show_doubt)
+            self.mask_actions.find_doubt(self._show_doubt)
 
     def _show_doubt(self, highlight: Highlight, places: list[tuple[Box, str]]) -> None:
         self._doubt = highlight

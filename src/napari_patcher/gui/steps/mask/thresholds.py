@@ -87,8 +87,13 @@ class ThresholdsPanel(Panel):
     def _apply(self) -> None:
         app, before, compute = self.app, self.app.mask, self._thresholded()
 
+        segmenter = app.workspace.segmenter
+
+        def step(progress: Progress) -> Mask:
+            return segmenter().rate_all(compute(), progress)
+
         def done(mask: Mask) -> None:
             if app.mask is before:
                 app.set_mask("Colour thresholds", mask)
 
-        app.tasks.run("Applying the thresholds", lambda _: compute(), done)
+        app.tasks.run("Applying the thresholds", step, done)

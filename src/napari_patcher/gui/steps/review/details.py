@@ -98,7 +98,10 @@ class PatchDetails(Panel):
         """Save with each letter; one note is still one undo step."""
         app = self.app
         assert app.editor is not None
-        going_on = app.editor.history.undoable == "Note" and self._noted == app.selection
+        history = app.editor.history
+        going_on = (
+            history.undoable == "Note" and not history.redoable and self._noted == app.selection
+        )
         self._noted = app.selection
         app.commit("Note", review.annotate(app.state, app.selection, note), undoable=not going_on)
 

@@ -19,6 +19,7 @@ from napari_patcher.work.partners import Partner
 from napari_patcher.work.state import State
 from napari_patcher.work.store import Store
 from napari_patcher.workspace import matching
+from napari_patcher.workspace.locating import key_to_read
 from napari_patcher.workspace.stains import find_stains
 from napari_patcher.workspace.workspace import Workspace
 
@@ -65,6 +66,7 @@ class PartnerSlides(QObject):
         def align(path: Path, progress: Progress) -> tuple[Partner, Slide]:
             opened = {other.path: other for other in self.slides.values()}
             other = opened.get(path) or Workspace.of(path, inputs).slide
+            key_to_read(inputs, path, other)  # its earlier work must be settled before we save any
             if other.fingerprint == slide.fingerprint:
                 raise FileError(path, "is the open slide itself")
             return matching.new_partner(slide, other, hints, progress), other

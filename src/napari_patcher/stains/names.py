@@ -1,0 +1,71 @@
+"""Which slides are one section in several stains, by their names."""
+
+from collections.abc import Callable, Hashable, Iterable
+from dataclasses import dataclass
+from pathlib import Path
+
+from natsort import natsorted
+
+from napari_patcher.slides.case_names import STAINS, SlideName, is_unmatched, parse_name
+from napari_patcher.slides.names import slide_name
+
+
+@dataclass(frozen=True, slots=True)
+class Group:
+    """The slides of one section of a case, each in another stain, with the H&E first."""
+
+    case: str
+    section: str
+    paths: tuple[Path, ...]
+    stains: tuple[str, ...]
+    note: str = ""
+    """Why a slide stands alone although others share its case and section."""
+
+
+def group_slides(paths: Iterable[Path]) -> list[Group]:
+    """Return the slides in groups, each slide in exactly one. No group holds a stain twice."""
+    groups = []
+    for slides in _split(natsorted(set(paths), key=str), _place):
+        # Two folders may each hold a "case 1" of their own.
+        for folder in _split(slides, lambda p: p.parent) if _repeats(slides) else [slides]:
+            groups += _without_repeats(folder)
+    return natsorted(groups, key=lambda group: (group.case, group.section))
+
+
+def _parsed(path: Path) -> SlideName:
+    return parse_name(slide_name(path))
+
+
+def _place(path: Path) -> Hashable:
+    """Return what a group's slides share. A piece called "unmatched" shares it with none."""
+    name = _parsed(path)
+    return path if is_unmatched(path.stem) else (name.case, name.section)
+
+
+def _split(paths: list[Path], key: Callable[[Path], Hashable]) -> list[list[Path]]:
+    parts: dict[Hashable, list[Path]] = {}
+    for path in paths:
+        parts.setdefault(key(path), []).append(path)
+    return list(parts.values())
+
+
+def _repeats(paths: list[Path]) -> bool:
+    return len({_parsed(path).stain for path in paths}) < len(paths)
+
+
+def _without_repeats(paths: list[Path]) -> list[Group]:
+    """Return a group of the first slide of each stain, and one for each further slide."""
+    by_stain = _split(paths, lambda path: _parsed(path).stain)
+    alone = [
+        _group([path], f"{first.name} has the same case, section and stain")
+        for first, *others in by_stain
+        for path in others
+    ]
+    return [_group([same[0] for same in by_stain]), *alone]
+
+
+def _group(paths: list[Path], note: str = "") -> Group:
+    order = [*STAINS, ""]
+    paths = sorted(paths, key=lambda path: order.index(_parsed(path).stain))
+    name, stains = _parsed(paths[0]), tuple(_parsed(path).stain for path in paths)
+    return Group(name.case, name.section, tuple(paths), stains, note)
