@@ -31,7 +31,7 @@ def is_edited(folder: Path, name: str) -> bool:
         return False
     if checksum.is_file():
         return checksum.read_bytes() != hashlib.sha256(content).hexdigest().encode()
-    # Version 0.2 kept no checksums, but its table can be held against the slides' own rows.
+    # Version 0.1 kept no checksums, but its table can be held against the slides' own rows.
     return path.suffix == ".csv" and not _has_the_rows_written(folder, content)
 
 

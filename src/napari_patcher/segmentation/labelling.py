@@ -8,10 +8,10 @@ from napari_patcher.masks.model import EPITHELIUM, GLASS, STROMA
 from napari_patcher.segmentation.prediction import Prediction
 from napari_patcher.slides.regions import Floats, Region, filled, grown, parts_of, resampled
 
-LIKELY = 0.4
+LIKELY = 0.45
 """Dice is highest at a threshold of about half itself, and a missed band costs more than a wide."""
-SURE = 0.8
-"""A stretch is kept only if some of it is this probable, or nearly the piece's most probable."""
+SURE = 0.6, 0.8
+"""A stretch is kept if some of it is nearly the piece's most probable, within these bounds."""
 SMALLEST_STRETCH, LARGEST_HOLE, SMALLEST_STROMA = 40, 30, 150
 """Areas in the prediction's pixels, of which each is about 25 µm²."""
 
@@ -19,7 +19,7 @@ SMALLEST_STRETCH, LARGEST_HOLE, SMALLEST_STROMA = 40, 30, 150
 def labels_from(prediction: Prediction, grid: Grid) -> Pixels:
     """Return the most probable labels on `grid`, without specks."""
     glass, epithelium, _ = cv2.split(prediction.probabilities)
-    sure = epithelium > min(SURE, 0.9 * epithelium.max())
+    sure = epithelium > np.clip(0.9 * epithelium.max(), *SURE)
     band = filled(_with_enough(epithelium > LIKELY, sure, SMALLEST_STRETCH), LARGEST_HOLE)
     tissue = filled((glass < 0.5) | band, LARGEST_HOLE)
     rest = tissue & ~band

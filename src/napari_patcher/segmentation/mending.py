@@ -24,6 +24,7 @@ from napari_patcher.slides.regions import (
     distance_to,
     grown,
     halved,
+    parts_of,
     resampled,
     touching,
     window_of,
@@ -32,6 +33,8 @@ from napari_patcher.slides.regions import (
 PLANES = 16
 LEAST_PROBABILITY = 0.7
 """A pixel changes if it is this likely to be part of the mistake."""
+LARGEST_SCRAP, SCRAP_PROBABILITY = 0.2, 0.3
+"""A stranded bit goes too, if it is a smaller share of the mistake, and on average this likely."""
 LEAST_SHARE = 0.2
 """A label is mended where at least this share of the stroke's wrong pixels have it."""
 LONGEST_STROKE, CONTEXT = 320, 112
@@ -72,6 +75,8 @@ def find_mistake(
         if not (found[[0, -1]].any() or found[:, [0, -1]].any()):
             break
         step *= 2  # it runs out of the window
+    scraps = _scraps(np.isin(labels, old) & (paint == UNPAINTED), found, probability)
+    probability[grown(scraps, 1)], found = 1, found | scraps
     fine = Grid.over(grid.cropped(window_of(grown(found, 2))).box, mask.step)
     likely = resampled(cv2.convertScaleAbs(probability, alpha=255), grid, fine)
     free = np.isin(mask.render(fine), old) & (mask.paint.render(fine) == UNPAINTED)
@@ -150,6 +155,15 @@ def _similarities(encoding: Encoding, tissue: Region, *regions: Region) -> list[
     means = [mean_in(region) for region in regions]
     cosines = (mean @ features / (np.linalg.norm(mean) + 1e-3) for mean in means)
     return [cv2.resize(c.reshape(encoding.features.shape[1:]), tissue.shape[::-1]) for c in cosines]
+
+
+def _scraps(mistaken: Region, found: Region, probability: Floats) -> Region:
+    """Return the small bits of a `mistaken` label that mending `found` would leave stranded."""
+    rest = mistaken & ~found
+    numbers, areas = parts_of(rest)
+    expected = np.bincount(numbers.ravel(), probability.ravel())
+    is_scrap = (areas < LARGEST_SCRAP * found.sum()) & (expected > SCRAP_PROBABILITY * areas)
+    return touching(rest & is_scrap.take(numbers), grown(found, 1))
 
 
 def _marked(region: Region, grid: Grid, onto: Grid) -> Region:

@@ -11,7 +11,7 @@ from napari_patcher.masks.model import EPITHELIUM, GLASS
 from napari_patcher.progress import Progress, each, part, silent
 from napari_patcher.segmentation.inputs import SCORE_STRIDE, SIDE_MULTIPLE
 from napari_patcher.segmentation.network import softmax
-from napari_patcher.slides.regions import Floats, Region, grown, window_of
+from napari_patcher.slides.regions import Floats, Region, grown, opened, window_of
 
 Scorer = Callable[[Pixels], Floats]
 """Gives the three labels' scores for white-balanced pixels, at `SCORE_STRIDE`."""
@@ -19,8 +19,10 @@ Scorer = Callable[[Pixels], Floats]
 DOING = "Finding the epithelium"
 TILE, MARGIN = 576, 32
 """In a view's pixels: the most that is scored at once, and the context on each side of it."""
+SMALLEST_TILE = 256
+"""A tile is not halved below this side."""
 POSSIBLE = 0.04
-"""Finer views look only where the widest gives epithelium this probability, and at edges."""
+"""Later views look only where epithelium has this probability so far; the first also at edges."""
 MOST_PIXELS_FOR_MORE_VIEWS = 0.45e6
 """Where more of the network's pixels than this need a close look, only one is taken."""
 
@@ -60,13 +62,17 @@ def predict(
             total[window] += found * weight[..., None]
             weights[window] += weight
 
+    def possible() -> Region:
+        return total[..., EPITHELIUM] > POSSIBLE * weights
+
     add(WIDE, own, part(progress, 0, 0.3))
     tissue = total[..., GLASS] < 0.7 * weights
     edge = grown(tissue, 2) & ~tissue
-    wanted = own & grown(edge | (total[..., EPITHELIUM] > POSSIBLE * weights), 6)
-    is_small = np.count_nonzero(wanted) * SCORE_STRIDE**2 <= MOST_PIXELS_FOR_MORE_VIEWS
-    for view, share in each([CLOSE, *MORE] if is_small else [CLOSE], part(progress, 0.3, 1), DOING):
-        add(view, wanted, share)
+    add(CLOSE, own & grown(edge | possible(), 6), part(progress, 0.3, 0.7))
+    wanted = own & grown(opened(possible(), 1), 6)
+    if np.count_nonzero(wanted) * SCORE_STRIDE**2 <= MOST_PIXELS_FOR_MORE_VIEWS:
+        for view, share in each(MORE, part(progress, 0.7, 1), DOING):
+            add(view, wanted, share)
     total[..., GLASS] += 1e-6
     total /= weights[..., None]
     return Prediction(coarser(grid, SCORE_STRIDE), total)
@@ -92,18 +98,40 @@ def _tiles(wanted: Region, view: View) -> Iterator[Window]:
         ends = np.linspace(span.start, span.stop, count + 1).astype(int).tolist()
         return list(map(slice, ends, ends[1:]))
 
-    def widened(outer: slice, inner: slice, length: int) -> slice:
-        start, stop = outer.start + inner.start - margin, outer.start + inner.stop + margin
-        return slice(max(start, 0), min(stop, length))
+    def widened(window: Window) -> Window:
+        rows, columns = (
+            slice(max(span.start - margin, 0), min(span.stop + margin, length))
+            for span, length in zip(window, wanted.shape, strict=True)
+        )
+        return rows, columns
+
+    def cost(windows: list[Window]) -> int:
+        return sum(wanted[widened(window)].size for window in windows)
+
+    def covering(rows: slice, columns: slice) -> list[Window]:
+        """A slanting band leaves most of a tile empty, so halves may cost less than the whole."""
+        down, across = window_of(wanted[rows, columns])
+        if not down.stop:
+            return []
+        rows = slice(rows.start + down.start, rows.start + down.stop)
+        columns = slice(columns.start + across.start, columns.start + across.stop)
+        height, width = wanted[rows, columns].shape
+        if max(height, width) < SMALLEST_TILE * view.zoom / SCORE_STRIDE:
+            return [(rows, columns)]
+        if height > width:
+            split = [tile for half in _halves(rows) for tile in covering(half, columns)]
+        else:
+            split = [tile for half in _halves(columns) for tile in covering(rows, half)]
+        return split if cost(split) < 0.7 * cost([(rows, columns)]) else [(rows, columns)]
 
     for rows in spans(window_of(wanted)[0]):
         for columns in spans(window_of(wanted[rows])[1]):
-            down, across = window_of(wanted[rows, columns])
-            if down.stop:
-                yield (
-                    widened(rows, down, wanted.shape[0]),
-                    widened(columns, across, wanted.shape[1]),
-                )
+            yield from map(widened, covering(rows, columns))
+
+
+def _halves(span: slice) -> tuple[slice, slice]:
+    middle = (span.start + span.stop) // 2
+    return slice(span.start, middle), slice(middle, span.stop)
 
 
 def _probabilities(score: Scorer, pixels: Pixels, window: Window, view: View) -> Floats:

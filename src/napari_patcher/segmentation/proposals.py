@@ -35,9 +35,7 @@ def look_alikes(segmenter: Segmenter, mask: Mask, progress: Progress = silent) -
     if not any(piece.strokes.any() for piece in mask.included):
         raise PatcherError("Mend a wrong place first. Its look-alikes can then be found.")
     looking = each(mask.included, part(progress, 0, 0.8), "Looking at the tissue")
-    encodings = {
-        p: segmenter.encode(segmenter.grid_over(p.grid.box), share) for p, share in looking
-    }
+    encodings = {p: segmenter.encode_piece(p, share) for p, share in looking}
     assumed, painted = [], []
     for piece, encoding in encodings.items():
         labels, paint = on_cells(encoding, piece, piece.labels), painted_cells(encoding, piece)

@@ -61,7 +61,7 @@ def slide_samples(
     pieces = [p for p in mask.included if p.checked or (strokes and p.strokes.any())]
     parts = []
     for piece, share in each(pieces, progress, "Learning from checked slides"):
-        encoding = segmenter.encode(segmenter.grid_over(piece.grid.box), share)
+        encoding = segmenter.encode_piece(piece, share)
         most = SAMPLES_A_SLIDE // len(pieces)
         if piece.checked:
             parts.append(

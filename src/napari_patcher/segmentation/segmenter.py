@@ -1,6 +1,7 @@
 """`Segmenter`: the one way from a slide's pixels to labels."""
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -106,12 +107,33 @@ class Segmenter:
         own = sample_nearest(piece.territory, piece.grid.box, coarser(grid, SCORE_STRIDE))
         return predict(lambda seen: self._run(seen)[0], pixels, grid, own, part(progress, 0.1, 1))
 
-    def encode(self, grid: Grid, progress: Progress = silent) -> Encoding:
-        """Run the network once over `grid`, which comes from `grid_for`."""
+    def encode_piece(self, piece: Piece, progress: Progress = silent) -> Encoding:
+        """Run the network once over a piece's tissue and strokes."""
+        grid = self.grid_over(piece.grid.box)
+
+        def is_wanted(box: Box) -> bool:
+            window = piece.grid.window(box.grown(MARGIN * grid.step))
+            return bool(piece.labels[window].any() or piece.strokes[window].any())
+
+        return self.encode(grid, progress, is_wanted)
+
+    def encode(
+        self,
+        grid: Grid,
+        progress: Progress = silent,
+        is_wanted: Callable[[Box], bool] = lambda box: True,
+    ) -> Encoding:
+        """Run the network once over `grid`, from `grid_for`. Unwanted tiles count as glass."""
         pixels = self.read(grid)
-        scores = np.empty((3, *coarser(grid, SCORE_STRIDE).shape), np.float32)
-        features = np.empty((FEATURES, *coarser(grid, FEATURE_STRIDE).shape), np.float16)
-        corners = [(y, x) for y in range(0, grid.rows, TILE) for x in range(0, grid.columns, TILE)]
+        scores = np.zeros((3, *coarser(grid, SCORE_STRIDE).shape), np.float32)
+        features = np.zeros((FEATURES, *coarser(grid, FEATURE_STRIDE).shape), np.float16)
+        scores[GLASS] = 10
+        corners = [
+            (y, x)
+            for y in range(0, grid.rows, TILE)
+            for x in range(0, grid.columns, TILE)
+            if is_wanted(grid.cropped((slice(y, y + TILE), slice(x, x + TILE))).box)
+        ]
         for (y, x), _ in each(corners, progress, "Looking at the tissue"):
             top, left = max(y - MARGIN, 0), max(x - MARGIN, 0)
             made = self._run(pixels[top : y + TILE + MARGIN, left : x + TILE + MARGIN])

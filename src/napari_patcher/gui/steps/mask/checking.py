@@ -89,4 +89,4 @@ def _trust(piece: Piece) -> str:
         return "checked"
     if piece.confidence is None:
         return "not checked"
-    return f"{'⚠ doubtful, ' * piece.doubtful}confidence {piece.confidence:.0%}"
+    return f"{'⚠ doubtful, ' * piece.doubtful}confidence {int(100 * piece.confidence + 1e-6)}%"

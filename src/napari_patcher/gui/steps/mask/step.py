@@ -133,7 +133,12 @@ class MaskStep(Step):
         self.patches = self.check("Show patches", "Dotted ones are out of date", self._restyle)
         self.row(self.inside, self.patches, stretch=0)
         self.on_refresh(lambda: self.patches.setEnabled(bool(app.entries)))
-        self.note("Hold H to see under the mask. Hold the space bar, or the right button, to move.")
+        self.note(
+            lambda: (
+                f"{kinds[self.tools.checkedId()][2]}. Hold H to see under the mask, and the "
+                "space bar to move."
+            )
+        )
 
     def _add_whole_mask(self) -> None:
         actions, ready = self.mask_actions, self._ready
@@ -232,6 +237,7 @@ class MaskStep(Step):
 
     def _choose_tool(self) -> None:
         self.display.canvas.use(self._tools[self.tools.checkedId()])
+        self.refresh()
 
     def _on_size(self, diameter: int) -> None:
         self.paint.diameter = diameter
