@@ -11,7 +11,7 @@ from napari_patcher.masks.model import EPITHELIUM, GLASS
 from napari_patcher.progress import Progress, each, part, silent
 from napari_patcher.segmentation.inputs import SCORE_STRIDE, SIDE_MULTIPLE
 from napari_patcher.segmentation.network import softmax
-from napari_patcher.slides.regions import Floats, Region, grown, opened, window_of
+from napari_patcher.slides.regions import Floats, Region, distance_to, grown, opened, window_of
 
 Scorer = Callable[[Pixels], Floats]
 """Gives the three labels' scores for white-balanced pixels, at `SCORE_STRIDE`."""
@@ -23,6 +23,9 @@ SMALLEST_TILE = 256
 """A tile is not halved below this side."""
 POSSIBLE = 0.04
 """Later views look only where epithelium has this probability so far; the first also at edges."""
+THICK_BAND, THICK_BAND_TRUST = 40, 3
+"""A close view cannot see both sides of a band over this many scores thick (200 µm). There, the
+wide view's weight grows by this factor of itself."""
 MOST_PIXELS_FOR_MORE_VIEWS = 0.45e6
 """Where more of the network's pixels than this need a close look, only one is taken."""
 
@@ -66,6 +69,9 @@ def predict(
         return total[..., EPITHELIUM] > POSSIBLE * weights
 
     add(WIDE, own, part(progress, 0, 0.3))
+    trust = 1 + THICK_BAND_TRUST * _thick_parts(total[..., EPITHELIUM] > weights / 2)
+    total *= trust[..., None]
+    weights *= trust
     tissue = total[..., GLASS] < 0.7 * weights
     edge = grown(tissue, 2) & ~tissue
     add(CLOSE, own & grown(edge | possible(), 6), part(progress, 0.3, 0.7))
@@ -87,6 +93,12 @@ def grid_for(box: Box, step: float) -> Grid:
 
 def coarser(grid: Grid, factor: int) -> Grid:
     return Grid(grid.x, grid.y, grid.columns // factor, grid.rows // factor, grid.step * factor)
+
+
+def _thick_parts(band: Region) -> Floats:
+    """Return 1 where a band is thick, fading to 0 elsewhere."""
+    core = distance_to(~band) > THICK_BAND / 2
+    return np.clip(2 - distance_to(core) / (THICK_BAND / 2), 0, 1) * band * np.float32(core.any())
 
 
 def _tiles(wanted: Region, view: View) -> Iterator[Window]:
