@@ -2,7 +2,7 @@ import json
 
 import numpy as np
 import pytest
-from bands import band_labels
+from bands import band_labels, write_band
 from qtpy.QtCore import QEvent, Qt
 from qtpy.QtTest import QTest
 from qtpy.QtWidgets import QInputDialog
@@ -166,3 +166,15 @@ def test_restoring_the_mask_makes_its_patches_good_again(reviewing):
     assert any(entry.outdated for entry in app.entries)
     user.pick("More", "First mask")
     assert not any(entry.outdated for entry in app.entries)
+
+
+def test_undo_survives_a_visit_to_another_slide_which_opens_with_the_first_tool(masking, band):
+    user, step = masking, masking.widget.step
+    user.key("2")
+    user.key("E")
+    user.drag((300, 90), (300, 125))
+    user.open(write_band(band.with_name("other.png"), seed=1))
+    assert (step.tools.checkedButton().text(), step.paint.label) == ("Mend", EPITHELIUM)
+    user.open(band)
+    user.key("Z", CTRL)
+    assert np.array_equal(labels(user), band_labels())

@@ -1,15 +1,20 @@
 from dataclasses import replace
 
 import pytest
+from bands import band_labels
 
 from napari_patcher.errors import PatcherError
-from napari_patcher.geometry import Patch
+from napari_patcher.geometry import Box, Patch
 from napari_patcher.masks.model import EPITHELIUM
 from napari_patcher.masks.painting import brush_area, painted
+from napari_patcher.masks.pieces import mask_from_labels
+from napari_patcher.masks.region_tools import smoothed
 from napari_patcher.patchers.entries import Status
 from napari_patcher.patchers.place import place_patches
+from napari_patcher.patchers.result import Facts, Layout
 from napari_patcher.patchers.settings import PatchSettings
 from napari_patcher.work import outdating, review
+from napari_patcher.work.state import State
 
 
 def approve_all(state):
@@ -80,3 +85,33 @@ def test_updating_keeps_decisions_elsewhere_and_approves_nothing_new(patched):
 def test_a_new_scale_leaves_fixed_sizes_the_same_in_pixels(patched):
     state, _ = run(patched, PatchSettings(sizes=(90,)))
     assert review.set_scale(state, None, 0.5).chosen.settings.sizes == (45,)
+
+
+def test_smoothing_a_ragged_base_outdates_no_patch():
+    labels = band_labels()
+    labels[140:143, ::5][labels[140:143, ::5] > 0] = EPITHELIUM
+    state, _ = run(State(mask_from_labels(labels, Box(0, 0, 1200, 320), 1.0)), PatchSettings())
+    smooth = state.mask.with_labels({p.number: smoothed(p) for p in state.mask.pieces})
+    result = outdating.follow_mask(state, smooth).chosen
+    assert result.outdated
+    assert not any(entry.outdated for entry in result.entries)
+
+
+def test_small_edits_add_up_and_a_restored_mask_unmarks(patched):
+    state, marked = patched, []
+    for y in range(141, 151):
+        mask = painted(state.mask, *brush_area((200, y), (360, y), 1), EPITHELIUM)
+        state = outdating.follow_mask(state, mask)
+        marked.append(sum(entry.outdated for entry in state.chosen.entries))
+    assert marked[0] == 0 < marked[-1]
+    assert not any(e.outdated for e in outdating.rechecked(state.chosen, patched.mask).entries)
+
+
+def test_a_redone_patch_keeps_class_and_note_only_if_it_is_nearly_the_same_square(patched):
+    state = review.annotate(review.classify(approve_all(patched), [2, 3], "benign"), [2], "look")
+    old = [replace(entry, outdated=True) for entry in state.chosen.entries[1:3]]
+    squares = replace(old[0].patch, x=old[0].patch.x + 3), old[1].patch.resized(2)
+    layout = Layout(squares, (Facts(), Facts()))
+    near, far = outdating.renewed(replace(state.chosen, entries=tuple(old)), layout).entries
+    assert (near.status, near.label, near.note) == (Status.UNREVIEWED, "benign", "look")
+    assert far.label == ""

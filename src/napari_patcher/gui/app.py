@@ -9,7 +9,7 @@ from typing import Any
 
 import napari
 from qtpy.QtCore import QEvent, QObject, Qt, QTimer, QUrl
-from qtpy.QtGui import QDesktopServices, QKeySequence
+from qtpy.QtGui import QDesktopServices, QGuiApplication, QKeySequence
 from qtpy.QtWidgets import QDockWidget, QMainWindow, QMessageBox, QWidget
 
 from napari_patcher.gui.colours import BACKDROP
@@ -24,6 +24,10 @@ SWITCH_SECONDS = 0.001
 
 
 def launch(paths: Sequence[Path], *, demo: bool = False) -> None:
+    # Qt 5 would round 150%, the usual scaling on Windows laptops, up to 200%.
+    QGuiApplication.setHighDpiScaleFactorRoundingPolicy(
+        Qt.HighDpiScaleFactorRoundingPolicy.PassThrough
+    )
     widget = build_window()
     tune_process()
     if demo or paths:

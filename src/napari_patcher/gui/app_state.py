@@ -14,7 +14,7 @@ from napari_patcher.masks.model import Mask
 from napari_patcher.patchers.entries import Entry
 from napari_patcher.slides.base import Slide
 from napari_patcher.work.state import State
-from napari_patcher.workspace.editor import Editor
+from napari_patcher.workspace.editor import Editor, RecentHistories
 from napari_patcher.workspace.inputs import Inputs
 from napari_patcher.workspace.preferences import Preferences
 from napari_patcher.workspace.workspace import Workspace
@@ -58,6 +58,7 @@ class AppState(QObject):
         self.tasks = Tasks(self)
         self.tasks.failed.connect(self.complain)
         self.tasks.busy_changed.connect(self.refreshed)
+        self._histories = RecentHistories()
         self._save_error: str | None = None
         self._save_check = QTimer(self, interval=SAVE_CHECK_MS, timeout=self._check_saving)
         self._save_check.start()
@@ -125,11 +126,14 @@ class AppState(QObject):
         if before:
             self.about_to_change.emit()
             before.close(discard=discard)
+            if not discard:
+                self._histories.keep(before)
             before.changed.disconnect(self._on_change)
             self.tasks.cancel(everything=False)
         self.editor, self.image_layer, self.selection = editor, layer, ()
         self.leader = editor.store.leader_name(editor.state.leader) if editor else ""
         if editor:
+            self._histories.restore(editor)
             editor.changed.connect(self._on_change)
         self.opened.emit()
         self.refreshed.emit()

@@ -13,7 +13,7 @@ KEYS = {
     "Mask": {
         "1, 2, 3": "epithelium, stroma, glass",
         "M, B, P, E": "mend, brush, polygon, eraser",
-        "W, F, I": "wand, fill, island",
+        "W, F, I": "wand, fill, remove spot",
         "[, ]": "smaller, larger brush",
         "T": "stay inside the tissue",
         "H (hold)": "see under the mask",

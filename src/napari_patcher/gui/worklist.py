@@ -179,8 +179,8 @@ def _caption(path: Path, found: SlideStatus | None) -> str:
     name = parse_name(slide_name(path))
     title = slide_name(path)
     if name.stain and name.case.isdigit():
-        title = f"Case {name.case}{f'.{name.section}' * bool(name.section)}, {name.stain}"
-    stain = f"{name.stain}, " if name.stain and not name.case.isdigit() else ""
+        title = f"Case {name.case}{f', section {name.section}' * bool(name.section)}"
+    stain = f"{name.stain}, " if name.stain else ""
     lines = [title, stain + found.stage if found else ""]
     if found and found.patches:
         lines.append(f"{found.approved:,} of {found.patches:,} approved")

@@ -5,19 +5,24 @@ from dataclasses import replace
 
 import cv2
 import numpy as np
+import shapely
 
-from napari_patcher.geometry import Box, Grid, Pixels, corners_of
+from napari_patcher.geometry import Box, Grid, Patch, Pixels, corners_of
 from napari_patcher.masks.model import Mask
 from napari_patcher.patchers.entries import Entry
 from napari_patcher.patchers.facts import with_mask_doubt
 from napari_patcher.patchers.place import describe_patch, place_patches
-from napari_patcher.patchers.result import Layout
+from napari_patcher.patchers.result import MASK_DOUBTFUL, Layout
 from napari_patcher.progress import Progress, silent
 from napari_patcher.slides.regions import window_of
 from napari_patcher.work.state import Result, State
 
-NOTICEABLE = 0.005
-"""A patch is out of date once the mask has changed in this share of its area."""
+NOTICEABLE, LARGE = 0.005, 0.1
+"""Shares of a patch's area. A smaller change of the mask never outdates it, and a larger always."""
+BAND_TOLERANCE = 0.04
+"""Between those, its share of epithelium must change by more than this, or it must get a flag."""
+SAME_SQUARE = 0.7
+"""A redone patch takes the class and note of one with which it has this much overlap over union."""
 
 Difference = tuple[Grid, Pixels]
 """A part of the slide, and 1 where its labels changed."""
@@ -28,7 +33,7 @@ def follow_mask(state: State, mask: Mask) -> State:
     if state.mask is None or not state.results:
         return replace(state, mask=mask)
     changes = list(changes_between(state.mask, mask))
-    results = tuple(mark(result, changes) for result in state.results)
+    results = tuple(mark(result, changes, mask) for result in state.results)
     if [piece.grid for piece in state.mask.doubtful] != [piece.grid for piece in mask.doubtful]:
         results = tuple(_with_mask_doubts(result, mask) for result in results)
     return replace(state, mask=mask, results=results)
@@ -62,7 +67,8 @@ def changes_between(old: Mask, new: Mask) -> Iterator[Difference]:
             yield grid.cropped(window), differs[window].view(np.uint8)
 
 
-def mark(result: Result, changes: list[Difference]) -> Result:
+def mark(result: Result, changes: list[Difference], mask: Mask) -> Result:
+    """Return `result` with the patches marked whose content is really another in `mask`."""
     if not changes:
         return result
     entries = list(result.entries)
@@ -75,10 +81,17 @@ def mark(result: Result, changes: list[Difference]) -> Result:
             entry = entries[index]
             if entry.outdated:
                 continue
-            area = _changed_area(corners[index], grid, differs)
-            if area > NOTICEABLE * entry.patch.side_px**2:
+            share = _changed_area(corners[index], grid, differs) / entry.patch.side_px**2
+            if share > LARGE or (share > NOTICEABLE and not _fits(entry, mask)):
                 entries[index] = replace(entry, outdated=True)
     return replace(result, entries=tuple(entries), outdated=True)
+
+
+def _fits(entry: Entry, mask: Mask) -> bool:
+    """Whether a patch shows in `mask` about what it showed when it was placed."""
+    now, then = describe_patch(mask, entry.patch), entry.facts
+    new_flags = set(now.flags) - {*then.flags, MASK_DOUBTFUL}
+    return not new_flags and abs(now.epithelium - then.epithelium) <= BAND_TOLERANCE
 
 
 def _changed_area(corners: np.ndarray, grid: Grid, differs: Pixels) -> float:
@@ -101,11 +114,10 @@ def with_present_facts(result: Result, mask: Mask) -> Result:
 
 
 def rechecked(result: Result, mask: Mask) -> Result:
-    """Unmark the patches under which the mask is again just as it was when they were placed."""
-    present = with_present_facts(result, mask).entries
+    """Return `result` without the marks on patches that fit `mask` again."""
     entries = tuple(
-        replace(entry, outdated=False) if entry.facts == now.facts else entry
-        for entry, now in zip(result.entries, present, strict=True)
+        replace(entry, outdated=False) if entry.outdated and _fits(entry, mask) else entry
+        for entry in result.entries
     )
     return replace(result, entries=entries)
 
@@ -125,16 +137,31 @@ def place_again(
 
 
 def renewed(result: Result, layout: Layout) -> Result:
-    """Return `result` with the squares of `layout`. Only an unchanged square keeps its decision."""
+    """Return `result` with the squares of `layout`.
+
+    Only an unchanged square keeps its decision. One that is nearly the same keeps class and note.
+    """
     known: dict[object, list[Entry]] = {}
     for entry in result.entries:
         known.setdefault(entry.patch, []).append(entry)
     entries, number = [], result.next_number
+    annotated = [entry for entry in to_redo(result) if entry.label or entry.note]
     for patch, facts in zip(layout.patches, layout.facts, strict=True):
         if known.get(patch):
             entries.append(replace(known[patch].pop(0), facts=facts, outdated=False))
         else:
-            entries.append(Entry(number, patch, facts))
+            old = _nearly_same(patch, annotated) or Entry(number, patch)
+            entries.append(Entry(number, patch, facts, label=old.label, note=old.note))
             number += 1
     fresh = Result.of(layout, result.settings, result.key)
     return replace(fresh, entries=tuple(entries), next_number=number, seconds=result.seconds)
+
+
+def _nearly_same(patch: Patch, entries: list[Entry]) -> Entry | None:
+    near = [entry for entry in entries if entry.patch.contains(patch.x, patch.y)]
+    square, others = (
+        shapely.Polygon(patch.corners),
+        [shapely.Polygon(e.patch.corners) for e in near],
+    )
+    overlaps = [(square & other).area / (square | other).area for other in others]
+    return near[int(np.argmax(overlaps))] if near and max(overlaps) >= SAME_SQUARE else None

@@ -57,11 +57,12 @@ def add_results(
     A single new result goes under review, unless the user has worked on another.
     """
     assert state.mask is not None
-    changes, results = list(changes_between(placed_on, state.mask)), []
+    mask, results = state.mask, []
+    changes = list(changes_between(placed_on, mask))
     for settings, layout in runs:
         state, result = add_result(state, layout, settings, keep_others=keep_others)
         if changes:
-            state = state.with_result(result := mark(result, changes))
+            state = state.with_result(result := mark(result, changes, mask))
         results.append(result)
     if len(results) == 1 and not state.summary.touched:
         state = choose(state, results[0].key)

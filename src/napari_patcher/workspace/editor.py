@@ -1,11 +1,15 @@
 """`Editor`: a workspace that is being worked on, with undo and saving as it changes."""
 
 import threading
+from contextlib import suppress
 
+from cachetools import LRUCache
 from psygnal import Signal
 
+from napari_patcher.errors import FileError
 from napari_patcher.failures import explain
 from napari_patcher.masks.model import Mask
+from napari_patcher.work.format.records import Index
 from napari_patcher.work.history import History
 from napari_patcher.work.outdating import corrected
 from napari_patcher.work.state import State
@@ -13,6 +17,7 @@ from napari_patcher.workspace.workspace import Workspace
 
 SAVE_PAUSE_SECONDS = 0.2
 RETRY_SECONDS = 2.0
+RECENT_SLIDES = 8
 
 
 class Editor:
@@ -99,3 +104,20 @@ class Editor:
                 self._wake.set()
             if self._closed.is_set():
                 return
+
+
+class RecentHistories:
+    """The undo steps of the slides that were closed last, for when they are opened again."""
+
+    def __init__(self) -> None:
+        self._kept: LRUCache[str, tuple[Index | None, History]] = LRUCache(RECENT_SLIDES)
+
+    def keep(self, closed: Editor) -> None:
+        with suppress(FileError, OSError):
+            self._kept[closed.slide.fingerprint] = closed.store.index(), closed.history
+
+    def restore(self, opened: Editor) -> None:
+        """Steps lapse if anything else has saved meanwhile: undoing them would lose that."""
+        index, history = self._kept.pop(opened.slide.fingerprint, (None, None))
+        if history and index == opened.store.index():
+            opened.history = history

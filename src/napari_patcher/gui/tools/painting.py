@@ -144,7 +144,7 @@ class Fill(PaintTool):
 
 
 class RemoveIsland(PaintTool):
-    title = "Remove island"
+    title = "Remove spot"
 
     def click(self, pointer: Pointer) -> None:
         if self.app.has_mask:

@@ -60,6 +60,7 @@ class MaskStep(Step):
             "Escape", lambda: self._close_panel() if self._panel else display.canvas.tool.abandon()
         )
         app.opened.connect(self._forget_doubt)
+        app.opened.connect(self._take_first_tool)
         app.changed.connect(self._on_changed)
 
     def available(self) -> bool:
@@ -101,8 +102,8 @@ class MaskStep(Step):
             (painting.Fill, "Fill", "Click a region to give it the chosen label", "F"),
             (
                 painting.RemoveIsland,
-                "Island",
-                "Click an island to merge it with what is around",
+                "Remove spot",
+                "Click a spot to give it the label of what is around it",
                 "I",
             ),
         ]
@@ -238,6 +239,11 @@ class MaskStep(Step):
     def _choose_tool(self) -> None:
         self.display.canvas.use(self._tools[self.tools.checkedId()])
         self.refresh()
+
+    def _take_first_tool(self) -> None:
+        for group in self.tools, self.labels:
+            group.button(0).setChecked(True)
+        self.paint.label = LABELS[0]
 
     def _on_size(self, diameter: int) -> None:
         self.paint.diameter = diameter

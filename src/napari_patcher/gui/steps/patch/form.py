@@ -15,7 +15,7 @@ TILTS = [
 ]
 FIELDS = {
     "sizes": ("Sizes ({unit})", "The sides allowed, such as 64, 128, 256"),
-    "least_size": ("Least ({unit})", "No patch is smaller than this"),
+    "least_size": ("Smallest ({unit})", "No patch is smaller than this"),
     "margin_percent": (
         "Margin (%)",
         "Glass and stroma to show on each side, as a share of the band's thickness",
