@@ -8,7 +8,7 @@ each image is scored with the fold's model that has not seen its case. SCORER is
 
 first     the first mask, with and without the scale, its confidence, and colour thresholds
 strokes   the mask after five strokes, and how much that was right they spoiled
-learning  the first mask after the other held-out cases of the same stain have been checked
+learning  the first mask after other held-out sections are checked: of its case, then of others
 time      the built-in model on `slides/skin_three_sections.tif`
 """
 
@@ -19,7 +19,7 @@ import sys
 import time
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cache, cached_property
 from pathlib import Path
 
 import numpy as np
@@ -28,7 +28,7 @@ from PIL import Image
 from napari_patcher.geometry import Box, Grid, Pixels, sample_nearest
 from napari_patcher.masks.changes import Change, changes_in
 from napari_patcher.masks.model import EPITHELIUM, GLASS, STROMA, Mask
-from napari_patcher.segmentation.adaptation import Adaptation
+from napari_patcher.segmentation.adaptation import Adaptation, Samples
 from napari_patcher.segmentation.mending import find_mistake, mend_all
 from napari_patcher.segmentation.model_file import Model, read_model
 from napari_patcher.segmentation.network import Network
@@ -142,19 +142,28 @@ def _is_pale(section: Section, grid: Grid) -> np.ndarray:
     return section.segmenter.read(grid).min(2) > 235
 
 
-def learning(section: Section, sections: list[Section]) -> dict[str, float]:
-    others = [
+def teachers(section: Section, sections: list[Section], *, same_case: bool) -> list[Section]:
+    """Return the other held-out sections of its kind of stain: H&E, or an immunostain."""
+    return [
         other
         for other in sections
-        if other.model.identity == section.model.identity
-        and other.case != section.case
+        if other is not section
+        and other.model.identity == section.model.identity
+        and (other.case == section.case) == same_case
         and (other.stain == "he") == (section.stain == "he")
     ]
-    samples = [slide_samples(other.segmenter, checked(other)) for other in others]
-    adaptation = Adaptation.to_slides(samples) if samples else None
+
+
+def learning(section: Section, others: list[Section]) -> dict[str, float]:
+    adaptation = Adaptation.to_slides([samples_of(other) for other in others])
     mask = Segmenter(section.segmenter.slide, section.model, adaptation).first_mask()
     before, after = (section.dice(section.found(one)) for one in (section.first, mask))
     return {"checked": len(others), "first": before, "learnt": after, "gain": after - before}
+
+
+@cache
+def samples_of(section: Section) -> Samples:
+    return slide_samples(section.segmenter, checked(section))
 
 
 def report(sections: list[Section], measure: Callable[[Section], dict[str, float]]) -> None:
@@ -202,7 +211,11 @@ def main() -> None:
         network = Network((given.models / "first-strokes.onnx").read_bytes(), ["mistake"])
         report(sections, lambda section: strokes(section, add_stroke, network))
     if "learning" in given.parts:
-        report(sections, lambda section: learning(section, sections))
+        for same_case in True, False:
+            taught = {one: teachers(one, sections, same_case=same_case) for one in sections}
+            report(
+                [one for one in taught if taught[one]], lambda one, t=taught: learning(one, t[one])
+            )
     if "time" in given.parts:
         time_slide(given.data / "slides/skin_three_sections.tif")
 

@@ -99,7 +99,7 @@ def test_smoothing_a_ragged_base_outdates_no_patch():
 
 def test_small_edits_add_up_and_a_restored_mask_unmarks(patched):
     state, marked = patched, []
-    for y in range(141, 151):
+    for y in range(140, 150):
         mask = painted(state.mask, *brush_area((200, y), (360, y), 1), EPITHELIUM)
         state = outdating.follow_mask(state, mask)
         marked.append(sum(entry.outdated for entry in state.chosen.entries))

@@ -5,7 +5,8 @@ that look nothing like it.
 """
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from itertools import permutations
 from typing import Self
 
 import cv2
@@ -21,6 +22,7 @@ MOST_SAMPLES = 24_000
 CENTRES = 300
 KERNEL_WIDTH = 0.2
 """A sample's influence falls to 1/e where the features' cosine has fallen by this."""
+STRENGTHS = 0.25, 0.5, 1.0
 RESTRAINT = 1e-3
 """With one checked slide. It falls with the root of their number."""
 
@@ -84,10 +86,21 @@ class Adaptation:
 
     @classmethod
     def to_slides(cls, slides: Sequence[Samples]) -> Self:
-        samples = Samples.joined(slides)
-        stride = -(-len(samples) // MOST_SAMPLES)
-        thinned = Samples(*(array[::stride] for array in vars(samples).values()))
-        return cls.fit(thinned, RESTRAINT / len(slides) ** 0.5)
+        """Fit to checked slides, only as strongly as half of them help the other half."""
+
+        def fitted(slides: Sequence[Samples]) -> Self:
+            samples = Samples.joined(slides)
+            stride = -(-len(samples) // MOST_SAMPLES)
+            thinned = Samples(*(array[::stride] for array in vars(samples).values()))
+            return cls.fit(thinned, RESTRAINT / len(slides) ** 0.5)
+
+        whole, halves = fitted(slides), (slides[::2], slides[1::2])
+        if len(slides) == 1:
+            return whole
+        errors = sum(
+            fitted(one)._errors(Samples.joined(other)) for one, other in permutations(halves)
+        )
+        return replace(whole, weights=whole.weights * np.float32(STRENGTHS[np.argmin(errors)]))
 
     def adapted(self, scores: Floats, features: NDArray[np.floating]) -> Floats:
         """Return corrected `scores`. Both arrays have channels first, and cover the same area."""
@@ -98,6 +111,13 @@ class Adaptation:
         """Return each place's greatest cosine with any of the rows in `to`."""
         known = _directions(to, self.mean, self.deviation)
         return self._by_rows(features, lambda rows: (rows @ known.T).max(1))
+
+    def _errors(self, samples: Samples) -> Floats:
+        """Return the weight of the samples that are mislabelled at each of `STRENGTHS`."""
+        directions = _directions(samples.features, self.mean, self.deviation)
+        shifts = _kernel(directions, self.centres) @ self.weights.T
+        wrong = [(samples.scores + s * shifts).argmax(1) != samples.labels for s in STRENGTHS]
+        return np.array(wrong) @ samples.weights
 
     def _by_rows(
         self, features: NDArray[np.floating], measure: Callable[[Floats], Floats]

@@ -37,8 +37,8 @@ from napari_patcher.segmentation.prediction import (
     predict,
 )
 from napari_patcher.slides.base import Slide
-from napari_patcher.slides.regions import Floats
-from napari_patcher.slides.tissue import find_pieces
+from napari_patcher.slides.regions import Floats, Region
+from napari_patcher.slides.tissue import pieces_and_pen_marks
 
 MOST_PIXELS = 30e6
 """A piece that would have more of the network's pixels than this is seen more coarsely."""
@@ -76,7 +76,7 @@ class Segmenter:
         """Find the pieces of tissue, and the epithelium and stroma of each."""
         progress(0, "Finding the tissue")
         slide = self.slide
-        mask = lay_out(find_pieces(slide), slide.box, slide.box, slide.mpp)
+        mask = lay_out(self._overview[0], slide.box, slide.box, slide.mpp)
         steps = each(mask.pieces, part(progress, 0.1, 1), DOING)
         pieces = [self.segment(piece, share) for piece, share in steps]
         # What the colours took for tissue may prove to be nothing but ink or dirt.
@@ -105,7 +105,9 @@ class Segmenter:
         grid = self.grid_over(piece.grid.box)
         pixels = self.read(grid, part(progress, 0, 0.1))
         own = sample_nearest(piece.territory, piece.grid.box, coarser(grid, SCORE_STRIDE))
-        return predict(lambda seen: self._run(seen)[0], pixels, grid, own, part(progress, 0.1, 1))
+        found = predict(lambda seen: self._run(seen)[0], pixels, grid, own, part(progress, 0.1, 1))
+        found.probabilities[sample_nearest(self._overview[1], self.slide.box, found.grid)] = 1, 0, 0
+        return found
 
     def encode_piece(self, piece: Piece, progress: Progress = silent) -> Encoding:
         """Run the network once over a piece's tissue and strokes."""
@@ -161,10 +163,14 @@ class Segmenter:
         return replace(piece, confidence=confidence_of(prediction, found, own))
 
     @cached_property
+    def _overview(self) -> tuple[NDArray[np.int32], Region]:
+        return pieces_and_pen_marks(self.slide)
+
+    @cached_property
     def _estimated_step(self) -> float:
         """The network judges the size of the cells that it sees. This is never shown as a scale."""
         slide = self.slide
-        pieces = lay_out(find_pieces(slide), slide.box, slide.box, None).pieces
+        pieces = lay_out(self._overview[0], slide.box, slide.box, None).pieces
         box = max(pieces, key=lambda piece: piece.territory.sum()).grid.box if pieces else slide.box
         centre, step = box.centre, max(box.width, box.height) / SCALE_WINDOW
         for _ in range(SCALE_ROUNDS):

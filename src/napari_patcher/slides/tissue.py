@@ -17,6 +17,7 @@ from napari_patcher.slides.regions import (
     grown,
     opened,
     parts_of,
+    shrunk,
 )
 
 FAINTEST_TINT = 0.018
@@ -28,6 +29,12 @@ BLACK = 1.5
 """Denser than this in every channel, a slight tint means nothing."""
 LEAST_STAINED = 0.1
 """The share of a connected patch of tissue that has a tint."""
+PEN_GRAIN, LEAST_GRAIN = 0.1, 5
+"""A pen mark has this share of the tissue's grain at most, if that is this many grey levels."""
+PEN_ON_GLASS = 0.6
+"""The least share of a pen mark's border that is glass."""
+PALEST_PEN = 0.8
+"""The share of the glass's green light that a pen mark lets through, at most."""
 OVERVIEW_PIXELS = 2e6, 5e6
 OVERVIEW_MPP = 8
 """The overview grows from the first size to the second, rather than be coarser than this."""
@@ -102,17 +109,43 @@ def _inked(red: Floats, green: Floats, blue: Floats) -> Region:
 
 def find_pieces(slide: Slide) -> NDArray[np.int32]:
     """Return a coarse picture of the whole slide: 0 on glass, and a number for each piece."""
+    return pieces_and_pen_marks(slide)[0]
+
+
+def pieces_and_pen_marks(slide: Slide) -> tuple[NDArray[np.int32], Region]:
+    """Return what `find_pieces` does, and a picture of the same size of the pen marks."""
     step = _overview_step(slide)
     columns, rows = max(1, round(slide.width / step)), max(1, round(slide.height / step))
     rgb = slide.read_grid(Grid(0, 0, columns, rows, step))
     tissue = tissue_in(rgb, glass_colour(rgb))
+    pen = _pen_marks(rgb, tissue)
+    return _pieces(tissue & ~pen, slide.mpp and slide.mpp * step), pen
+
+
+def _pen_marks(rgb: Pixels, tissue: Region) -> Region:
+    """Return the marks that have a stain's colour. They lie on the coverslip, and have no grain."""
+    green = cv2.extractChannel(rgb, 1)
+    grain = cv2.blur(cv2.absdiff(green, cv2.medianBlur(green, 5)), (7, 7))
+    inner = shrunk(tissue, 3)
+    usual = np.percentile(grain[inner], 90) if inner.any() else 0
+    is_dense = green < PALEST_PEN * glass_colour(rgb)[1]
+    flat = opened(inner & is_dense & (grain < PEN_GRAIN * usual), 2) & (usual > LEAST_GRAIN)
+    if not flat.any():
+        return flat
+    # Blood and keratin have no grain either, but tissue lies around them.
+    marks = grown(flat, 9)
+    (numbers, areas), rim = parts_of(marks), marks & ~shrunk(marks, 1)
+    on_glass, whole = (np.bincount(numbers[r], minlength=len(areas)) for r in (rim & ~tissue, rim))
+    return (on_glass > PEN_ON_GLASS * whole).take(numbers)
+
+
+def _pieces(tissue: Region, pixel_um: float | None) -> NDArray[np.int32]:
     # Scratches, fibres and the coloured fringes of ink are thin; loose stroma is full of holes.
     tissue = opened(cv2.blur(tissue.astype(np.float32), (5, 5)) > 0.4, 2)
     fragments, areas = parts_of(tissue)
     if not tissue.any():
         return fragments
-    if slide.mpp:
-        pixel_um = slide.mpp * step
+    if pixel_um:
         smallest = min((SMALLEST_PIECE_UM / pixel_um) ** 2, tissue.size / 20)
         gap = JOINING_GAP_UM / pixel_um
     else:

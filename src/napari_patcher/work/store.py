@@ -55,7 +55,7 @@ def read_index(work: Path, fingerprint: str, name: str, file: str = INDEX) -> In
     folder = work / SLIDES / fingerprint
     path = folder / file
     if not path.exists():
-        # The index is written last, so a first save that is under way has parts and no index.
+        # A first save may have begun since.
         if _holds_work(folder) and not path.exists():
             raise _damaged(path, name)
         if not path.exists():
@@ -165,6 +165,8 @@ class Store:
     def save(self, state: State, made_by: str) -> None:
         """Save `state`; `made_by` names its mask in the list of earlier masks."""
         before = self.index() if (self.folder / INDEX).exists() else None
+        if before is None and (state.mask or state.results):
+            self.save(State(), made_by)  # parts without an index would look like damaged work
         mask = self._save_mask(state.mask, made_by) if state.mask else None
         earlier = before.earlier_masks if before else []
         if before and before.mask:
