@@ -9,6 +9,7 @@ from PIL import Image
 
 from napari_patcher.cli import main
 from napari_patcher.errors import FileError
+from napari_patcher.masks.files.palette import PALETTE
 from napari_patcher.masks.files.writing import check_overwrite, write_mask
 from napari_patcher.masks.pieces import mask_from_labels
 from napari_patcher.slides.memory import ArraySlide
@@ -47,15 +48,16 @@ def test_our_own_file_is_replaced_until_it_is_changed(tmp_path, name):
 
 
 @pytest.mark.parametrize("name", NAMES[:2])
-def test_an_unmarked_image_is_replaced_only_by_the_same_mask(tmp_path, name):
-    path = tmp_path / name
-    Image.fromarray(TRUTH).save(path)
-    assert_kept(path)
+def test_an_unmarked_image_is_never_replaced_and_passes_only_as_our_own_mask(tmp_path, name):
+    path, image = tmp_path / name, Image.fromarray(TRUTH)
+    image.save(path)
+    assert_kept(path, MASK)
+    image.putpalette(PALETTE.tobytes())
+    image.save(path)
+    before = path.read_bytes()
     write_mask(path, MASK, SLIDE)
-    check_overwrite(path)
-    with Image.open(path) as image:
-        image.verify()
-    assert np.array_equal(Image.open(path), TRUTH)
+    assert path.read_bytes() == before
+    assert_kept(path)
 
 
 def test_a_tiff_with_more_than_the_mask_is_kept(tmp_path):
@@ -64,12 +66,13 @@ def test_a_tiff_with_more_than_the_mask_is_kept(tmp_path):
     assert_kept(tmp_path / "m.tif", MASK)
 
 
-def test_unmarked_geojson_is_replaced_only_by_the_same_features(tmp_path):
+def test_unmarked_geojson_is_never_replaced_and_passes_only_with_the_same_features(tmp_path):
     path = tmp_path / "m.geojson"
     write_mask(path, MASK, SLIDE)
     features = json.loads(path.read_text())["features"]
     path.write_text(json.dumps({"type": "FeatureCollection", "features": features}, indent=1))
     write_mask(path, MASK, SLIDE)
+    assert_kept(path)
     features[0]["properties"]["name"] = "ask about this"
     path.write_text(json.dumps({"type": "FeatureCollection", "features": features}))
     assert_kept(path, MASK)

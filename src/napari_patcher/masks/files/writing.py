@@ -13,8 +13,9 @@ from napari_patcher.masks.files import checksum
 from napari_patcher.masks.files.documents import read_json
 from napari_patcher.masks.files.formats import GEOJSON, PNG, TIFF
 from napari_patcher.masks.files.images import image_size, read_image
+from napari_patcher.masks.files.palette import PALETTE
 from napari_patcher.masks.files.picture import png_of
-from napari_patcher.masks.files.raster import BAND_PIXELS, whole_grid
+from napari_patcher.masks.files.raster import BAND_PIXELS, pack, whole_grid
 from napari_patcher.masks.files.tiff import tiff_of
 from napari_patcher.masks.files.tracing import geojson_of
 from napari_patcher.masks.model import Mask
@@ -48,8 +49,8 @@ def check_overwrite(path: Path | str) -> None:
 def write_mask(path: Path | str, mask: Mask, slide: Slide, *, overwrite: bool = False) -> None:
     """Write the included pieces as a label PNG or TIFF, or as QuPath's GeoJSON, by the ending.
 
-    Without `overwrite`, a file is replaced only if it passes `check_overwrite` or holds just
-    this mask. The slide's own file never is.
+    Without `overwrite`, a file is replaced only if it passes `check_overwrite`; one that has just
+    this mask in our colours or features is left as it is. The slide's own file is never replaced.
     """
     path = Path(path)
     suffix = checked_ending(path)
@@ -60,7 +61,9 @@ def write_mask(path: Path | str, mask: Mask, slide: Slide, *, overwrite: bool = 
         content = geojson_of(mask, slide.origin)
     else:
         content = png_of(path, mask) if suffix in PNG else tiff_of(mask)
-    if not (overwrite or _is_replaceable(path) or _holds_only(path, mask, content)):
+    if not (overwrite or _is_replaceable(path)):
+        if _holds_only(path, mask, content):  # as version 0.1 wrote it, without a checksum
+            return
         check_overwrite(path)
     key = checksum.DOUBTFUL if mask.doubtful else checksum.SOUND
     write_atomically(path, _CHECKSUMS[suffix].added_to(content, key))
@@ -83,7 +86,7 @@ def _is_replaceable(path: Path) -> bool:
 
 
 def _holds_only(path: Path, mask: Mask, content: bytes) -> bool:
-    """Return whether a file has the same features, or the same labels, as the new `content`."""
+    """Return whether a file has the same features, or labels and palette, as the new `content`."""
     suffix = path.suffix.lower()
     try:
         with reading(path):
@@ -102,7 +105,10 @@ def _has_labels_of(path: Path, mask: Mask) -> bool:
     grid = whole_grid(mask)
     if image_size(path) != (grid.columns, grid.rows):
         return False
-    runs, rows = read_image(path).runs, max(1, BAND_PIXELS // grid.columns)
+    image = read_image(path)
+    if image.palette is None or not np.array_equal(image.palette[: len(PALETTE)], pack(PALETTE)):
+        return False
+    runs, rows = image.runs, max(1, BAND_PIXELS // grid.columns)
     bands = (
         grid.cropped((slice(top, min(top + rows, grid.rows)), slice(0, grid.columns)))
         for top in range(0, grid.rows, rows)
