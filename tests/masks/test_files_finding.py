@@ -155,3 +155,12 @@ def test_outline_files_are_known_by_their_ending():
     names = ["a.GeoJSON", "a.geojson.gz", "a.zip", "a.xml", "a.ndpi.ndpa", "a.png", "a.svs"]
     assert [is_outline_file(name) for name in names] == [True] * 5 + [False] * 2
     assert [name.lower().endswith(ENDINGS) for name in names] == [True] * 6 + [False]
+
+
+@pytest.mark.parametrize("name", ["a_mask.npy", "aMask.png", "mask_a.png", "a_seg.tif", "a_gt.png"])
+def test_a_mask_under_another_name_is_listed_and_is_no_slide(tmp_path, name):
+    slide = put(tmp_path, "a.tif")
+    other = put(tmp_path, name, "" if name.endswith(".npy") else SAMPLE.labels)
+    assert unused_outlines(slide) == [other]
+    photograph = put(tmp_path, "a_epithelium.png")
+    assert find_slides(tmp_path) == [slide, photograph]

@@ -96,8 +96,18 @@ def _without_masks(paths: list[Path]) -> Iterator[Path]:
             for owner in named.get((path.parent.resolve(), name), ())
             if owner != path
         ]
-        if not (owners and _belongs_to(path, owners)):
+        if not (owners and _belongs_to(path, owners)) and not _is_unused_mask(path, named):
             yield path
+
+
+def _is_unused_mask(path: Path, named: Iterable[tuple[Path, str]]) -> bool:
+    """Return whether it is a label image like `mask_a.png`, where there is a slide `a`."""
+    folded = _folded(path.name)
+    if not _MASK_WORD.search(folded.replace("_", " ")):
+        return False
+    folder = path.parent.resolve()
+    names = (name for parent, name in named if name in folded and parent == folder)
+    return any(_says_mask_of(path, name) for name in names) and is_label_image(path)
 
 
 def _belongs_to(path: Path, owners: list[Path]) -> bool:
@@ -120,8 +130,19 @@ def _names_of(slide_path: Path) -> set[str]:
 
 def _has_name(file_name: str, name: str) -> bool:
     """Return whether `name` stands in a file's name as whole words, however they are parted."""
+    return bool(re.search(_as_words(name), _folded(file_name)))
+
+
+def _as_words(name: str) -> str:
+    """Return the pattern of a name in whole words. `mask` may follow without a gap."""
     words = map(re.escape, re.split(r"[-_ ]+", name))
-    return bool(re.search(rf"(?<![^\W_]){'[-_ ]+'.join(words)}(?![^\W_])", _folded(file_name)))
+    return rf"(?<![^\W_]){'[-_ ]+'.join(words)}(?=mask|[\W_]|$)"
+
+
+def _says_mask_of(path: Path, name: str) -> bool:
+    """Return whether a file's name has a word for a mask besides a slide's `name`."""
+    rest, found = re.subn(_as_words(name), " ", _folded(path.name), count=1)
+    return bool(found and _MASK_WORD.search(rest.replace("_", " ")))
 
 
 def _named_after(slide_path: Path) -> list[Path]:
@@ -160,10 +181,9 @@ def _looks_drawn(path: Path, slide_path: Path) -> bool:
     """Return whether a file that is named after a slide looks like outlines or a mask."""
     if formats.is_outline_file(path):
         return looks_like_outlines(path)
-    rest = _folded(path.name).replace(_folded(slide_name(slide_path)), " ").replace("_", " ")
-    says_so = bool(_MASK_WORD.search(rest))
+    says_so = _says_mask_of(path, _folded(slide_name(slide_path)))
     if path.suffix.lower() not in SUFFIXES:
-        return says_so or ".geojson" in rest or path.suffix.lower() in _OTHER_OUTLINES
+        return says_so or ".geojson" in path.name.lower() or path.suffix.lower() in _OTHER_OUTLINES
     if _has_ending(path) or is_plainly_label_image(path):
         return True
     served = _names_served(path) & _names_of(slide_path)
