@@ -47,7 +47,9 @@ def test_other_programs_thumbnails_are_no_slides(tmp_path):
         (folder / name).parent.mkdir(exist_ok=True)
         (folder / name).write_text("{}")
     copies = ["a.jpg", "a.tif.jpg", "stitches/a.jpg", "qc/a.tif/a.tif_small.png"]
+    copies += ["thumb_a.jpg", "tn_a.jpg", "a_thumb.tif", "a_overview.tif", "preview_a.tif"]
     named = ["a_thumb.png", "a_label.jpg", "a.macro.tif", "b_thumbnail.jpg", "b/thumbnail.jpg"]
+    named += ["b/thumbnail.tif"]
     stored = ["qupath/data/1/view.jpg", "Thumbnails/c.jpg", "a_files/9/0_0.jpeg"]
     for name in copies:
         put(folder / name, SMALL)

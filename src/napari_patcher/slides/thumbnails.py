@@ -14,6 +14,7 @@ _KINDS = "thumb|thumbnail|label|macro|preview|overview"
 _THUMBNAIL = re.compile(rf"(?:{_KINDS})|(?:.*[-_. ])?thumbnail(?:[-_. ].*)?")
 """Names that are never a slide's. `case_3_thumb` may be: the skin of a thumb."""
 _ASSOCIATED = re.compile(rf"(.+)[-_. ]({_KINDS})(?:[-_. ]?(?:image|small|\d+))?")
+_PREFIXED = re.compile(rf"(?:{_KINDS}|tn|small)[-_. ](.+)")
 _NEVER_SCANS = ("thumbnail", "label", "macro")
 _SEPARATOR = re.compile(r"[-_. ]|$")
 _LARGEST_THUMBNAIL_PX = 4096
@@ -41,14 +42,18 @@ def _is_thumbnail(path: Path, by_name: dict[str, list[Path]]) -> bool:
     name = slide_name(path).casefold()
     associated = _ASSOCIATED.fullmatch(name)
     kind = associated[2] if associated and associated[1] in by_name else None
-    if not _is_picture(path):
-        return path.suffix.lower() in (".tif", ".tiff") and kind in _NEVER_SCANS
-    if kind or _THUMBNAIL.fullmatch(name):
+    shown = {prefixed[1]} if (prefixed := _PREFIXED.fullmatch(name)) else set()
+    if _is_picture(path):
+        if kind or _THUMBNAIL.fullmatch(name):
+            return True
+        shown |= {name[: separator.start()] for separator in _SEPARATOR.finditer(name)}
+    elif path.suffix.lower() not in (".tif", ".tiff"):
+        return False
+    elif kind in _NEVER_SCANS or name == "thumbnail":
         return True
-    prefixes = {name[: separator.start()] for separator in _SEPARATOR.finditer(name)}
-    scans = {
-        scan for prefix in prefixes for scan in by_name.get(prefix, ()) if not _is_picture(scan)
-    }
+    elif associated:
+        shown.add(associated[1])
+    scans = {scan for each in shown for scan in by_name.get(each, ()) if not _is_picture(scan)}
     return any(_shows_in_small(path, scan) for scan in scans)
 
 
@@ -59,11 +64,22 @@ def _is_picture(path: Path) -> bool:
 def _shows_in_small(picture: Path, scan: Path) -> bool:
     from napari_patcher.slides.appearance import has_reduced_shape, is_reduced_copy
     from napari_patcher.slides.opening import open_slide
-    from napari_patcher.slides.readers.picture import PictureSlide, read_size
 
     with suppress(FileError), reading(picture):
-        if max(size := read_size(picture)) <= _LARGEST_THUMBNAIL_PX:
+        if max(size := _size_of(picture)) <= _LARGEST_THUMBNAIL_PX:
             with open_slide(scan) as large:
-                fits = has_reduced_shape(size, (large.width, large.height))
-                return fits and is_reduced_copy(PictureSlide(picture), large)
+                if has_reduced_shape(size, (large.width, large.height)):
+                    with open_slide(picture) as small:
+                        return is_reduced_copy(small, large)
     return False
+
+
+def _size_of(path: Path) -> tuple[int, int]:
+    """Return an image's width and height, without decoding it."""
+    from napari_patcher.slides.opening import open_slide
+    from napari_patcher.slides.readers.picture import read_size
+
+    if _is_picture(path):
+        return read_size(path)
+    with open_slide(path) as slide:
+        return slide.width, slide.height
