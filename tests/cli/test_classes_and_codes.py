@@ -32,6 +32,7 @@ def everything_in(out):
     ("lines", "options", "words"),
     [
         (["Case,Who", "1,Jensen", "2,Hansen"], (), "“Who” hold the class"),
+        (["Case,Remarks", "1,Jensen", "2,Jensen"], (), "“Remarks” hold the class"),
         (["Case,Label", "1,S24-1001", "2,S24-1002"], (), "“Label” hold the class"),
         (["Case,MRN", "1,7", "2,8"], ("--class-column", "MRN"), "cannot be the class"),
         (["Case,Surname,Grade", "1,Jensen,as in Jensen", "2,Bo,a"], ("--codes",), "would not hide"),
@@ -63,7 +64,7 @@ def test_a_case_keeps_its_code_when_it_gains_slides(slides, out):
     assert (len(after), set(after.values())) == (5, set(before.values()))
 
 
-@pytest.mark.parametrize("lines", [["Case,Grade", "1,High-grade", "2,low"], ["Case,Age", "1,50"]])
+@pytest.mark.parametrize("lines", [["Case,Grade", "1,High-grade", "2,low"], ["Case,MRN", "1,50"]])
 def test_a_class_has_one_spelling(slides, out, lines):
     paths = write_slides(slides, [*TWO, "case_3_he"])
     for path, label in zip(paths, ["High-grade", "high grade", "High-grade"], strict=True):
@@ -129,3 +130,22 @@ def test_a_folder_too_deep_for_windows_is_refused_first(slides, out, capsys, mon
     assert run(slides, out / ("d" * 230)) == 1
     assert "limit of 259 characters" in capsys.readouterr().err
     assert not out.exists()
+
+
+@pytest.mark.parametrize(
+    ("heading", "classes"),
+    [
+        ("Histology", ["PAM", "CoM"]),
+        ("Class name", ["a", "b"]),
+        ("Final pathology diagnosis", ["a", "b"]),
+        ("Grade (0 to 4)", ["4", "0"]),
+        ("Review", ["Benign naevus", "Melanoma"]),
+        ("Pigmented", ["yes", "no"]),
+        ("Site", ["limbus", "fornix"] * 5),
+    ],
+)
+def test_the_second_of_two_columns_is_the_class_if_it_reads_as_one(slides, out, heading, classes):
+    write_slides(slides, TWO)
+    lines = [f"Case,{heading}", *(f"{n},{label}" for n, label in enumerate(classes, 1))]
+    found = exported(slides, out, *write_cases(slides.parent, lines), column="class")
+    assert list(found.values()) == classes[:2]

@@ -4,6 +4,7 @@ from collections import defaultdict
 from pathlib import Path
 
 from napari_patcher.errors import FileError
+from napari_patcher.export.classes import CLASS_WORD
 from napari_patcher.export.headings import IDENTIFYING, Kind, kind_of
 from napari_patcher.export.identifiers import identifier, looks_like_identifier
 from napari_patcher.export.options import NO_COLUMN, ExportOptions
@@ -11,7 +12,9 @@ from napari_patcher.tables import Table, heading
 from napari_patcher.wording import listed
 
 _NO_VALUE = {"", "-", "?", "na", "n/a", "#n/a", "nan", "null"}
+_ANSWERS = {"yes", "no", "y", "n", "true", "false", "low", "high"}
 _MOST_UNREPEATED_CLASSES = 8
+_MOST_WORDS_A_CLASS = 4
 _MOST_CASES_A_PATIENT = 4
 """On average. A column whose values repeat more often is a site, a sex or the like."""
 
@@ -31,7 +34,7 @@ class CaseColumns:
     def __init__(self, path: Path, table: Table, options: ExportOptions) -> None:
         self._path, self._table, self._options = path, table, options
         self._titles = dict(zip(table.headings, table.titles, strict=True))
-        self._kinds = {name: kind_of(name) for name in table.headings if name}
+        self._kinds = {name: kind_of(title) for name, title in self._titles.items() if name}
 
     def of_kind(self, *kinds: Kind) -> list[str]:
         return [name for kind in kinds for name, found in self._kinds.items() if found is kind]
@@ -65,9 +68,15 @@ class CaseColumns:
                 cause = "identifies cases or patients, so it cannot be the class"
                 raise FileError(self._path, f"{self.quoted([column])} {cause}")
             return column
-        for kind in (Kind.CLASS, Kind.DIAGNOSIS, Kind.OUTCOME, Kind.UNKNOWN):
+        # A table of two columns is there for the second, whatever that is called.
+        unsure = (Kind.UNKNOWN, Kind.DETAIL) if len(self._kinds) == 2 else (Kind.UNKNOWN,)
+        for kind in (Kind.CLASS, Kind.DIAGNOSIS, Kind.OUTCOME, *unsure):
             found = [n for n in self.of_kind(kind) if n not in (key, patient) and self.cells(n)]
-            if len(found) == 1 and kind is not Kind.UNKNOWN and not self._identifies(found[0], key):
+            if (
+                len(found) == 1
+                and not self._identifies(found[0], key)
+                and (kind not in unsure or self._holds_classes(found[0], key))
+            ):
                 return self._single(found)[0]
             if found:
                 raise FileError(
@@ -102,6 +111,18 @@ class CaseColumns:
         never_repeats = len(set(cells)) == len(cells) > _MOST_UNREPEATED_CLASSES
         return repeats_key or never_repeats or any(map(looks_like_identifier, cells))
 
+    def _holds_classes(self, column: str, key: str) -> bool:
+        """Return whether its cells name classes, or repeat over more cases than patients have."""
+        cells = [heading(cell) for cell in self.cells(column)]
+        if max(len(cell.split()) for cell in cells) > _MOST_WORDS_A_CLASS:
+            return False
+        named = sum(c in _ANSWERS or any(map(CLASS_WORD.fullmatch, c.split())) for c in cells)
+        cases = set(map(identifier, self.cells(key))) if self._kinds[key] is Kind.CASE else ()
+        values = len(set(cells))
+        return (
+            2 * named > len(cells) or min(len(cases), len(cells)) > _MOST_CASES_A_PATIENT * values
+        )
+
     def _groups_cases(self, column: str, case: str) -> bool:
         cases = defaultdict(set)
         for _, row in self._table.rows:
@@ -110,7 +131,8 @@ class CaseColumns:
         sizes = list(map(len, cases.values()))
         rarely_repeats = sum(sizes) <= _MOST_CASES_A_PATIENT * len(sizes)
         numbered = any(map(looks_like_identifier, self.cells(column)))
-        return len(sizes) > 1 and max(sizes) > 1 and (rarely_repeats or numbered)
+        repeats = len(sizes) > 1 and max(sizes) > 1
+        return repeats and (numbered or (rarely_repeats and not cases.keys() <= _ANSWERS))
 
     def _named(self, title: str) -> str:
         if heading(title) not in self._kinds:

@@ -5,6 +5,13 @@ import unicodedata
 from collections import Counter
 from collections.abc import Iterable
 
+CLASS_WORD = re.compile(
+    r"benign|(?:pre)?malignant|(?:ab)?normal|healthy|controls?|tumou?rs?|cancer|\w*carcinoma"
+    r"|melanomas?|melanosis|na?ev(?:us|i)|atypi(?:a|cal)|\w*plas(?:ia|tic)|invasive|grade"
+    r"|positive|negative"
+)
+"""Words, in lower case, that name a class and never a patient."""
+
 
 def class_key(label: str) -> str:
     """Return what all spellings of a class share: `High-grade` and `high grade.` have one key."""

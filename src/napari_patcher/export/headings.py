@@ -4,6 +4,8 @@ import re
 import unicodedata
 from enum import Enum, auto
 
+from napari_patcher.tables import heading
+
 
 class Kind(Enum):
     """What a column holds."""
@@ -39,21 +41,27 @@ _PATTERNS = {
     ),
     Kind.PATIENT: (
         rf"(?:\w+\s)?{_PERSON} {_NUMBER}|(?:{_NUMBER} (?:of|de|del|du)? |anon\w* |study )?{_PERSON}"
-        rf"|(?:{_PERSON} )?(?:mrn|pid|empi|mpi|urn|uhid|nhs|nhi|chi|ssn|cpr|bsn|ipp|nhc|pesel"
-        rf"|usubjid|pseudonym|(?:medical|med|health) (?:record|rec))(?: {_NUMBER})?"
-        rf"|(?:record|hospital|chart|unit|mr|ur|national|personal|social security) {_NUMBER}"
+        rf"|(?:\w+\s)?(?:{_PERSON} )?(?:mrn|pid|empi|mpi|urn|uhid|nhs|nhi|chi|ssn|cpr|bsn|ipp|nhc"
+        rf"|pesel|usubjid|pseudonym|(?:medical|med|health) (?:record|rec))(?: {_NUMBER})?"
+        rf"|(?:(?:{_PERSON}|hospital) )?"
+        rf"(?:record|hosp|hospital|chart|unit|mr|ur|national|personal|social security) {_NUMBER}"
     ),
     Kind.BIRTH: r"d o b|date of birth|birth (?:date|day)|born|geburtsdatum",
     Kind.CASE: rf"(?:cases?|accession|acc|fall){_OF}|(?:lab|pathology|histology) {_NUMBER}",
     Kind.SLIDE: rf"(?:slide|file|image|sample|specimen|wsi){_OF}",
     Kind.ID: r"id|name",
-    Kind.CLASS: r"class|label",
-    Kind.DIAGNOSIS: rf"(?!{_PERSON} label)(?:\w+\s)?(?:class|label|grade|diagnosis|category)",
+    Kind.CLASS: r"class(?: name)?|label",
+    Kind.DIAGNOSIS: (
+        rf"(?!{_PERSON} label)(?:\w+\s)?(?:class|label|category)"
+        r"|(?:(?!of\b|at\b)\w+\s)*(?:grade|diagnosis)"
+    ),
     Kind.OUTCOME: (
         r"outcome|result|dx|classification|grading|group|type|subtype|stage|score|target"
         r"|diagnose|diagnostic|diagnostico|diagnosi|grad|grado|klasse|classe|clase"
+        r"|histology|(?:histo)?pathology|(?:lesion|tumou?r)(?: type)?|c mi[nl](?: score)?"
     ),
     Kind.DETAIL: (
+        rf"(?!.*\b(?:hospital|centre|center|site)\b.*\b{_NUMBER}$)"
         r"(?:\w+\s)?(?:age|sex|gender|date|year|site|side|eye|location|laterality|stain|scanner"
         r"|block|section|notes?|comments?|remarks?|pathologist|hospital|centre|center|size"
         r"|thickness)(?:\s\w+)*"
@@ -62,9 +70,14 @@ _PATTERNS = {
 IDENTIFYING = (Kind.CASE, Kind.SLIDE, Kind.ID, Kind.PATIENT, Kind.PATIENT_NAME, Kind.BIRTH)
 
 
-def kind_of(heading: str) -> Kind:
-    """Return what a column holds, by its heading as `tables.heading` spells it."""
-    letters = unicodedata.normalize("NFKD", heading)
+def kind_of(title: str) -> Kind:
+    """Return what a column holds, by a heading such as `Hospital #` or `Grade (0 to 4)`."""
+    kind = _kind_of(title.replace("#", " no "))
+    return _kind_of(re.sub(r"\(.*\)", "", title)) if kind is Kind.UNKNOWN else kind
+
+
+def _kind_of(title: str) -> Kind:
+    letters = unicodedata.normalize("NFKD", heading(title))
     plain = "".join(letter for letter in letters if not unicodedata.combining(letter))
     for kind, pattern in _PATTERNS.items():
         if re.fullmatch(pattern.replace(" ", " ?"), plain):
