@@ -54,6 +54,7 @@ def test_one_patients_slides_share_a_split(slides, out, names):
     [
         ["Jensen_A", "Jensen_B", "Hansen_A"],
         ["25_he", "25_he_2", "26_he"],
+        ["normal_1", "tumour_1", "tumour_2"],
         ["P01_0001", "P01_0002", "P02_0001"],
         ["Jensen/IMG_1", "Jensen/IMG_2", "Hansen/IMG_3"],
     ],
@@ -63,6 +64,7 @@ def test_names_that_may_be_one_patients_are_asked_about(slides, out, names, caps
     assert run(slides, out, *THIRDS) == 1
     question = capsys.readouterr().err
     assert all(words in question for words in (first.name, second.name, "--patient-column"))
+    assert "if they are not" in question
     assert not out.exists()
 
     lines = ["Slide,Patient", f"{first.name},7", f"{second.name},7", f"{third.name},8"]
@@ -75,7 +77,12 @@ def test_names_that_may_be_one_patients_are_asked_about(slides, out, names, caps
     [
         (["slide_1", "slide_2", "sample_a"], ()),
         (["eye_study_1", "eye_study_2", "eye_study_3"], ()),
-        (["benign_1", "benign_2", "malignant_3"], ("--patient-column", "none")),
+        (["benign_1", "benign_2", "malignant_3"], ()),
+        (["benign/a", "benign/b", "high-grade/c"], ()),
+        (["train/a", "train/b", "test/c"], ()),
+        (["batch1_slide1", "batch1_slide2", "batch2_slide3"], ()),
+        (["20240131_scan_1", "20240131_scan_2", "20240131_scan_3"], ()),
+        (["left_1", "left_2", "right_3"], ("--patient-column", "none")),
     ],
 )
 def test_separate_cases_are_dealt_separately(slides, out, names, answer):
@@ -84,7 +91,11 @@ def test_separate_cases_are_dealt_separately(slides, out, names, answer):
 
 
 @pytest.mark.parametrize(
-    "heading", ["MRN", "PatientID", "Pat.-Nr.", "Hospital number", "NHS No", "Patient's name"]
+    "heading",
+    [
+        *("MRN", "PatientID", "Pat.-Nr.", "Hospital number", "NHS No", "Patient's name"),
+        *("Hospital #", "Hospital MRN", "Hospital record number", "Patient ID (anonymised)"),
+    ],
 )
 def test_a_patient_column_is_found_under_its_usual_headings(slides, out, heading):
     write_slides(slides, cases(1, 2, 3))
@@ -100,6 +111,12 @@ def test_an_unknown_column_that_repeats_like_patients_is_asked_about(slides, out
     assert "“Who” name the patient" in capsys.readouterr().err
     splits = exported(slides, out, *THIRDS, *table, "--patient-column", "who")
     assert splits["case_1_he"] == splits["case_2_he"] != splits["case_3_he"]
+
+
+def test_a_column_of_yes_and_no_is_not_asked_about(slides, out):
+    write_slides(slides, cases(1, 2, 3))
+    table = write_cases(slides.parent, ["Case,Pigmented,Grade", "1,y,a", "2,y,a", "3,n,a"])
+    assert len(set(exported(slides, out, *THIRDS, *table).values())) == 3
 
 
 def test_a_table_of_slides_groups_them_by_its_cases(slides, out):

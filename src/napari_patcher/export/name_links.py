@@ -6,6 +6,7 @@ from collections.abc import Iterator, Sequence
 from itertools import takewhile
 from pathlib import Path
 
+from napari_patcher.export.classes import CLASS_WORD
 from napari_patcher.export.identifiers import identifier
 from napari_patcher.slides.case_names import SlideName, accession_in, parse_name, states_case
 from napari_patcher.slides.names import slide_name
@@ -19,8 +20,16 @@ _PART = re.compile(
     r"|copy|deeper|left|right|od|os)(?:_?[a-z]?\d{0,2})|(?:_|(?<=\d))[a-z](?:\d{1,2}(?:_\d)?)?))+$"
 )
 """The end of a name that tells apart the blocks, levels or scans of one case."""
-_COMMON_WORD = re.compile(r"[a-z]|slides?|img|image|scan|sample|specimen|biopsy|wsi|id|no|nr")
-_COMMON_FOLDER = re.compile(r"(?:(?:batch|box|scans?|slides?|set|run|year)_?\d*|(?:19|20)\d\d)?")
+_BATCH = r"(?:batch|box|set|run|year|cohort)_?\d*"
+_NO_CASE = re.compile(rf"(?:{_BATCH}|20\d\d(?:[01]\d[0-3]\d)?)_(?:slide|scan)_?\d+")
+"""A batch or a day, with the number of a slide in it."""
+_COMMON_WORD = re.compile(
+    rf"[a-z]|slides?|img|image|dsc|scan|sample|specimen|biopsy|wsi|id|no|nr|{_BATCH}"
+)
+_COMMON_FOLDER = re.compile(
+    rf"(?:{_BATCH}|(?:scans?|slides?)_?\d*|(?:19|20)\d\d|train(?:ing)?|val(?:idation)?|test"
+    rf"|(?:(?:low|high)_?)?(?:{CLASS_WORD.pattern}))?"
+)
 _CASE_FOLDER = re.compile(r"case[\W_]*\d+")
 _NAMED_FOLDERS = 2
 
@@ -74,7 +83,9 @@ def possible_patients(paths: Sequence[Path]) -> Iterator[list[Path]]:
 
 
 def _words(path: Path) -> list[str]:
-    return list(filter(None, parse_name(slide_name(path)).case.split("_")))
+    """Return the words of its case. `tumour_1` and `normal_1` may be one patient's."""
+    words = parse_name(slide_name(path)).case.split("_")
+    return [word for word in words if word and not CLASS_WORD.fullmatch(word)]
 
 
 def _first_name(words: list[str]) -> str:
@@ -86,7 +97,7 @@ def _first_name(words: list[str]) -> str:
 def _without_part(case: str) -> str:
     """Return `12` for `12b` or `12_block_2`, but leave `sample_a`, where the letter is the case."""
     rest = _PART.sub("", case)
-    return rest if any(map(str.isdigit, rest)) else case
+    return rest if any(map(str.isdigit, rest)) and not _NO_CASE.fullmatch(case) else case
 
 
 def _patient_in(text: str) -> str:

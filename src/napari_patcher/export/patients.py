@@ -41,6 +41,6 @@ def check_grouping(groups: list[list[Path]], settled: Collection[Path]) -> None:
             one, two = (Path(path.parent.name, path.name) for path in (first, other))
             raise SettingError(
                 f"Are {one} and {two} from one patient? The splits depend on it. Give a Case "
-                "table (--case-table) with the columns Slide and Patient or, if no patient has "
-                f"two cases, give “{NO_COLUMN}” as {setting('patient')}."
+                "table (--case-table) with the columns Slide and Patient or, if they are not and "
+                f"no patient has two cases, give “{NO_COLUMN}” as {setting('patient')}."
             )
