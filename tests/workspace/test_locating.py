@@ -94,3 +94,12 @@ def test_outlines_that_are_not_used_are_mentioned(tmp_path, capsys, command):
     shutil.copy(tmp_path / "in/a_mask.png", tmp_path / "in/a_mask_v2.png")
     assert main([command, str(path), "--out", str(tmp_path / "out.png")]) == 0
     assert "Not used, though beside the slide: a_mask_v2.png" in "".join(capsys.readouterr())
+
+
+def test_masks_in_a_folder_of_their_own_are_mentioned_and_are_no_slides(tmp_path, capsys):
+    write_cohort(tmp_path / "in", "a")
+    (tmp_path / "in/masks").mkdir()
+    (tmp_path / "in/a_mask.png").rename(tmp_path / "in/masks/a.png")
+    assert run(tmp_path / "in", tmp_path / "out", "--mpp", "2.5") == 0
+    assert "beside the slide: masks/a.png" in capsys.readouterr().out
+    assert list(statuses(tmp_path / "out")) == ["a"]

@@ -6,12 +6,25 @@ import numpy as np
 from napari_patcher.geometry import Grid, Pixels
 from napari_patcher.masks.model import EPITHELIUM, GLASS, STROMA
 from napari_patcher.segmentation.prediction import Prediction
-from napari_patcher.slides.regions import Floats, Region, filled, grown, parts_of, resampled
+from napari_patcher.slides.regions import (
+    Floats,
+    Region,
+    distance_to,
+    filled,
+    grown,
+    parts_of,
+    resampled,
+    touching,
+)
 
 LIKELY = 0.45
 """Dice is highest at a threshold of about half itself, and a missed band costs more than a wide."""
-SURE = 0.6, 0.8
-"""A stretch is kept if some of it is nearly the piece's most probable, within these bounds."""
+SURE, FAIRLY_SURE = 0.8, 0.6
+"""A stretch is kept if a little of it is sure, or much of its surface fairly sure. The wide view
+cannot see a very thin band, which is therefore never sure."""
+LONG_STRETCH = 300
+NEAR_THE_BAND = 20
+"""Ridges that are cut across lie within this many of the prediction's pixels (100 µm) of it."""
 SMALLEST_STRETCH, LARGEST_HOLE, SMALLEST_STROMA = 40, 30, 150
 """Areas in the prediction's pixels, of which each is about 25 µm²."""
 
@@ -19,8 +32,11 @@ SMALLEST_STRETCH, LARGEST_HOLE, SMALLEST_STROMA = 40, 30, 150
 def labels_from(prediction: Prediction, grid: Grid) -> Pixels:
     """Return the most probable labels on `grid`, without specks."""
     glass, epithelium, _ = cv2.split(prediction.probabilities)
-    sure = epithelium > np.clip(0.9 * epithelium.max(), *SURE)
-    band = filled(_with_enough(epithelium > LIKELY, sure, SMALLEST_STRETCH), LARGEST_HOLE)
+    likely = epithelium > LIKELY
+    band = _with_enough(likely, epithelium > SURE, SMALLEST_STRETCH)
+    at_surface = grown(glass > 0.5, 3)
+    band |= touching(likely, (epithelium > FAIRLY_SURE) & at_surface, LONG_STRETCH)
+    band = filled(_without_buried(band, epithelium, at_surface), LARGEST_HOLE)
     tissue = filled((glass < 0.5) | band, LARGEST_HOLE)
     rest = tissue & ~band
     # Stroma on the surface would turn patches upside down, so scraps of it there are glass.
@@ -31,6 +47,14 @@ def labels_from(prediction: Prediction, grid: Grid) -> Pixels:
     rim = _outlined(grown(band, 1) & ~grown(tissue & ~band, 1), None, prediction.grid, grid)
     labels[rim & (labels == STROMA)] = GLASS
     return labels
+
+
+def _without_buried(band: Region, probability: Floats, at_surface: Region) -> Region:
+    """Return `band` without islands that lie far from any with a surface, unless mostly sure."""
+    near = distance_to(touching(band, at_surface)) < NEAR_THE_BAND
+    numbers, areas = parts_of(band)
+    is_sure = np.bincount(numbers.ravel(), probability.ravel()) > SURE * areas
+    return touching(band, near) | (band & is_sure.take(numbers))
 
 
 def _with_enough(region: Region, anchors: Region, least: int) -> Region:

@@ -11,7 +11,15 @@ from napari_patcher.masks.model import EPITHELIUM, GLASS
 from napari_patcher.progress import Progress, each, part, silent
 from napari_patcher.segmentation.inputs import SCORE_STRIDE, SIDE_MULTIPLE
 from napari_patcher.segmentation.network import softmax
-from napari_patcher.slides.regions import Floats, Region, distance_to, grown, opened, window_of
+from napari_patcher.slides.regions import (
+    Floats,
+    Region,
+    distance_to,
+    grown,
+    opened,
+    parts_of,
+    window_of,
+)
 
 Scorer = Callable[[Pixels], Floats]
 """Gives the three labels' scores for white-balanced pixels, at `SCORE_STRIDE`."""
@@ -23,9 +31,10 @@ SMALLEST_TILE = 256
 """A tile is not halved below this side."""
 POSSIBLE = 0.04
 """Later views look only where epithelium has this probability so far; the first also at edges."""
-THICK_BAND, THICK_BAND_TRUST = 40, 3
-"""A close view cannot see both sides of a band over this many scores thick (200 µm). There, the
-wide view's weight grows by this factor of itself."""
+THICK_BAND, THICK_BAND_TRUST = 40, 1.5
+"""A close view cannot see both sides of a band over this many scores thick (200 µm). There the wide
+view gets this much more weight, if both views give most of the band `CONFIRMED`."""
+CONFIRMED = 0.75
 MOST_PIXELS_FOR_MORE_VIEWS = 0.45e6
 """Where more of the network's pixels than this need a close look, only one is taken."""
 
@@ -69,12 +78,13 @@ def predict(
         return total[..., EPITHELIUM] > POSSIBLE * weights
 
     add(WIDE, own, part(progress, 0, 0.3))
-    trust = 1 + THICK_BAND_TRUST * _thick_parts(total[..., EPITHELIUM] > weights / 2)
-    total *= trust[..., None]
-    weights *= trust
+    wide = total / weights[..., None]
     tissue = total[..., GLASS] < 0.7 * weights
     edge = grown(tissue, 2) & ~tissue
     add(CLOSE, own & grown(edge | possible(), 6), part(progress, 0.3, 0.7))
+    trust = THICK_BAND_TRUST * _thick_parts(wide, total[..., EPITHELIUM] > CONFIRMED * weights)
+    total += wide * trust[..., None]
+    weights += trust
     wanted = own & grown(opened(possible(), 1), 6)
     if np.count_nonzero(wanted) * SCORE_STRIDE**2 <= MOST_PIXELS_FOR_MORE_VIEWS:
         for view, share in each(MORE, part(progress, 0.7, 1), DOING):
@@ -95,8 +105,11 @@ def coarser(grid: Grid, factor: int) -> Grid:
     return Grid(grid.x, grid.y, grid.columns // factor, grid.rows // factor, grid.step * factor)
 
 
-def _thick_parts(band: Region) -> Floats:
-    """Return 1 where a band is thick, fading to 0 elsewhere."""
+def _thick_parts(wide: Floats, confirmed: Region) -> Floats:
+    """Return 1 where the wide view has a thick band that is mostly `confirmed`, fading to 0."""
+    numbers, areas = parts_of(wide[..., EPITHELIUM] > 0.5)
+    is_confirmed = np.bincount(numbers[confirmed], minlength=len(areas)) > areas / 2
+    band = (is_confirmed & (areas > 0)).take(numbers)
     core = distance_to(~band) > THICK_BAND / 2
     return np.clip(2 - distance_to(core) / (THICK_BAND / 2), 0, 1) * band * np.float32(core.any())
 

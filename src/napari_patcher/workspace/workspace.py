@@ -192,7 +192,8 @@ class Workspace:
             used = self.mask_file(summary)
             source = used.name if used else summary.origin and summary.origin.file
             beside = filter(None, [find_mask(path), *unused_outlines(path)])
-            if unused := [file.name for file in beside if file.name != source]:
+            names = (file.relative_to(path.parent).as_posix() for file in beside)
+            if unused := [name for name in names if name != source]:
                 notices.append(f"Not used, though beside the slide: {listed(unused)}.")
         return notices
 

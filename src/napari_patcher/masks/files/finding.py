@@ -4,6 +4,7 @@ import os
 import re
 import unicodedata
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from pathlib import Path
 
 from natsort import natsorted, ns
@@ -58,7 +59,7 @@ def unused_outlines(slide_path: Path | str) -> list[Path]:
         if path.suffix.lower() in SUFFIXES and path != used and path not in unused
     } - _names_of(slide_path)
     own = [path for path in unused if not any(_has_name(path.name, name) for name in others)]
-    return natsorted(own, alg=ns.PATH | ns.IGNORECASE)
+    return natsorted([*own, *_in_mask_folders(slide_path)], alg=ns.PATH | ns.IGNORECASE)
 
 
 def find_slides(paths: Iterable[Path | str] | Path | str) -> list[Path]:
@@ -80,7 +81,8 @@ def find_slides(paths: Iterable[Path | str] | Path | str) -> list[Path]:
 
 def _slides_in(folder: Path) -> Iterator[Path]:
     for path in search(folder):
-        if not ((_has_ending(path) or region_in_name(path.name)) and is_label_image(path)):
+        says_mask = _has_ending(path) or _MASK_WORD.search(_folded(path.parent.name))
+        if not ((says_mask or region_in_name(path.name)) and is_label_image(path)):
             yield path
 
 
@@ -156,6 +158,19 @@ def _named_after(slide_path: Path) -> list[Path]:
     alike = (name for name in names if longest_word in _folded(name) and _has_name(name, own))
     beside = (slide_path.with_name(name) for name in alike if name != slide_path.name)
     return [path for path in beside if path.is_file()]
+
+
+def _in_mask_folders(slide_path: Path) -> Iterator[Path]:
+    """Yield the slide's mask files in folders beside it, such as `annotations/` or `masks/`."""
+    own = _names_of(slide_path)
+    with suppress(OSError), os.scandir(slide_path.parent) as entries:
+        for entry in entries:
+            if _MASK_WORD.search(_folded(entry.name)) and entry.is_dir():
+                names = visible(os.listdir(entry))  # noqa: PTH208 - no Path for each file
+                paths = (
+                    Path(entry, name) for name in names if _folded(name).startswith(tuple(own))
+                )
+                yield from (path for path in paths if own & _names_served(path) and _is_mask(path))
 
 
 def _names_served(path: Path) -> set[str]:
