@@ -25,10 +25,9 @@ Scorer = Callable[[Pixels], Floats]
 """Gives the three labels' scores for white-balanced pixels, at `SCORE_STRIDE`."""
 
 DOING = "Finding the epithelium"
-TILE, MARGIN = 576, 32
-"""In a view's pixels: the most that is scored at once, and the context on each side of it."""
-SMALLEST_TILE = 256
-"""A tile is not halved below this side."""
+TILE, MARGIN = 256, 32
+"""In a view's pixels: the most that is scored at once, and the context on each side of it. In the
+middle of a tile much larger than the crops that it was trained on, the network sees phantoms."""
 POSSIBLE = 0.04
 """Later views look only where epithelium has this probability so far; the first also at edges."""
 THICK_BAND, THICK_BAND_TRUST = 40, 1.5
@@ -123,40 +122,16 @@ def _tiles(wanted: Region, view: View) -> Iterator[Window]:
         ends = np.linspace(span.start, span.stop, count + 1).astype(int).tolist()
         return list(map(slice, ends, ends[1:]))
 
-    def widened(window: Window) -> Window:
-        rows, columns = (
-            slice(max(span.start - margin, 0), min(span.stop + margin, length))
-            for span, length in zip(window, wanted.shape, strict=True)
-        )
-        return rows, columns
+    def widened(outer: slice, inner: slice, length: int) -> slice:
+        start, stop = outer.start + inner.start - margin, outer.start + inner.stop + margin
+        return slice(max(start, 0), min(stop, length))
 
-    def cost(windows: list[Window]) -> int:
-        return sum(wanted[widened(window)].size for window in windows)
-
-    def covering(rows: slice, columns: slice) -> list[Window]:
-        """A slanting band leaves most of a tile empty, so halves may cost less than the whole."""
-        down, across = window_of(wanted[rows, columns])
-        if not down.stop:
-            return []
-        rows = slice(rows.start + down.start, rows.start + down.stop)
-        columns = slice(columns.start + across.start, columns.start + across.stop)
-        height, width = wanted[rows, columns].shape
-        if max(height, width) < SMALLEST_TILE * view.zoom / SCORE_STRIDE:
-            return [(rows, columns)]
-        if height > width:
-            split = [tile for half in _halves(rows) for tile in covering(half, columns)]
-        else:
-            split = [tile for half in _halves(columns) for tile in covering(rows, half)]
-        return split if cost(split) < 0.7 * cost([(rows, columns)]) else [(rows, columns)]
-
+    height, width = wanted.shape
     for rows in spans(window_of(wanted)[0]):
         for columns in spans(window_of(wanted[rows])[1]):
-            yield from map(widened, covering(rows, columns))
-
-
-def _halves(span: slice) -> tuple[slice, slice]:
-    middle = (span.start + span.stop) // 2
-    return slice(span.start, middle), slice(middle, span.stop)
+            down, across = window_of(wanted[rows, columns])
+            if down.stop:
+                yield widened(rows, down, height), widened(columns, across, width)
 
 
 def _probabilities(score: Scorer, pixels: Pixels, window: Window, view: View) -> Floats:

@@ -30,7 +30,6 @@ from napari_patcher.segmentation.network import softmax
 from napari_patcher.segmentation.prediction import (
     DOING,
     MARGIN,
-    TILE,
     Prediction,
     coarser,
     grid_for,
@@ -42,9 +41,11 @@ from napari_patcher.slides.tissue import pieces_and_pen_marks
 
 MOST_PIXELS = 30e6
 """A piece that would have more of the network's pixels than this is seen more coarsely."""
-SCALE_WINDOW, SCALE_ROUNDS = 512, 4
+SCALE_WINDOW, SCALE_ROUNDS = 352, 5
 """Without a scale, a window of this side is looked at this often, each time at a better one."""
 FINEST_STEP = 0.4
+ENCODING_TILE = 320
+"""The surroundings of a short stroke fit in one."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -132,17 +133,25 @@ class Segmenter:
         scores[GLASS] = 10
         corners = [
             (y, x)
-            for y in range(0, grid.rows, TILE)
-            for x in range(0, grid.columns, TILE)
-            if is_wanted(grid.cropped((slice(y, y + TILE), slice(x, x + TILE))).box)
+            for y in range(0, grid.rows, ENCODING_TILE)
+            for x in range(0, grid.columns, ENCODING_TILE)
+            if is_wanted(
+                grid.cropped((slice(y, y + ENCODING_TILE), slice(x, x + ENCODING_TILE))).box
+            )
         ]
         for (y, x), _ in each(corners, progress, "Looking at the tissue"):
             top, left = max(y - MARGIN, 0), max(x - MARGIN, 0)
-            made = self._run(pixels[top : y + TILE + MARGIN, left : x + TILE + MARGIN])
+            made = self._run(
+                pixels[top : y + ENCODING_TILE + MARGIN, left : x + ENCODING_TILE + MARGIN]
+            )
             wholes: list[np.ndarray] = [scores, features]
             for whole, tile, n in zip(wholes, made, (SCORE_STRIDE, FEATURE_STRIDE), strict=True):
-                inner = tile[:, (y - top) // n :, (x - left) // n :][:, : TILE // n, : TILE // n]
-                whole[:, y // n : (y + TILE) // n, x // n : (x + TILE) // n] = inner
+                inner = tile[:, (y - top) // n :, (x - left) // n :][
+                    :, : ENCODING_TILE // n, : ENCODING_TILE // n
+                ]
+                whole[:, y // n : (y + ENCODING_TILE) // n, x // n : (x + ENCODING_TILE) // n] = (
+                    inner
+                )
         return Encoding(grid, pixels, scores, features)
 
     def grid_over(self, box: Box) -> Grid:
