@@ -28,7 +28,7 @@ DOING = "Finding the epithelium"
 TILE, MARGIN = 256, 32
 """In a view's pixels: the most that is scored at once, and the context on each side of it. In the
 middle of a tile much larger than the crops that it was trained on, the network sees phantoms."""
-POSSIBLE = 0.04
+POSSIBLE = 0.015
 """Later views look only where epithelium has this probability so far; the first also at edges."""
 THICK_BAND, THICK_BAND_TRUST = 40, 1.5
 """A close view cannot see both sides of a band over this many scores thick (200 µm). There the wide
@@ -49,7 +49,11 @@ class View:
 
 WIDE = View(2.2, 0.5, transposed=True)
 CLOSE = View(1, 1)
-MORE = View(0.8, 0.8, upside_down=True), View(1.4, 0.8, upside_down=True, transposed=True)
+MORE = (
+    View(0.8, 0.8, upside_down=True),
+    View(1.4, 0.8, upside_down=True, transposed=True),
+    View(1.8, 0.8, upside_down=True),
+)
 
 
 @dataclass(frozen=True, eq=False)
