@@ -15,6 +15,7 @@ from qtpy.QtWidgets import QDockWidget, QMainWindow, QMessageBox, QWidget
 from napari_patcher.gui.colours import BACKDROP
 from napari_patcher.gui.keys import key_table
 from napari_patcher.gui.napari_private import hide_qt5_notice, keep_window_settings_unsaved
+from napari_patcher.gui.view.layers import warm_up_napari
 from napari_patcher.gui.widget import WIDTH, PatcherWidget
 from napari_patcher.home import home
 from napari_patcher.workspace.preferences import Preferences
@@ -42,6 +43,8 @@ def build_window() -> PatcherWidget:
     viewer = napari.Viewer(title="Patcher", show=False, show_welcome_screen=False)
     viewer.theme = Preferences.load().theme or viewer.theme
     widget = PatcherWidget(viewer)
+    # Not as a plugin: there a layer could be added while pint's registry is half loaded.
+    widget.app.tasks.after_all(warm_up_napari)
     window = widget.display.canvas.window
     dock = widget.display.dock(widget, "Steps", Qt.DockWidgetArea.RightDockWidgetArea)
     dock.show()

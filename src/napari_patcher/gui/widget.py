@@ -24,7 +24,6 @@ from napari_patcher.gui.steps.stains.step import StainsStep
 from napari_patcher.gui.style import follow_theme
 from napari_patcher.gui.tools.base import Tool
 from napari_patcher.gui.view.display import Display
-from napari_patcher.gui.view.layers import warm_up_napari
 from napari_patcher.gui.worklist import Worklist
 
 if TYPE_CHECKING:
@@ -63,7 +62,6 @@ class PatcherWidget(Panel):
         app.changed.connect(self._stay_possible)
         display.canvas.window.installEventFilter(self)
         self.go_to("Open")
-        app.tasks.after_all(warm_up_napari)
         display.layers.adopt_slide()
 
     def go_to(self, name: str) -> None:
