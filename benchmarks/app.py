@@ -80,7 +80,8 @@ def job(user: User, slide: Path) -> None:
 
 def brush(user: User, slide: Path) -> None:
     user.open(slide)
-    user.wait(lambda: not user.step("Mask").mask_actions.preparing.busy)
+    user.step("Mask")
+    user.key("B")
     piece, centre = user.app.mask.pieces[0], on_the_band(user, 7)[1]
     user.canvas.look_at(Box.around(centre).grown(1000))
     turn = np.linspace(0, 6, MOVES)

@@ -17,7 +17,6 @@ from user import User  # noqa: E402
 from napari_patcher.geometry import Box, corners_of  # noqa: E402
 from napari_patcher.gui.app import build_window  # noqa: E402
 from napari_patcher.gui.worklist import SETTLE_MS  # noqa: E402
-from napari_patcher.masks.model import EPITHELIUM  # noqa: E402
 
 
 def save(user: User, name: str, widget: QWidget | None = None) -> None:
@@ -40,12 +39,6 @@ def main() -> None:
     user.wait(lambda: user.app.has_mask and not user.widget.worklist.loader.busy)
     piece = user.app.mask.pieces[0]
     user.canvas.look_at(piece.grid.box, 0)
-    column = piece.grid.columns // 2
-    top = np.flatnonzero(piece.labels[:, column] == EPITHELIUM)[-1] + 50
-    user.key("2")
-    user.drag(
-        *piece.grid.to_slide([(column - 60, top + 15), (column, top), (column + 60, top + 20)])
-    )
     save(user, "mask")
     step = user.step("Patch")
     user.press("Compare all")

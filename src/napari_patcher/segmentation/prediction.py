@@ -10,6 +10,7 @@ from napari_patcher.geometry import Box, Grid, Pixels, Window
 from napari_patcher.masks.model import EPITHELIUM, GLASS
 from napari_patcher.progress import Progress, each, part, silent
 from napari_patcher.segmentation.inputs import SCORE_STRIDE, SIDE_MULTIPLE
+from napari_patcher.segmentation.junction import sharpen_junction
 from napari_patcher.segmentation.network import softmax
 from napari_patcher.slides.regions import (
     Floats,
@@ -94,6 +95,7 @@ def predict(
             add(view, wanted, share)
     total[..., GLASS] += 1e-6
     total /= weights[..., None]
+    sharpen_junction(total, pixels)
     return Prediction(coarser(grid, SCORE_STRIDE), total)
 
 
