@@ -6,14 +6,17 @@ from dataclasses import replace
 import numpy as np
 import pytest
 from PIL import Image
-from sections import MPP, dice, mask_of, sample_of, whole
+from sections import MPP, dice, mask_of, sample_of, slide_of, whole
 
 import napari_patcher as patcher
 from napari_patcher.cli import main
 from napari_patcher.masks.model import EPITHELIUM, STROMA
 from napari_patcher.masks.reshaping import set_checked
 from napari_patcher.patchers.result import MASK_DOUBTFUL
+from napari_patcher.segmentation.adaptation import Adaptation
 from napari_patcher.segmentation.model_file import Model, read_model, write_model
+from napari_patcher.segmentation.sampling import slide_samples
+from napari_patcher.segmentation.segmenter import Segmenter
 from napari_patcher.slides.regions import grown
 from napari_patcher.workspace.editor import Editor
 from napari_patcher.workspace.inputs import Inputs
@@ -90,3 +93,20 @@ def test_run_flags_patches_on_a_doubtful_piece_until_it_is_checked(
         x, y = (np.mean([float(row[f"{axis}{n}"]) for n in range(1, 5)]) for axis in "xy")
         assert (MASK_DOUBTFUL in row["flags"]) == (mask.pieces[0].owns(x, y) and not checked)
     assert len(rows) > 20
+
+
+def test_slides_that_agree_teach_more_than_one_and_slides_that_disagree_do_no_harm():
+    def samples(seed, labels):
+        return slide_samples(
+            Segmenter(slide_of(seed=seed)), set_checked(mask_of(labels), [1, 2], True)
+        )
+
+    def first_mask(*slides):
+        adaptation = Adaptation.to_slides(slides) if slides else None
+        return whole(Segmenter(slide_of(seed=2), None, adaptation).first_mask())
+
+    one, agreeing = samples(1, deeper(1)), samples(0, deeper(0))
+    scores = [dice(deeper(2), first_mask(*slides)) for slides in ([], [one], [one, agreeing])]
+    assert scores[0] < scores[1] < scores[2]
+    mixed = first_mask(one, samples(0, sample_of(seed=0).labels))
+    assert dice(first_mask(), mixed) > 0.98

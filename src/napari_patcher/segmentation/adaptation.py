@@ -22,7 +22,9 @@ MOST_SAMPLES = 24_000
 CENTRES = 300
 KERNEL_WIDTH = 0.2
 """A sample's influence falls to 1/e where the features' cosine has fallen by this."""
-STRENGTHS = 0.25, 0.5, 1.0
+STRENGTHS = np.array([0.15, 0.5, 1.0], np.float32)
+LEAST_GAIN = 0.15
+"""The share of the errors that the full strength must remove, to be chosen."""
 RESTRAINT = 1e-3
 """With one checked slide. It falls with the root of their number."""
 
@@ -100,7 +102,8 @@ class Adaptation:
         errors = sum(
             fitted(one)._errors(Samples.joined(other)) for one, other in permutations(halves)
         )
-        return replace(whole, weights=whole.weights * np.float32(STRENGTHS[np.argmin(errors)]))
+        strength = STRENGTHS[np.argmin(errors * (1 + LEAST_GAIN * STRENGTHS))]
+        return replace(whole, weights=whole.weights * strength)
 
     def adapted(self, scores: Floats, features: NDArray[np.floating]) -> Floats:
         """Return corrected `scores`. Both arrays have channels first, and cover the same area."""

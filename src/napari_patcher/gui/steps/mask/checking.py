@@ -1,7 +1,7 @@
 """The list of pieces, with how far each one's mask can be trusted and a tick once it is checked."""
 
 from qtpy.QtCore import Qt
-from qtpy.QtWidgets import QListWidget, QListWidgetItem
+from qtpy.QtWidgets import QListWidget, QListWidgetItem, QSizePolicy
 
 from napari_patcher.gui.app_state import AppState
 from napari_patcher.gui.controls import Panel
@@ -22,6 +22,7 @@ class CheckingPanel(Panel):
         self.note(lambda: doubt_notice(app.mask) if app.has_mask else "", kind="notice")
         self.pieces = QListWidget(toolTip="Click a piece to see it; tick it once its mask is right")
         self.pieces.setFocusPolicy(Qt.FocusPolicy.TabFocus)
+        self.pieces.setSizePolicy(QSizePolicy.Policy.Preferred, QSizePolicy.Policy.Fixed)
         self.pieces.itemPressed.connect(self._look_at)
         self.pieces.itemChanged.connect(self._on_tick, Qt.ConnectionType.QueuedConnection)
         self.column.addWidget(self.pieces)
