@@ -1,3 +1,6 @@
+from itertools import count
+from types import SimpleNamespace
+
 import numpy as np
 import pytest
 from PIL import Image
@@ -72,7 +75,14 @@ def test_opencv_and_pytorch_agree_on_the_built_in_model(torch):
         assert np.allclose(ours, theirs[0], atol=2e-3)
 
 
-def test_training_learns_a_labs_own_outlines_and_the_commands_use_it(torch, tmp_path, capsys):
+def test_training_learns_a_labs_own_outlines_and_the_commands_use_it(
+    torch, tmp_path, capsys, monkeypatch
+):
+    from napari_patcher.segmentation.training import fitting
+
+    # A step takes a fifth of a second by this clock, so any machine trains as far.
+    monkeypatch.setattr(fitting, "time", SimpleNamespace(monotonic=count(0, 0.2).__next__))
+
     # This lab counts all tissue as epithelium, which the built-in model is far from.
     def outline(case):
         return (sample_of(seed=case).labels > 0).astype(np.uint8)
