@@ -109,10 +109,7 @@ def test_earlier_masks_can_be_restored_and_old_ones_are_thinned(work, patched):
     index = work.store.index()
     assert RECENT_MASKS < len(index.earlier_masks) <= RECENT_MASKS + 3
     assert work.store.load_mask(index.earlier_masks[0]).same_as(patched.mask)
-    assert {path.name for path in (work.store.folder / "parts").iterdir()} == {
-        *index.parts,
-        "index.json",
-    }
+    assert {path.name for path in (work.store.folder / "parts").iterdir()} == index.parts
 
 
 def test_work_follows_a_moved_slide_and_not_its_old_name(work, slide, tmp_path):
@@ -134,9 +131,7 @@ def test_a_second_window_is_refused_until_the_first_closes(work, slide):
     second.close()
 
 
-@pytest.mark.parametrize(
-    "pattern", ["work.json", "parts/*.png", "parts/????????????????????????.json"]
-)
+@pytest.mark.parametrize("pattern", ["work.json", "parts/*.png", "parts/*.json"])
 def test_damaged_work_is_named_and_left_alone(work, slide, pattern):
     work.close()
     path = next(work.store.folder.glob(pattern))
@@ -149,7 +144,7 @@ def test_damaged_work_is_named_and_left_alone(work, slide, pattern):
     assert list(files(Store(slide).set_aside()).values()) != []
 
 
-@pytest.mark.parametrize("lost", [["work.json"], ["work.json", "parts/index.json"]])
+@pytest.mark.parametrize("lost", [["work.json"], ["work.json", "work.json.copy"]])
 def test_work_without_its_index_is_damaged_and_can_be_recovered(work, slide, lost):
     work.commit("Approve", review.decide(work.state, [1, 3], Status.APPROVED))
     work.close()

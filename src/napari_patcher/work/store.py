@@ -38,7 +38,7 @@ from napari_patcher.work.state import Result, State
 T = TypeVar("T")
 
 SLIDES, INDEX = "slides", "work.json"
-SPARE_INDEX = "parts/index.json"
+SPARE_INDEX = "work.json.copy"
 """A copy, from which the work can be recovered whole if the index is lost."""
 RECENT_MASKS = 20
 OLDER_MASKS = 60
@@ -188,7 +188,7 @@ class Store:
         )
         for file in INDEX, SPARE_INDEX:
             write_atomically(self.folder / file, index.model_dump_json(indent=1).encode())
-        self._remove_all_but(index.parts | {Path(SPARE_INDEX).name})
+        self._remove_all_but(index.parts)
 
     def set_aside(self) -> Path:
         """Move damaged work out of the way, whole, so that the slide can be started again."""
