@@ -87,10 +87,10 @@ class Adaptation:
         return cls(mean, deviation, centres, (best @ whitening.T).astype(np.float32))
 
     @classmethod
-    def to_slides(cls, slides: Sequence[Samples]) -> Self:
+    def to_slides(cls, slides: Sequence[Samples]) -> "Adaptation":
         """Fit to checked slides, only as strongly as half of them help the other half."""
 
-        def fitted(slides: Sequence[Samples]) -> Self:
+        def fitted(slides: Sequence[Samples]) -> Adaptation:
             samples = Samples.joined(slides)
             stride = -(-len(samples) // MOST_SAMPLES)
             thinned = Samples(*(array[::stride] for array in vars(samples).values()))
