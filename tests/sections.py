@@ -7,11 +7,12 @@ import numpy as np
 
 from napari_patcher.geometry import Grid, sample_nearest
 from napari_patcher.masks.model import EPITHELIUM, STROMA
-from napari_patcher.masks.pieces import mask_from_labels
+from napari_patcher.masks.pieces import blank_piece, mask_from_labels
 from napari_patcher.sample.drawing import draw_sample
 from napari_patcher.slides.memory import ArraySlide
 
 MPP = 2.5
+COLOURS = np.array([[240, 238, 240], [140, 95, 165], [228, 165, 195]], np.uint8)
 
 
 @cache
@@ -23,6 +24,20 @@ def slide_of(stain="H&E", seed=0, name=None):
     slide = ArraySlide(sample_of(stain, seed).pixels, MPP)
     slide.name = name or slide.name
     return slide
+
+
+def skin():
+    """A block of stroma with a band on top, at 2.5 µm a pixel."""
+    labels = np.zeros((400, 600), np.uint8)
+    labels[80:350, 50:550] = STROMA
+    labels[80:110, 50:550] = EPITHELIUM
+    return labels, COLOURS[labels]
+
+
+def whole_piece(labels):
+    piece = blank_piece(1, Grid(0, 0, *labels.shape[::-1], 1), np.ones(labels.shape, bool))
+    piece.labels[labels == EPITHELIUM] = EPITHELIUM
+    return piece
 
 
 def grid_of(labels):

@@ -2,10 +2,11 @@
 
 import numpy as np
 
+from napari_patcher.masks.files.classes import ClassNames
 from napari_patcher.masks.model import Mask
 from napari_patcher.progress import Progress, silent
 from napari_patcher.slides.base import Slide
-from napari_patcher.workspace.inputs import Classes, PathLike
+from napari_patcher.workspace.inputs import PathLike
 from napari_patcher.workspace.workspace import Workspace
 
 
@@ -20,7 +21,7 @@ def mask_for(
     slide: Slide,
     mask_path: PathLike | np.ndarray | None = None,
     *,
-    epithelium_class: Classes = None,
+    epithelium_class: ClassNames = None,
     model: PathLike | None = None,
     work: PathLike | None = None,
     progress: Progress = silent,

@@ -1,28 +1,12 @@
 import numpy as np
 import pytest
+from sections import COLOURS, skin, whole_piece
 
-from napari_patcher.geometry import Grid
 from napari_patcher.masks.model import EPITHELIUM, GLASS, STROMA
-from napari_patcher.masks.pieces import blank_piece
 from napari_patcher.masks.stroma import complete_stroma
 from napari_patcher.slides.memory import ArraySlide
 
-COLOURS = np.array([[240, 238, 240], [140, 95, 165], [228, 165, 195]], np.uint8)
 KERATIN = (215, 130, 175)
-
-
-def skin():
-    """A block of stroma with a band on top, at 2.5 µm a pixel."""
-    labels = np.zeros((400, 600), np.uint8)
-    labels[80:350, 50:550] = STROMA
-    labels[80:110, 50:550] = EPITHELIUM
-    return labels, COLOURS[labels]
-
-
-def whole_piece(labels):
-    piece = blank_piece(1, Grid(0, 0, *labels.shape[::-1], 1), np.ones(labels.shape, bool))
-    piece.labels[labels == EPITHELIUM] = EPITHELIUM
-    return piece
 
 
 @pytest.mark.parametrize("thickness", [3, 12, 30])

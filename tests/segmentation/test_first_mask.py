@@ -4,19 +4,26 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from PIL import Image
-from sections import deepest, dice, mask_of, sample_of, slide_of, whole, with_gaps
+from sections import (
+    COLOURS,
+    deepest,
+    dice,
+    mask_of,
+    sample_of,
+    skin,
+    slide_of,
+    whole,
+    whole_piece,
+    with_gaps,
+)
 
-from napari_patcher.geometry import Grid
 from napari_patcher.masks.model import EPITHELIUM, GLASS, PAINTED_GLASS, STROMA
-from napari_patcher.masks.pieces import blank_piece
 from napari_patcher.masks.stroma import complete_stroma
 from napari_patcher.progress import Cancelled
 from napari_patcher.sample.drawing import STAINS
 from napari_patcher.segmentation.segmenter import Segmenter
 from napari_patcher.slides.memory import ArraySlide
 from napari_patcher.slides.opening import open_slide
-
-COLOURS = np.array([[240, 238, 240], [140, 95, 165], [228, 165, 195]], np.uint8)
 
 
 def first_mask(slide, *progress):
@@ -25,20 +32,6 @@ def first_mask(slide, *progress):
 
 def labels_of(slide):
     return whole(first_mask(slide))
-
-
-def skin():
-    """A block of stroma with a band on top, at 2.5 µm a pixel."""
-    labels = np.zeros((400, 600), np.uint8)
-    labels[80:350, 50:550] = STROMA
-    labels[80:110, 50:550] = EPITHELIUM
-    return labels, COLOURS[labels]
-
-
-def whole_piece(labels):
-    piece = blank_piece(1, Grid(0, 0, *labels.shape[::-1], 1), np.ones(labels.shape, bool))
-    piece.labels[labels == EPITHELIUM] = EPITHELIUM
-    return piece
 
 
 @pytest.mark.parametrize("mpp", [2.5, None])

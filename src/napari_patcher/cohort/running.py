@@ -21,10 +21,11 @@ from napari_patcher.export.planning import Plan
 from napari_patcher.export.summary import Summary
 from napari_patcher.export.writing import discard_quietly, keeping_the_patches
 from napari_patcher.files import paths_in
+from napari_patcher.masks.files.classes import ClassNames
 from napari_patcher.masks.files.finding import find_slides
 from napari_patcher.progress import Progress, each, part, silent
 from napari_patcher.wording import counted
-from napari_patcher.workspace.inputs import Classes, EarlierWorkChoice, Inputs
+from napari_patcher.workspace.inputs import EarlierWorkChoice, Inputs
 from napari_patcher.workspace.recipe import Recipe
 
 __all__ = ["CohortSummary", "NothingExported", "run_cohort"]
@@ -54,7 +55,7 @@ def run_cohort(
     *,
     mpp: float | None = None,
     mask: Path | str | None = None,
-    epithelium_class: Classes = None,
+    epithelium_class: ClassNames = None,
     model: Path | str | None = None,
     work: Path | str | None = None,
     earlier_work: EarlierWorkChoice = "ask",

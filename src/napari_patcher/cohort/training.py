@@ -14,6 +14,7 @@ import numpy as np
 
 from napari_patcher.cohort.survey import Failure
 from napari_patcher.errors import FileError, PatcherError, SettingError
+from napari_patcher.masks.files.classes import ClassNames
 from napari_patcher.masks.files.finding import find_mask, find_slides
 from napari_patcher.masks.files.reading import read_drawing
 from napari_patcher.masks.files.writing import holds_doubtful_mask
@@ -26,7 +27,7 @@ from napari_patcher.segmentation.training.truth import checked_examples, dice_of
 from napari_patcher.slides.case_names import parse_name
 from napari_patcher.slides.names import slide_name
 from napari_patcher.wording import counted, listed, tabulated
-from napari_patcher.workspace.inputs import Classes, EarlierWorkChoice, Inputs
+from napari_patcher.workspace.inputs import EarlierWorkChoice, Inputs
 from napari_patcher.workspace.workspace import Workspace
 
 DEFAULT_MINUTES, MOST_MINUTES = 20, 7 * 24 * 60
@@ -76,7 +77,7 @@ def train_model(
     minutes: float = DEFAULT_MINUTES,
     mpp: float | None = None,
     model: Path | str | None = None,
-    epithelium_class: Classes = None,
+    epithelium_class: ClassNames = None,
     work: Path | str | None = None,
     earlier_work: EarlierWorkChoice = "ask",
     progress: Progress = silent,

@@ -53,10 +53,11 @@ def find_mistake(
     segmenter: Segmenter, mask: Mask, stroke: Change, network: Network | None = None
 ) -> Change:
     """Return the mistake that `stroke` lies in. `mask` is as it was before the stroke."""
-    wrong = stroke.region & (mask.render(stroke.grid) != stroke.label)
+    under = mask.render(stroke.grid)
+    wrong = stroke.region & (under != stroke.label)
     if not wrong.any():
         return replace(stroke, region=wrong)
-    old = mistaken_labels(mask.render(stroke.grid)[wrong])
+    old = mistaken_labels(under[wrong])
     box = stroke.grid.cropped(window_of(wrong)).box
     step = max(segmenter.step, max(box.width, box.height) / LONGEST_STROKE)
     for _ in range(MOST_WIDENINGS + 1):

@@ -1,19 +1,18 @@
 """What a caller gives beside a slide, and the rules on which scale and which mask file apply."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal, Self, get_args
 
 from napari_patcher.errors import FileError, SettingError
 from napari_patcher.home import home
+from napari_patcher.masks.files.classes import ClassNames
 from napari_patcher.masks.files.finding import find_mask
 from napari_patcher.slides.scale import checked_mpp
 from napari_patcher.work.state import WorkSummary
 
 PathLike = Path | str
 EarlierWorkChoice = Literal["ask", "use", "ignore"]
-Classes = str | Sequence[str] | None
 
 
 @dataclass(frozen=True)
@@ -22,7 +21,7 @@ class Inputs:
 
     mpp: float | None = None
     mask: Path | None = None
-    epithelium_class: Classes = None
+    epithelium_class: ClassNames = None
     model: Path | None = None
     """The file of a model from `train`, in place of the built-in one."""
     work: Path = field(default_factory=lambda: home().absolute())
@@ -35,7 +34,7 @@ class Inputs:
         cls,
         mpp: float | None = None,
         mask: PathLike | None = None,
-        epithelium_class: Classes = None,
+        epithelium_class: ClassNames = None,
         model: PathLike | None = None,
         work: PathLike | None = None,
         earlier_work: EarlierWorkChoice = "ask",

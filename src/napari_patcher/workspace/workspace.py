@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Self
 import numpy as np
 
 from napari_patcher.geometry import Patch
+from napari_patcher.masks.files.classes import ClassNames
 from napari_patcher.masks.files.finding import find_mask, unused_outlines
 from napari_patcher.masks.model import Mask, Origin
 from napari_patcher.patchers.entries import Entry
@@ -22,7 +23,7 @@ from napari_patcher.work.format.conversion import summary_of
 from napari_patcher.work.format.migration import RULES
 from napari_patcher.work.state import Result, State, WorkSummary
 from napari_patcher.work.store import Store
-from napari_patcher.workspace.inputs import Classes, EarlierWorkChoice, Inputs, PathLike
+from napari_patcher.workspace.inputs import EarlierWorkChoice, Inputs, PathLike
 from napari_patcher.workspace.locating import key_to_read, with_work_key
 
 if TYPE_CHECKING:
@@ -59,7 +60,7 @@ class Workspace:
         *,
         mpp: float | None = None,
         mask: PathLike | np.ndarray | None = None,
-        epithelium_class: Classes = None,
+        epithelium_class: ClassNames = None,
         model: PathLike | None = None,
         work: PathLike | None = None,
         earlier_work: EarlierWorkChoice = "ask",
@@ -200,7 +201,7 @@ class Workspace:
     def read_mask(
         self,
         file: Path,
-        epithelium_class: Classes = None,
+        epithelium_class: ClassNames = None,
         progress: Progress = silent,
         chosen_before: tuple[str, ...] = (),
     ) -> Mask:

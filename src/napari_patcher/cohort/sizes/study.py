@@ -21,12 +21,13 @@ from napari_patcher.errors import FileError, PatcherError
 from napari_patcher.failures import explain
 from napari_patcher.files import paths_in
 from napari_patcher.geometry import corners_of
+from napari_patcher.masks.files.classes import ClassNames
 from napari_patcher.masks.files.finding import find_slides
 from napari_patcher.masks.model import Mask
 from napari_patcher.patchers.place import analyse, place_patches
 from napari_patcher.progress import Cancelled, Progress, each, part, silent
 from napari_patcher.slides.base import Slide
-from napari_patcher.workspace.inputs import Classes, EarlierWorkChoice, Inputs
+from napari_patcher.workspace.inputs import EarlierWorkChoice, Inputs
 from napari_patcher.workspace.workspace import Workspace
 
 SAME_SCALE = 0.02
@@ -48,7 +49,7 @@ def study_paths(
     paths: Iterable[Path | str] | Path | str,
     *,
     mpp: float | None = None,
-    epithelium_class: Classes = None,
+    epithelium_class: ClassNames = None,
     model: Path | str | None = None,
     work: Path | str | None = None,
     earlier_work: EarlierWorkChoice = "ask",
