@@ -33,7 +33,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> int:
-    from napari_patcher.export.checksums import CheckedFile
+    from napari_patcher.checksums import CheckedFile
     from napari_patcher.stains.points import read_points
     from napari_patcher.workspace.workspace import Workspace
 

@@ -7,7 +7,7 @@ from importlib.metadata import version
 from pathlib import Path
 
 from napari_patcher.errors import FileError, SettingError
-from napari_patcher.export.edits import write_with_checksum
+from napari_patcher.export.edits import checked_file
 from napari_patcher.export.folder import (
     RECORD,
     TABLE,
@@ -56,8 +56,8 @@ def finish_export(
         inert = ({**row, "file": inert_path(row["file"])} for row in rows)
         if options.codes:
             key_file(folder).write(key_table(plan))
-        write_with_checksum(folder, TABLE, write_table(COLUMNS, inert))
-        write_with_checksum(folder, RECORD, record)
+        checked_file(folder, TABLE).overwrite(write_table(COLUMNS, inert))
+        checked_file(folder, RECORD).overwrite(record)
         remove_file(folder / UNFINISHED)
         for staged in (IMAGES, MASKS):
             shutil.rmtree(folder / PARTS / staged, ignore_errors=True)

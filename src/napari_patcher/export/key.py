@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from napari_patcher.export.checksums import CheckedFile
+from napari_patcher.checksums import CheckedFile
 from napari_patcher.export.planning import Plan
 from napari_patcher.tables import write_table
 

@@ -1,7 +1,6 @@
 """The size study as one HTML page that needs no other file."""
 
 import base64
-import hashlib
 import io
 from collections.abc import Callable
 from importlib.resources import files
@@ -12,6 +11,7 @@ from jinja2 import Environment, StrictUndefined
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
+from napari_patcher.checksums import IN_HTML
 from napari_patcher.cohort.sizes.findings import ENOUGH, MOST_LOST, SizeStudy
 from napari_patcher.cohort.sizes.fit import suited
 from napari_patcher.cohort.sizes.plots import draw_costs, draw_histogram
@@ -19,7 +19,7 @@ from napari_patcher.errors import FileError
 from napari_patcher.files import write_atomically
 
 _PLOT_WIDTH_INCHES = 9.5
-_CHECKSUM = b"\n<!-- napari-patcher sha256 "
+_CHECKSUM_KEY = b"napari-patcher sha256"
 _TITLE = b"<title>Will one patch size do?</title>"
 
 
@@ -27,7 +27,7 @@ def check_report_path(path: Path) -> None:
     """Refuse a name that is no web page's, and any file but an earlier, unedited report."""
     if path.suffix.lower() not in (".html", ".htm"):
         raise FileError(path, "a report's name must end in .html")
-    if path.exists() and not (path.is_file() and _is_replaceable(path.read_bytes())):
+    if path.exists() and not (path.is_file() and _is_replaceable(path)):
         raise FileError(path, "was edited, or is no size report; move it or choose another name")
 
 
@@ -49,17 +49,13 @@ def write_report(path: Path | str, study: SizeStudy) -> None:
         most_lost=MOST_LOST,
     )
     # A file name that is not valid Unicode must not cost the report.
-    write_atomically(Path(path), _with_checksum(page.encode(errors="replace")))
+    write_atomically(Path(path), IN_HTML.added_to(page.encode(errors="replace"), _CHECKSUM_KEY))
 
 
-def _with_checksum(page: bytes) -> bytes:
-    return page + _CHECKSUM + hashlib.sha256(page).hexdigest().encode() + b" -->\n"
-
-
-def _is_replaceable(content: bytes) -> bool:
-    page, found, _ = content.rpartition(_CHECKSUM)
-    if found:
-        return content == _with_checksum(page)
+def _is_replaceable(path: Path) -> bool:
+    if IN_HTML.holds_for(path, _CHECKSUM_KEY):
+        return True
+    content = path.read_bytes()
     # Version 0.1 wrote no checksum.
     return not content or (_TITLE in content and content.endswith(b"</html>"))
 

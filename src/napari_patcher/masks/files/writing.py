@@ -6,10 +6,10 @@ from pathlib import Path
 import numpy as np
 import tifffile
 
+from napari_patcher import checksums
 from napari_patcher.errors import FileError
 from napari_patcher.failures import reading
 from napari_patcher.files import write_atomically
-from napari_patcher.masks.files import checksum
 from napari_patcher.masks.files.documents import read_json
 from napari_patcher.masks.files.formats import GEOJSON, PNG, TIFF
 from napari_patcher.masks.files.images import image_size, read_image
@@ -24,11 +24,13 @@ from napari_patcher.slides.base import Slide
 __all__ = ["WRITABLE", "check_overwrite", "checked_ending", "holds_doubtful_mask", "write_mask"]
 
 _CHECKSUMS = {
-    **dict.fromkeys(PNG, checksum.IN_PNG),
-    **dict.fromkeys(TIFF, checksum.IN_TIFF),
-    **dict.fromkeys(GEOJSON, checksum.IN_JSON),
+    **dict.fromkeys(PNG, checksums.IN_PNG),
+    **dict.fromkeys(TIFF, checksums.IN_TIFF),
+    **dict.fromkeys(GEOJSON, checksums.IN_JSON),
 }
 WRITABLE = tuple(_CHECKSUMS)
+_SOUND, _DOUBTFUL = b"napari-patcher-sha256", b"napari-patcher-doubtful-sha256"
+"""The checksum's key, which also says whether the mask had a doubtful piece."""
 
 
 def checked_ending(path: Path) -> str:
@@ -65,7 +67,7 @@ def write_mask(path: Path | str, mask: Mask, slide: Slide, *, overwrite: bool = 
         if _holds_only(path, mask, content):  # as version 0.1 wrote it, without a checksum
             return
         check_overwrite(path)
-    key = checksum.DOUBTFUL if mask.doubtful else checksum.SOUND
+    key = _DOUBTFUL if mask.doubtful else _SOUND
     write_atomically(path, _CHECKSUMS[suffix].added_to(content, key))
 
 
@@ -73,7 +75,7 @@ def holds_doubtful_mask(path: Path) -> bool:
     """Return whether a file is a doubtful automatic mask, just as `write_mask` wrote it."""
     own = _CHECKSUMS.get(path.suffix.lower())
     with reading(path):
-        return own is not None and own.holds_for(path, checksum.DOUBTFUL)
+        return own is not None and own.holds_for(path, _DOUBTFUL)
 
 
 def _is_replaceable(path: Path) -> bool:
@@ -81,7 +83,7 @@ def _is_replaceable(path: Path) -> bool:
     with reading(path):
         if not path.exists():
             return True
-        is_ours = (own.holds_for(path, key) for key in (checksum.SOUND, checksum.DOUBTFUL))
+        is_ours = (own.holds_for(path, key) for key in (_SOUND, _DOUBTFUL))
         return path.is_file() and (path.stat().st_size == 0 or any(is_ours))
 
 
