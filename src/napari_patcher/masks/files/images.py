@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from napari_patcher.errors import FileError
 from napari_patcher.failures import reading
 from napari_patcher.masks.files.formats import FORMATS, ImageFormat, image_format
-from napari_patcher.masks.files.raster import Raster, pack
+from napari_patcher.masks.files.raster import Raster, bands_of, pack
 from napari_patcher.masks.files.runs import Runs, runs_in
 from napari_patcher.progress import Progress, silent
 
@@ -30,12 +30,20 @@ class LabelImage:
     in_colour: bool
     palette: NDArray[np.int32] | None
     """The packed colour of each index."""
+    is_exact: bool = False
+    """Whether the values are known to be labels, and so are neither smoothed nor a photograph."""
 
 
 def read_image(path: Path, progress: Progress = silent) -> LabelImage:
     """Return an image's values."""
     with _opened(path) as source:
         return LabelImage(_runs(path, source, progress), source.in_colour, source.palette)
+
+
+def array_as_image(name: Path, labels: NDArray[Any]) -> LabelImage:
+    """Return the values of an array of labels."""
+    source = Raster(labels.shape[1], labels.shape[0], bands_of(labels), False, None, True)
+    return LabelImage(_runs(name, source, silent), False, None, is_exact=True)
 
 
 def image_size(path: Path) -> tuple[int, int]:

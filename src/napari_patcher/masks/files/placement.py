@@ -6,7 +6,8 @@ from pathlib import Path
 import cv2
 
 from napari_patcher.errors import FileError
-from napari_patcher.geometry import Box, Grid
+from napari_patcher.geometry import Box, Grid, Pixels
+from napari_patcher.masks.files.fit import fits_a_region_better
 from napari_patcher.masks.files.runs import Runs
 from napari_patcher.masks.model import EPITHELIUM
 from napari_patcher.progress import Progress
@@ -14,7 +15,7 @@ from napari_patcher.slides.background import glass_colour
 from napari_patcher.slides.base import Slide
 from napari_patcher.slides.regions import Region, shrunk
 
-MOST_SHARE_ON_GLASS = 0.5
+_MOST_SHARE_ON_GLASS = 0.5
 _GLASS_NOISE = 6
 """How much darker than the slide's glass, in grey levels, bare glass may be."""
 _LEAST_GLASS, _LEAST_TISSUE = 0.01, 0.001
@@ -77,11 +78,15 @@ def check_shape(path: Path, size: Size, slide_box: Box) -> None:
         raise FileError(path, f"{cause}, {_in_words(slide_box)}; {advice}")
 
 
-def bare_glass(slide: Slide, shape: tuple[int, int], progress: Progress) -> Region:
-    """Return a picture of what is surely glass. It is empty for a slide that is all one thing."""
+def overview_of(slide: Slide, shape: tuple[int, int], progress: Progress) -> Pixels:
+    """Return a picture of `shape` that spans the slide."""
     step = max(slide.width / shape[1], slide.height / shape[0])
     grid = Grid(0, 0, max(1, round(slide.width / step)), max(1, round(slide.height / step)), step)
-    rgb = cv2.resize(slide.read_grid(grid, progress), shape[::-1])
+    return cv2.resize(slide.read_grid(grid, progress), shape[::-1])
+
+
+def bare_glass(rgb: Pixels) -> Region:
+    """Return what is surely glass in an overview. It is empty for a slide that is all one thing."""
     darkest = (glass_colour(rgb) - _GLASS_NOISE).tolist()
     clear = cv2.inRange(cv2.blur(rgb, (5, 5)), tuple(darkest), (255.0, 255.0, 255.0)) > 0
     bare = shrunk(clear, 2)
@@ -94,15 +99,22 @@ def share_on_glass(labels: Runs, glass: Region) -> float:
     return float(under.mean()) if under.size else 0.0
 
 
-def check_on_tissue(path: Path, size: Size, span: Box, share: float) -> None:
-    """Raise where scaling an image to `span` puts too great a `share` of it on glass."""
-    if size != (span.width, span.height) and share > MOST_SHARE_ON_GLASS:
-        raise FileError(
-            path,
-            f"does not fit the slide: stretched from {size[0]:,} × {size[1]:,} px to "
-            f"{_in_words(span)}, {share:.0%} of its epithelium lies on bare glass; if it is the "
-            "mask of a region, name it like [x=200,y=300,w=800,h=500], in slide pixels",
-        )
+def check_not_stretched(path: Path, labels: Runs, span: Box, rgb: Pixels, glass: Region) -> None:
+    """Raise where an image that is scaled to `span` does not fit the pictures of that span."""
+    if (labels.width, labels.height) == (span.width, span.height):
+        return
+    if (share := share_on_glass(labels, glass)) > _MOST_SHARE_ON_GLASS:
+        cause = f"{share:.0%} of its epithelium lies on bare glass"
+    elif fits_a_region_better(labels.sampled(glass.shape), rgb, glass):
+        cause = "its outline misses the tissue's, and fits a part of the slide far better"
+    else:
+        return
+    raise FileError(
+        path,
+        f"does not fit the slide: stretched from {labels.width:,} × {labels.height:,} px to "
+        f"{_in_words(span)}, {cause}; name it for the region that it spans, in slide pixels, "
+        "like [x=200,y=300,w=800,h=500]",
+    )
 
 
 def _same_shape(size: Size, span: Box) -> bool:

@@ -14,13 +14,14 @@ from napari_patcher.masks.changes import Change, changes_in
 from napari_patcher.masks.files.classes import AmbiguousClass, ClassNames
 from napari_patcher.masks.files.composing import outlines_of
 from napari_patcher.masks.files.formats import ENDINGS, ending_of, is_outline_file, read_areas
-from napari_patcher.masks.files.images import image_size, read_image
+from napari_patcher.masks.files.images import LabelImage, image_size, read_image
 from napari_patcher.masks.files.outlines import Outlines
 from napari_patcher.masks.files.placement import (
     bare_glass,
-    check_on_tissue,
+    check_not_stretched,
     check_shape,
     named_region,
+    overview_of,
     share_on_glass,
     spans_of,
 )
@@ -88,6 +89,17 @@ class Drawing:
             present |= _tissue(self.slide, shape)
         return mask_from_labels(present.view(np.uint8), box, self.slide.mpp)
 
+    def to_mask(self, progress: Progress = silent) -> Mask:
+        """Return the mask, with any missing stroma found."""
+        progress(0, "Finding the tissue")
+        mask = self.lay_out()
+        doing = "Reading the mask" if self.has_stroma else "Finding the stroma"
+        for piece, _ in each(mask.pieces, part(progress, 0.2, 1), doing):
+            piece.labels = self.on(piece.grid) * piece.territory
+            if not self.has_stroma:
+                piece.labels = complete_stroma(self.slide, piece)
+        return mask
+
 
 def read_drawing(
     path: Path | str,
@@ -141,7 +153,7 @@ def read_mask(
     if not masks:
         raise errors[0]
     shape = _overview_shape(slide.box)
-    glass = bare_glass(slide, shape, silent)
+    glass = bare_glass(overview_of(slide, shape, silent))
     overview = Grid(0, 0, *shape[::-1], slide.width / shape[1])
     shares = [
         glass[found].mean() if (found := m.render(overview) == EPITHELIUM).any() else 1
@@ -153,13 +165,7 @@ def read_mask(
 def _read_mask(path: Path, slide: Slide, epithelium_class: ClassNames, progress: Progress) -> Mask:
     reading = part(progress, 0, 0.4)
     drawing = read_drawing(path, slide, epithelium_class=epithelium_class, progress=reading)
-    progress(0.4, "Finding the tissue")
-    mask = drawing.lay_out()
-    doing = "Reading the mask" if drawing.has_stroma else "Finding the stroma"
-    for piece, _ in each(mask.pieces, part(progress, 0.5, 1), doing):
-        piece.labels = drawing.on(piece.grid) * piece.territory
-        if not drawing.has_stroma:
-            piece.labels = complete_stroma(slide, piece)
+    mask = drawing.to_mask(part(progress, 0.4, 1))
     return replace(mask, origin=Origin("loaded", path.name, drawing.epithelium_classes))
 
 
@@ -184,19 +190,36 @@ def read_strokes(path: Path | str, mask: Mask) -> list[Change]:
 
 
 def _from_image(path: Path, slide: Slide, asked: ClassNames, progress: Progress) -> Drawing:
-    """Return a label image on whichever of its possible spans leaves the least on bare glass."""
-    size, region = image_size(path), named_region(path, slide)
-    spans = spans_of(path, size, slide, region)
-    image, shape = read_image(path, part(progress, 0, 0.7)), _overview_shape(slide.box)
-    glass = bare_glass(slide, shape, part(progress, 0.7, 1))
-    fits = []
+    region = named_region(path, slide)
+    spans = spans_of(path, image_size(path), slide, region)
+    image, rest = read_image(path, part(progress, 0, 0.7)), part(progress, 0.7, 1)
+    return drawing_of(path, image, slide, spans, asked, is_placed=bool(region), progress=rest)
+
+
+def drawing_of(
+    path: Path,
+    image: LabelImage,
+    slide: Slide,
+    spans: list[Box],
+    asked: ClassNames,
+    *,
+    is_placed: bool,
+    progress: Progress = silent,
+) -> Drawing:
+    """Return a label image on whichever of `spans` leaves the least on bare glass.
+
+    It must fit the tissue there, unless it `is_placed`: its name or its layer gave the span.
+    """
+    shape = _overview_shape(slide.box)
+    rgb = overview_of(slide, shape, progress)
+    glass, fits = bare_glass(rgb), []
     for span in spans:
-        under = glass[_window(span, shape, slide.box)]
-        meaning = labels_in(path, image, asked, under, region is not None)
-        fits.append((share_on_glass(meaning.labels, under), span, meaning))
-    share, span, meaning = min(fits, key=lambda fit: fit[0])
-    if region is None:
-        check_on_tissue(path, size, span, share)
+        window = _window(span, shape, slide.box)
+        meaning = labels_in(path, image, asked, glass[window], is_placed)
+        fits.append((share_on_glass(meaning.labels, glass[window]), span, window, meaning))
+    _, span, window, meaning = min(fits, key=lambda fit: fit[0])
+    if not is_placed:
+        check_not_stretched(path, meaning.labels, span, rgb[window], glass[window])
     has_stroma = bool((meaning.labels.values == STROMA).any())
     labels, judged = _Labels(meaning.labels, span), _Labels(meaning.judged, span)
     return Drawing(slide, labels, has_stroma, meaning.epithelium_classes, judged)

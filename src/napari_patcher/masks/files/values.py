@@ -105,10 +105,10 @@ def labels_in(
     histogram = Histogram(image)
     everything = np.ones(len(histogram.values), bool)
     smoothed = len(histogram.values) > _FEW or path.suffix.lower() in JPEG
-    if smoothed and (light := _two_tones(histogram)) is not None:
+    if smoothed and not image.is_exact and (light := _two_tones(histogram)) is not None:
         band = _light_or_dark(histogram, light, glass, is_region)
         return ImageLabels(histogram.painted(band), histogram.painted(everything), ())
-    if len(histogram.values) > MOST_CLASSES:
+    if len(histogram.values) > MOST_CLASSES and not image.is_exact:
         raise FileError(path, NOT_A_MASK)
     on_glass = histogram.covering(glass)
     standard = _standard(histogram)
