@@ -50,3 +50,7 @@ def test_the_steps_give_what_a_run_gives(tmp_path):
     assert rows(tmp_path / "steps") == rows(tmp_path / "run")
     with Image.open(tmp_path / "run" / "a_patch1.png") as image:
         assert np.array_equal(image, pixels)
+
+
+def test_there_is_one_open_slide():
+    assert import_module("napari_patcher.slides.opening").open_slide is patcher.open_slide

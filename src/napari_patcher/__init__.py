@@ -7,7 +7,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from napari_patcher.api import mask_for, open_slide
+    from napari_patcher.api import mask_for
     from napari_patcher.cohort.resuming import WouldLoseWork
     from napari_patcher.cohort.running import CohortSummary, NothingExported, run_cohort
     from napari_patcher.cohort.single import export_patches
@@ -25,6 +25,7 @@ if TYPE_CHECKING:
     from napari_patcher.progress import Cancelled
     from napari_patcher.sample.files import write_sample
     from napari_patcher.slides.base import Slide
+    from napari_patcher.slides.opening import open_slide
     from napari_patcher.workspace.recipe import Recipe, read_recipe
     from napari_patcher.workspace.workspace import Workspace
 else:  # hidden from type checkers, which would take any misspelt name for one of these
@@ -85,7 +86,7 @@ _SOURCES = {
     "cut_patch": "export.cutting",
     "export_patches": "cohort.single",
     "mask_for": "api",
-    "open_slide": "api",
+    "open_slide": "slides.opening",
     "place_patches": "patchers.place",
     "read_recipe": "workspace.recipe",
     "run_cohort": "cohort.running",

@@ -1,4 +1,4 @@
-"""Short forms of `Workspace`, for scripts that take one step at a time."""
+"""A short form of `Workspace`, for scripts that take one step at a time."""
 
 import numpy as np
 
@@ -8,13 +8,6 @@ from napari_patcher.progress import Progress, silent
 from napari_patcher.slides.base import Slide
 from napari_patcher.workspace.inputs import PathLike
 from napari_patcher.workspace.workspace import Workspace
-
-
-def open_slide(
-    path: PathLike | np.ndarray, mpp: float | None = None, *, work: PathLike | None = None
-) -> Slide:
-    """Return a file or an RGB array as a slide, at the scale given here, in the app, or in it."""
-    return Workspace(path, mpp=mpp, work=work).slide
 
 
 def mask_for(

@@ -13,16 +13,6 @@ from napari_patcher.cohort import planning
 TWO = ["case_1_he", "case_2_he"]
 
 
-@pytest.fixture
-def slides(tmp_path):
-    return tmp_path / "slides"
-
-
-@pytest.fixture
-def out(tmp_path):
-    return tmp_path / "out"
-
-
 def everything_in(out):
     files = [path for path in out.rglob("*") if path.is_file()]
     return b"".join(str(p.relative_to(out)).encode() + p.read_bytes() for p in files).lower()

@@ -13,16 +13,6 @@ from napari_patcher.work.store import Store
 from napari_patcher.workspace.matching import new_partner, with_partner
 
 
-@pytest.fixture
-def slides(tmp_path):
-    return tmp_path / "slides"
-
-
-@pytest.fixture
-def out(tmp_path):
-    return tmp_path / "out"
-
-
 def cases(*numbers):
     return [f"case_{number}_he" for number in numbers]
 
@@ -56,6 +46,11 @@ def test_one_patients_slides_share_a_split(slides, out, names):
         ["25_he", "25_he_2", "26_he"],
         ["normal_1", "tumour_1", "tumour_2"],
         ["P01_0001", "P01_0002", "P02_0001"],
+        ["S23-1001_Jensen_HE", "S24-2002_Jensen_HE", "S24-2003_Hansen_HE"],
+        ["Jensen_S23-1001", "Jensen_S24-2002", "Hansen_S24-2003"],
+        ["Jensen/S23-1001", "Jensen/S24-2002", "Hansen/S24-2003"],
+        ["case_1_Müller_he", "case_2_MÜLLER_he", "case_3_Li_he"],
+        ["1001 Li", "1002 Li", "1003 Wu"],
         ["Jensen/IMG_1", "Jensen/IMG_2", "Hansen/IMG_3"],
     ],
 )
@@ -82,6 +77,10 @@ def test_names_that_may_be_one_patients_are_asked_about(slides, out, names, caps
         (["train/a", "train/b", "test/c"], ()),
         (["batch1_slide1", "batch1_slide2", "batch2_slide3"], ()),
         (["20240131_scan_1", "20240131_scan_2", "20240131_scan_3"], ()),
+        (["S24-1001_A1_HE", "S24-1002_A1_HE", "SP24-1003_block_2_sox10"], ()),
+        (["S24-1001_Jensen", "S24-1002_Hansen", "S24-1003_Larsen"], ()),
+        (["case_1_match_1_he", "case_2_match_1_he", "case_3_unmatched_melan"], ()),
+        (["S23-1001_Jensen", "S24-1002_Jensen", "S24-1003_Li"], ("--patient-column", "none")),
         (["left_1", "left_2", "right_3"], ("--patient-column", "none")),
     ],
 )
@@ -154,6 +153,25 @@ def test_added_cases_move_no_others_and_keep_the_balance(slides, out, home, fold
     after = exported(slides, out.with_name(folder), *THIRDS)
     assert before.items() <= after.items()
     assert list(Counter(after.values()).values()) == [3, 3, 3]
+
+
+def test_a_stain_that_some_cases_have_is_no_surname(slides, out):
+    write_slides(slides, [*cases(1, 2, 3), "case_1_giemsa", "case_2_giemsa"])
+    assert len(set(exported(slides, out, *THIRDS).values())) == 3
+
+
+@pytest.mark.parametrize("other", ["work folder", "computer"])
+def test_another_work_folder_moves_no_case(slides, out, home, tmp_path, other):
+    first, second = tmp_path / "work_1", tmp_path / "work_2"
+    first.mkdir(), second.mkdir()
+    write_slides(slides, cases(4, 5, 6))
+    before = exported(slides, out, *THIRDS, "--work", first)
+    write_slides(slides, cases(1, 2, 3, 7, 8, 9))
+    again = tmp_path / "elsewhere" / "out"
+    if other == "computer":  # only the earlier export is at hand
+        shutil.rmtree(home / "splits")
+        again = out.with_name("again")
+    assert before.items() <= exported(slides, again, *THIRDS, "--work", second).items()
 
 
 def test_a_later_block_exported_alone_joins_its_patients_split(slides, out):

@@ -12,7 +12,8 @@ from hypothesis import strategies as st
 from PIL import Image
 
 from napari_patcher.errors import FileError, SettingError
-from napari_patcher.slides.opening import SUFFIXES, open_slide, slide_name
+from napari_patcher.slides.names import SUFFIXES, slide_name
+from napari_patcher.slides.opening import open_slide
 from napari_patcher.slides.readers.scanner import ScannerSlide
 
 GLASS = (240, 236, 238)

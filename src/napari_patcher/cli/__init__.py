@@ -2,7 +2,6 @@
 
 import argparse
 import io
-import os
 import sys
 from collections.abc import Sequence
 from importlib import import_module
@@ -28,10 +27,8 @@ def main(argv: Sequence[str] | None = None) -> int:
     module.add_arguments(parser)
     parser.add_argument("--work", metavar="DIR", help="the folder of saved work, if not your own")
     arguments = parser.parse_args(words)
-    if arguments.work:
-        if not Path(arguments.work).is_dir():
-            parser.error(f"--work: there is no folder {arguments.work}")
-        os.environ["NAPARI_PATCHER_HOME"] = str(Path(arguments.work).absolute())
+    if arguments.work and not Path(arguments.work).is_dir():
+        parser.error(f"--work: there is no folder {arguments.work}")
     try:
         return module.run(arguments)
     except Exception as error:

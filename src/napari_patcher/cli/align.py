@@ -38,7 +38,10 @@ def run(arguments: argparse.Namespace) -> int:
     from napari_patcher.workspace.workspace import Workspace
 
     _check_out(arguments.out, arguments.fixed, arguments.moving, arguments.points)
-    with Workspace(arguments.fixed) as fixed, Workspace(arguments.moving) as other:
+    with (
+        Workspace(arguments.fixed, work=arguments.work) as fixed,
+        Workspace(arguments.moving, work=arguments.work) as other,
+    ):
         table, moving = read_points(arguments.points, fixed.slide), other.slide
         alignment = _alignment_of(fixed, moving)
     if not alignment.pairs:

@@ -22,6 +22,8 @@ def run(arguments: argparse.Namespace) -> int:
             raise FileError(path, "there is no such file or folder")
     if sys.platform == "linux" and not {"DISPLAY", "WAYLAND_DISPLAY"} & os.environ.keys():
         raise PatcherError("the app needs a display. `napari-patcher run` works without one.")
+    if arguments.work:
+        os.environ["NAPARI_PATCHER_HOME"] = str(Path(arguments.work).absolute())
     try:
         from napari_patcher.gui.app import launch
     except ImportError as error:

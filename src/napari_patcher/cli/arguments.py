@@ -37,12 +37,13 @@ def add_inputs(parser: argparse.ArgumentParser, model: str = "") -> None:
 
 
 def inputs(arguments: argparse.Namespace) -> dict[str, Any]:
-    """Return the options of `add_inputs` as the API's keyword arguments."""
+    """Return the options of `add_inputs`, and `--work`, as the API's keyword arguments."""
     classes = arguments.mask_class
     return {
         "mpp": arguments.mpp,
         "epithelium_class": classes[0] if classes and len(classes) == 1 else classes,
         "model": arguments.model,
+        "work": arguments.work,
         "earlier_work": arguments.earlier_work,
     }
 

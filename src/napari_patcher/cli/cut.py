@@ -26,13 +26,13 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> int:
-    from napari_patcher.api import open_slide
     from napari_patcher.cli.bar import progress_bar
     from napari_patcher.export.corners import OtherSlideError, read_patches
     from napari_patcher.export.writing import export_slides
+    from napari_patcher.slides.opening import open_slide
 
     options = export_options(arguments)
-    with open_slide(arguments.slide, arguments.mpp) as slide:
+    with open_slide(arguments.slide, arguments.mpp, work=arguments.work) as slide:
         try:
             table = read_patches(arguments.patches, slide, arguments.any_slide)
         except OtherSlideError as error:

@@ -11,11 +11,10 @@ from napari_patcher.stains.names import group_slides
 from napari_patcher.work.format.conversion import summary_of
 from napari_patcher.work.format.records import Index
 from napari_patcher.work.store import read_index
-from napari_patcher.workspace.inputs import Inputs
-from napari_patcher.workspace.locating import key_to_read
+from napari_patcher.workspace.locating import WorkLocator
 
 
-def find_leaders(slides: Sequence[Path], inputs: Inputs, *, by_name: bool) -> dict[Path, Path]:
+def find_leaders(slides: Sequence[Path], work: WorkLocator, *, by_name: bool) -> dict[Path, Path]:
     """Return, for each slide that follows another, the one that it follows.
 
     Slides that were matched in the app always follow; with `by_name`, so do the other stains of
@@ -25,9 +24,9 @@ def find_leaders(slides: Sequence[Path], inputs: Inputs, *, by_name: bool) -> di
     indices: dict[Path, Index | None] = {}
     for path in slides:
         with suppress(PatcherError, OSError):  # the survey will say what is wrong with it
-            fingerprint = key_to_read(inputs, path)
+            fingerprint = work.key(path)
             indices[path], paths[fingerprint] = (
-                read_index(inputs.work, fingerprint, path.name),
+                read_index(work.inputs.work, fingerprint, path.name),
                 path,
             )
     reviewed = {path for path, index in indices.items() if summary_of(index).reviewed}

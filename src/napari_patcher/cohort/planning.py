@@ -20,8 +20,7 @@ from napari_patcher.slides.names import slide_name
 from napari_patcher.wording import listed
 from napari_patcher.work.format.conversion import decode_result, summary_of
 from napari_patcher.work.store import SLIDES, leader_name, read_index
-from napari_patcher.workspace.inputs import Inputs
-from napari_patcher.workspace.locating import key_to_read, work_key
+from napari_patcher.workspace.locating import WorkLocator
 
 LONGEST_PATH = 259 if sys.platform == "win32" else sys.maxsize
 
@@ -30,20 +29,19 @@ def plan_cohort(
     slides: Sequence[Path],
     out: Path,
     options: ExportOptions,
-    inputs: Inputs,
+    locator: WorkLocator,
     leaders: Mapping[Path, Path],
 ) -> Plan:
     """Return the plan of an export to `out`, in which no patient leaves an earlier split."""
-    known = {path: _saved(path, inputs) for path in slides}
+    known = {path: _saved(path, locator) for path in slides}
     for follower, leader in leaders.items():
         ours, theirs = known[follower], known[leader]
         labels, approved = ours.labels + theirs.labels, ours.approved or theirs.approved
         known[follower] = replace(ours, labels=labels, approved=approved)
     if options.splits or options.codes:
         known = _with_earlier_export(known, out)
-    plan = plan_export(
-        slides, options, shared_names(leaders), known, read_history(inputs.work, options)
-    )
+    history = read_history(locator.inputs.work, out, options)
+    plan = plan_export(slides, options, shared_names(leaders), known, history)
     _check_path_lengths(plan, out, options)
     return plan
 
@@ -62,11 +60,11 @@ def remember_splits(export: Summary, plan: Plan, options: ExportOptions, work: P
     return replace(export, warnings=tuple(warnings))
 
 
-def _saved(path: Path, inputs: Inputs) -> KnownSlide:
-    known, work = KnownSlide(), inputs.work
+def _saved(path: Path, locator: WorkLocator) -> KnownSlide:
+    known, work = KnownSlide(), locator.inputs.work
     with suppress(PatcherError, OSError, ValueError):  # its job will say what is wrong with it
-        known = KnownSlide(work_key(work, path))
-        fingerprint = key_to_read(inputs, path)
+        known = KnownSlide(locator.own_key(path))
+        fingerprint = locator.key(path)
         if index := read_index(work, fingerprint, path.name):
             matched = {partner.fingerprint for partner in index.partners}
             if index.leader and leader_name(work, fingerprint, index.leader):

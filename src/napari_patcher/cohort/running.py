@@ -26,6 +26,7 @@ from napari_patcher.masks.files.finding import find_slides
 from napari_patcher.progress import Progress, each, part, silent
 from napari_patcher.wording import counted
 from napari_patcher.workspace.inputs import EarlierWorkChoice, Inputs
+from napari_patcher.workspace.locating import WorkLocator
 from napari_patcher.workspace.recipe import Recipe
 
 __all__ = ["CohortSummary", "NothingExported", "run_cohort"]
@@ -87,11 +88,12 @@ def run_cohort(
     out, slides = Path(out).absolute(), _find(paths)
     _check(slides, mask, unreviewed, workers, scheduler)
     given = Inputs.checked(mpp, mask, epithelium_class, model, work, earlier_work)
-    leaders = find_leaders(slides, given, by_name=match_stains)
-    plan = plan_cohort(slides, out, recipe.export, given, leaders)
+    locator = WorkLocator(given)
+    leaders = find_leaders(slides, locator, by_name=match_stains)
+    plan = plan_cohort(slides, out, recipe.export, locator, leaders)
     leading = set(leaders.values())
     surveyed = [
-        survey(SlideJob(p, out, recipe, given, leaders.get(p.path), p.path in leading))
+        survey(SlideJob(p, out, recipe, given, leaders.get(p.path), p.path in leading), locator)
         for p, _ in each(plan, part(progress, 0, 0.03), "Looking for saved work")
     ]
     jobs, failures, left_out = _admit(surveyed, unreviewed)

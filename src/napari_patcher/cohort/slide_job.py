@@ -5,7 +5,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from napari_patcher.cohort.outcome import Outcome, save_outcome
-from napari_patcher.cohort.survey import Failure, SlideJob, survey
+from napari_patcher.cohort.survey import Failure, SlideJob, refreshed
 from napari_patcher.errors import FileError
 from napari_patcher.export.source import SlideSource
 from napari_patcher.export.writing import write_slide
@@ -69,7 +69,7 @@ def _select(job: SlideJob, workspace: Workspace, progress: Progress) -> Selectio
         entries = with_match_ids(workspace.slide, selection.result.entries)
         selection = replace(selection, result=replace(selection.result, entries=entries))
     # Which slides go into the export was settled by the survey, so it must still hold.
-    if selection.reviewed != job.reviewed or survey(job) != job:
+    if selection.reviewed != job.reviewed or refreshed(job) != job:
         cause = "it, its mask or its saved work changed during the run; run again to export it"
         raise FileError(job.path, cause)
     if not selection.mask.pieces and not job.inputs.mask:

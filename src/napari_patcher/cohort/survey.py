@@ -14,7 +14,7 @@ from napari_patcher.work.format.conversion import summary_of
 from napari_patcher.work.format.records import Index
 from napari_patcher.work.store import read_index
 from napari_patcher.workspace.inputs import Inputs
-from napari_patcher.workspace.locating import key_to_read
+from napari_patcher.workspace.locating import WorkLocator
 from napari_patcher.workspace.recipe import Recipe
 
 _VERSION = version("napari-patcher")
@@ -34,13 +34,19 @@ class SlideJob:
     reviewed: bool = False
     digests: dict[str, str] = field(default_factory=dict)
     """A hash of each thing that the slide's patches depend on, under its name in the summary."""
-    fingerprint: str = ""
+    identities: dict[Path, tuple[str, str]] = field(default_factory=dict)
+    """For the slide and its leader: the file's fingerprint, and that of the work that applies."""
     partners: tuple[str, ...] = ()
     """The fingerprints of the slides in which the app has matched this one's patches."""
 
     @property
     def path(self) -> Path:
         return self.planned.path
+
+    @property
+    def fingerprint(self) -> str:
+        """The fingerprint of the work that applies."""
+        return self.identities[self.path][1]
 
     @property
     def key(self) -> str:
@@ -66,16 +72,29 @@ class Failure:
         return f"{self.path}: {self.cause}"
 
 
-def survey(job: SlideJob) -> SlideJob | Failure:
-    """Return the job with `reviewed` and `digests` as they are now."""
+def survey(job: SlideJob, locator: WorkLocator) -> SlideJob | Failure:
+    """Return the job with all that its files and saved work say."""
+    identities = {}
+    for path in filter(None, (job.path, job.leader)):
+        fingerprint = ""
+        try:
+            fingerprint = locator.fingerprint(path)
+            identities[path] = fingerprint, locator.key(path)
+        except (PatcherError, OSError) as error:
+            failure = replace(Failure.of(path, error), maybe_reviewed=bool(fingerprint))
+            return failure if path == job.path else _for_follower(failure, job)
+    return refreshed(replace(job, identities=identities))
+
+
+def refreshed(job: SlideJob) -> SlideJob | Failure:
+    """Return a surveyed job with `reviewed` and `digests` as they are now."""
     try:
         # A large slide's fingerprint only samples it, so its date is asked too.
-        slide = digest(file_fingerprint(job.path), job.path.stat().st_mtime_ns)
-    except (PatcherError, OSError) as error:
+        slide = digest(job.identities[job.path][0], job.path.stat().st_mtime_ns)
+    except OSError as error:
         return Failure.of(job.path, error)
     try:
-        fingerprint = key_to_read(job.inputs, job.path)
-        index = read_index(job.inputs.work, fingerprint, job.path.name)
+        index = read_index(job.inputs.work, job.fingerprint, job.path.name)
     except (PatcherError, OSError) as error:
         return replace(Failure.of(job.path, error), maybe_reviewed=True)
     reviewed = summary_of(index).reviewed
@@ -93,20 +112,22 @@ def survey(job: SlideJob) -> SlideJob | Failure:
             [p.model_dump(exclude={"path"}) for p in index.partners] if index else []
         )
     partners = tuple(partner.fingerprint for partner in index.partners) if index else ()
-    job = replace(
-        job, reviewed=reviewed, digests=digests, fingerprint=fingerprint, partners=partners
-    )
+    job = replace(job, reviewed=reviewed, digests=digests, partners=partners)
     return _following(job, job.leader) if job.leader and not reviewed else job
 
 
 def _following(job: SlideJob, leader: Path) -> SlideJob | Failure:
     """Return the job of a slide that is as reviewed as its leader, and changes with it."""
     planned = replace(job.planned, path=leader)
-    found = survey(replace(job, planned=planned, leader=None, leads=True))
+    found = refreshed(replace(job, planned=planned, leader=None, leads=True))
     if isinstance(found, Failure):
-        cause = f"it takes its patches from {leader.name}, which failed"
-        return Failure(job.path, cause, found.maybe_reviewed)
+        return _for_follower(found, job)
     return replace(job, reviewed=found.reviewed, digests=job.digests | {"stains": found.key})
+
+
+def _for_follower(failure: Failure, job: SlideJob) -> Failure:
+    cause = f"it takes its patches from {failure.path.name}, which failed"
+    return Failure(job.path, cause, failure.maybe_reviewed)
 
 
 def _of_review(index: Index) -> dict[str, str]:

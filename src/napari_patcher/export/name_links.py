@@ -8,16 +8,25 @@ from pathlib import Path
 
 from napari_patcher.export.classes import CLASS_WORD
 from napari_patcher.export.identifiers import identifier
-from napari_patcher.slides.case_names import SlideName, accession_in, parse_name, states_case
+from napari_patcher.slides.case_names import (
+    SlideName,
+    accession_in,
+    parse_name,
+    states_case,
+    without_stain_and_accession,
+)
 from napari_patcher.slides.names import slide_name
 
 _PATIENT = re.compile(
     r"(?<![a-z])(?:tcga-\w\w-[a-z0-9]{4}"
     r"|(?:patient|pat|pt|subject|subj|sub|donor|mrn|pid)[\W_]*(?:id[\W_]*)?[a-z]{0,3}\d+)"
 )
+_PART_WORD = (
+    r"block|blk|part|level|lvl|slide|slice|piece|scene|region|roi|scan|rescan|recut|copy|deeper"
+    r"|left|right|od|os"
+)
 _PART = re.compile(
-    r"(?:(?:_(?:block|blk|part|level|lvl|slide|slice|piece|scene|region|roi|scan|rescan|recut"
-    r"|copy|deeper|left|right|od|os)(?:_?[a-z]?\d{0,2})|(?:_|(?<=\d))[a-z](?:\d{1,2}(?:_\d)?)?))+$"
+    rf"(?:(?:_(?:{_PART_WORD})(?:_?[a-z]?\d{{0,2}})|(?:_|(?<=\d))[a-z](?:\d{{1,2}}(?:_\d)?)?))+$"
 )
 """The end of a name that tells apart the blocks, levels or scans of one case."""
 _BATCH = r"(?:batch|box|set|run|year|cohort)_?\d*"
@@ -29,6 +38,10 @@ _COMMON_WORD = re.compile(
 _COMMON_FOLDER = re.compile(
     rf"(?:{_BATCH}|(?:scans?|slides?)_?\d*|(?:19|20)\d\d|train(?:ing)?|val(?:idation)?|test"
     rf"|(?:(?:low|high)_?)?(?:{CLASS_WORD.pattern}))?"
+)
+_NO_SURNAME = re.compile(
+    rf"{_PART_WORD}|{_COMMON_WORD.pattern}|{_COMMON_FOLDER.pattern}|cases?|(?:un)?match(?:ed)?"
+    r"|section|low|high|skin|eye|conj\w*|excision|punch|shave|stain|tiff?|svs|ome"
 )
 _CASE_FOLDER = re.compile(r"case[\W_]*\d+")
 _NAMED_FOLDERS = 2
@@ -80,6 +93,16 @@ def possible_patients(paths: Sequence[Path]) -> Iterator[list[Path]]:
         if several_folders and not states_case(text) and not _COMMON_FOLDER.fullmatch(folder):
             found["folder", path.parent.as_posix()].append(path)
     yield from found.values()
+
+
+def possible_surnames(path: Path) -> set[str]:
+    """Return the words of a slide's name and folder that are no number, stain or usual word."""
+    text = slide_name(path)
+    if _patient_in(text) or _folder_cases(path):
+        return set()
+    rests = (without_stain_and_accession(name) for name in (text, path.absolute().parent.name))
+    words = (word for rest in rests for word in re.findall(r"[^\W\d_]{2,}", rest))
+    return {word for word in words if not _NO_SURNAME.fullmatch(word)}
 
 
 def _words(path: Path) -> list[str]:

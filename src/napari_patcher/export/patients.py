@@ -6,7 +6,7 @@ from pathlib import Path
 
 from napari_patcher.errors import SettingError
 from napari_patcher.export.case_columns import setting
-from napari_patcher.export.name_links import possible_patients
+from napari_patcher.export.name_links import possible_patients, possible_surnames
 from napari_patcher.export.options import NO_COLUMN
 
 
@@ -38,9 +38,27 @@ def check_grouping(groups: list[list[Path]], settled: Collection[Path]) -> None:
     for paths in possible_patients(list(group_of)):
         first = next((path for path in paths if path not in settled), None)
         if first and (other := next((p for p in paths if group_of[p] != group_of[first]), None)):
-            one, two = (Path(path.parent.name, path.name) for path in (first, other))
-            raise SettingError(
-                f"Are {one} and {two} from one patient? The splits depend on it. Give a Case "
-                "table (--case-table) with the columns Slide and Patient or, if they are not and "
-                f"no patient has two cases, give “{NO_COLUMN}” as {setting('patient')}."
-            )
+            raise _question(first, other)
+
+
+def check_surnames(groups: list[list[Path]]) -> None:
+    """Raise a question if some groups, but not all, bear what may be one surname on every slide.
+
+    A stain is on only some of a case's slides, and the study's name is on all the cases.
+    """
+    bearers = defaultdict(list)
+    for group in groups:
+        for word in sorted(set.intersection(*map(possible_surnames, group))):
+            bearers[word].append(group[0])
+    for paths in bearers.values():
+        if 1 < len(paths) < len(groups):
+            raise _question(paths[0], paths[1])
+
+
+def _question(first: Path, second: Path) -> SettingError:
+    one, two = (Path(path.parent.name, path.name) for path in (first, second))
+    return SettingError(
+        f"Are {one} and {two} from one patient? The splits depend on it. Give a Case "
+        "table (--case-table) with the columns Slide and Patient or, if they are not and "
+        f"no patient has two cases, give “{NO_COLUMN}” as {setting('patient')}."
+    )

@@ -1,7 +1,7 @@
 """Opening a slide, a folder or a layer, with its saved work."""
 
 from collections.abc import Callable, Sequence
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -20,14 +20,15 @@ from napari_patcher.sample.files import demo_slides
 from napari_patcher.segmentation.model_file import BUILT_IN
 from napari_patcher.slides.arrays import LevelsSlide
 from napari_patcher.slides.base import Slide
-from napari_patcher.slides.opening import SUFFIXES, open_slide
+from napari_patcher.slides.names import SUFFIXES
 from napari_patcher.slides.pyramid import warm_up
+from napari_patcher.slides.reading import slide_from_file
 from napari_patcher.wording import counted, listed
 from napari_patcher.work.state import State
 from napari_patcher.work.store import DamagedWork, Store
 from napari_patcher.workspace.editor import Editor
 from napari_patcher.workspace.inputs import Inputs
-from napari_patcher.workspace.locating import EarlierWork, key_to_read, with_work_key
+from napari_patcher.workspace.locating import EarlierWork
 from napari_patcher.workspace.workspace import Workspace
 
 SLIDE_FILES = (
@@ -64,7 +65,7 @@ class Opener(QObject):
     def open_slide(self, path: Path) -> None:
         app = self._app
         if not (app.editor and app.slide.path.resolve() == path.resolve()):
-            self._open(path.name, lambda: open_slide(path))
+            self._open(path.name, lambda: slide_from_file(path))
 
     def open_layer(self, layer: Any) -> None:
         """Work on an Image layer that another reader has opened."""
@@ -78,7 +79,7 @@ class Opener(QObject):
             shown = LevelsSlide(levels, mpp, name)
             with suppress(FileError):
                 if path:
-                    slide = open_slide(path)
+                    slide = slide_from_file(path)
                     if slide.box == shown.box and slide.orientation == 1:
                         return slide
                     slide.close()
@@ -167,35 +168,29 @@ class Opener(QObject):
     def _open(self, name: str, read: Callable[[], Slide], layer: Any = None) -> None:
         inputs = self._app.inputs
 
-        def step(progress: Progress) -> tuple[Slide, EarlierWork | None]:
-            slide = read()
-            try:
-                slide = with_work_key(inputs.work, slide)
-                warm_up(slide, progress)
-                if slide.has_file:
-                    key_to_read(inputs, slide.path, slide)
-            except EarlierWork as earlier:
-                return slide, earlier
-            except BaseException:
-                slide.close()
-                raise
-            return slide, None
+        def step(progress: Progress) -> tuple[Workspace, EarlierWork | None]:
+            with ExitStack() as on_failure:
+                workspace = Workspace.for_editing(on_failure.enter_context(read()), inputs)
+                warm_up(workspace.slide, progress)
+                earlier = workspace.earlier_work()
+                on_failure.pop_all()
+            return workspace, earlier
 
         self._app.cancel(everything=False)
         self._app.tasks.run(f"Opening {name}", step, lambda found: self._take(*found, layer))
 
-    def _take(self, slide: Slide, earlier: EarlierWork | None, layer: Any) -> None:
-        app = self._app
+    def _take(self, workspace: Workspace, earlier: EarlierWork | None, layer: Any) -> None:
+        app, slide = self._app, workspace.slide
         if app.editor and app.slide.fingerprint == slide.fingerprint:
             app.close_slide()  # a copy of the open slide shares its work
-        if earlier and not self._settle(earlier, slide):
+        if earlier and not self._settle(earlier, workspace.store):
             slide.close()
             return
         try:
-            editor = Editor(Workspace.of(slide, app.inputs))
+            editor = Editor(workspace)
         except DamagedWork as error:
-            self._recover(Store(slide, app.inputs.work), error)
-            editor = Editor(Workspace.of(slide, app.inputs))
+            self._recover(workspace.store, error)
+            editor = Editor(workspace)
         try:
             app.open_editor(editor, layer)
         except PatcherError:
@@ -203,12 +198,12 @@ class Opener(QObject):
             raise
         self.find_mask()
 
-    def _settle(self, earlier: EarlierWork, slide: Slide) -> bool:
+    def _settle(self, earlier: EarlierWork, store: Store) -> bool:
         """Ask what to do with the work on an earlier file. Return False if the user cancels."""
         app = self._app
         seen = f"This looks like {earlier.name} saved again, and you have worked on that slide."
         if app.ask(f"{seen} Go on from that work here?", "Take the work over", "No"):
-            Store(slide, app.inputs.work).take_over(earlier.fingerprint)
+            store.take_over(earlier.fingerprint)
             return True
         return app.ask(
             "Start this slide afresh? That work will not be offered again.", "Start afresh"

@@ -8,8 +8,9 @@ from napari_patcher.errors import FileError
 from napari_patcher.gui.napari_private import LayerData
 from napari_patcher.gui.view.placement import Placement
 from napari_patcher.slides.base import Slide
-from napari_patcher.slides.opening import SUFFIXES, open_slide
+from napari_patcher.slides.names import SUFFIXES
 from napari_patcher.slides.pyramid import display_levels
+from napari_patcher.slides.reading import slide_from_file
 
 SLIDE_PATH = "napari_patcher_slide"
 """The key, in a layer's metadata, by which the Patcher panel finds the layer's file."""
@@ -21,7 +22,7 @@ def get_reader(path: str | list[str]) -> Callable[[str], list[LayerData]] | None
     if not (isinstance(path, str) and path.lower().endswith(SUFFIXES)):
         return None
     try:
-        with open_slide(path) as slide:
+        with slide_from_file(path) as slide:
             return None if _is_label_image(slide) else read_slide
     except FileError:
         return None

@@ -78,6 +78,14 @@ def accession_in(text: str) -> str:
     return _tidied(found[0]) if found else ""
 
 
+def without_stain_and_accession(name: str) -> str:
+    """Return the rest of a name, in lower case."""
+    rest = unicodedata.normalize("NFKC", name).casefold()
+    for pattern in _ACCESSION, *_STAINS.values():
+        rest = pattern.sub(_CUT, rest)
+    return rest
+
+
 def states_case(name: str) -> bool:
     """Return whether a name has the word `case` with its number, or an accession number."""
     return bool(_CASE.search(name.casefold()) or accession_in(name))

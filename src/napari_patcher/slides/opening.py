@@ -1,41 +1,17 @@
-"""`open_slide`, which opens a file of any format or says why it cannot be patched."""
+"""`open_slide`, by which scripts open a slide as the app and the commands see it.
 
-from contextlib import ExitStack
-from pathlib import Path
+It belongs to the API's layer, as it needs the saved work. The core itself uses `slide_from_file`.
+"""
 
-from napari_patcher.errors import FileError
-from napari_patcher.failures import reading
-from napari_patcher.slides.background import is_dark_field
+import numpy as np
+
 from napari_patcher.slides.base import Slide
-from napari_patcher.slides.formats import format_of
-from napari_patcher.slides.identity import orientation_of
-from napari_patcher.slides.names import SUFFIXES, slide_name
-from napari_patcher.slides.orientation import RotatedSlide
-from napari_patcher.slides.scale import checked_mpp
-
-__all__ = ["SUFFIXES", "open_slide", "slide_name"]
+from napari_patcher.workspace.inputs import PathLike
+from napari_patcher.workspace.workspace import Workspace
 
 
-def open_slide(path: Path | str, mpp: float | None = None) -> Slide:
-    """Open a slide for reading. `mpp`, in micrometres a pixel, overrides the file's own scale."""
-    path, mpp = Path(path), checked_mpp(mpp)
-    with reading(path), ExitStack() as on_failure:
-        _check_is_file(path)
-        slide = on_failure.enter_context(format_of(path).reader.open(path))
-        if is_dark_field(slide.samples()):
-            cause = "its background is dark, as in fluorescence; only brightfield is supported"
-            raise FileError(path, cause)
-        if (orientation := orientation_of(path)) != 1:
-            slide = RotatedSlide(slide, orientation)
-        on_failure.pop_all()
-    slide.mpp, slide.mpp_is_given = mpp or slide.mpp, mpp is not None
-    return slide
-
-
-def _check_is_file(path: Path) -> None:
-    if path.is_dir():
-        next(path.iterdir(), None)  # where a folder cannot be listed, that is the cause to give
-        raise FileError(path, "is a folder, not a slide")
-    with path.open("rb") as file:
-        if not file.read(1):
-            raise FileError(path, "is empty")
+def open_slide(
+    path: PathLike | np.ndarray, mpp: float | None = None, *, work: PathLike | None = None
+) -> Slide:
+    """Return a file or an RGB array as a slide, at the scale given here, in the app, or in it."""
+    return Workspace(path, mpp=mpp, work=work).slide

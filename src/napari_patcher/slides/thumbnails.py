@@ -63,23 +63,23 @@ def _is_picture(path: Path) -> bool:
 
 def _shows_in_small(picture: Path, scan: Path) -> bool:
     from napari_patcher.slides.appearance import has_reduced_shape, is_reduced_copy
-    from napari_patcher.slides.opening import open_slide
+    from napari_patcher.slides.reading import slide_from_file
 
     with suppress(FileError), reading(picture):
         if max(size := _size_of(picture)) <= _LARGEST_THUMBNAIL_PX:
-            with open_slide(scan) as large:
+            with slide_from_file(scan) as large:
                 if has_reduced_shape(size, (large.width, large.height)):
-                    with open_slide(picture) as small:
+                    with slide_from_file(picture) as small:
                         return is_reduced_copy(small, large)
     return False
 
 
 def _size_of(path: Path) -> tuple[int, int]:
     """Return an image's width and height, without decoding it."""
-    from napari_patcher.slides.opening import open_slide
     from napari_patcher.slides.readers.picture import read_size
+    from napari_patcher.slides.reading import slide_from_file
 
     if _is_picture(path):
         return read_size(path)
-    with open_slide(path) as slide:
+    with slide_from_file(path) as slide:
         return slide.width, slide.height

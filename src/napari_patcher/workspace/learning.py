@@ -26,7 +26,7 @@ from napari_patcher.segmentation.segmenter import Segmenter
 from napari_patcher.slides.base import Slide
 from napari_patcher.slides.case_names import parse_name
 from napari_patcher.slides.names import slide_name
-from napari_patcher.slides.opening import open_slide
+from napari_patcher.slides.reading import slide_from_file
 from napari_patcher.work.store import Store, read_index
 from napari_patcher.workspace.inputs import Inputs
 from napari_patcher.workspace.locating import with_work_key, work_key
@@ -110,7 +110,7 @@ def _from_saved_work(
     for path in places:
         named = slide_name(path) == index.slide_name and path.is_file()
         if named and work_key(inputs.work, path) == fingerprint:
-            with with_work_key(inputs.work, open_slide(path, index.mpp)) as slide:
+            with with_work_key(inputs.work, slide_from_file(path, index.mpp)) as slide:
                 return _samples_of(
                     slide, Store(slide, inputs.work).load_mask(index.mask), inputs, progress
                 )

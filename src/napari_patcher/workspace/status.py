@@ -9,7 +9,7 @@ from napari_patcher.errors import FileError
 from napari_patcher.failures import explain
 from napari_patcher.geometry import Grid, Pixels
 from napari_patcher.slides.names import slide_name
-from napari_patcher.slides.opening import open_slide
+from napari_patcher.slides.reading import slide_from_file
 from napari_patcher.work.format.conversion import summary_of
 from napari_patcher.work.store import leader_name, read_index
 from napari_patcher.workspace.exported import is_exported
@@ -66,5 +66,5 @@ def next_to_work_on(statuses: Sequence[SlideStatus | None], at: int, by: int) ->
 
 
 def thumbnail(path: Path, side: int) -> Pixels:
-    with open_slide(path) as slide:
+    with slide_from_file(path) as slide:
         return slide.read_grid(Grid.over(slide.box, max(slide.width, slide.height) / side))

@@ -15,16 +15,16 @@ from napari_patcher.masks.model import Mask, Origin
 from napari_patcher.patchers.entries import Entry
 from napari_patcher.patchers.settings import PatchSettings
 from napari_patcher.progress import Progress, part, silent
-from napari_patcher.slides import opening
 from napari_patcher.slides.base import Slide
 from napari_patcher.slides.memory import ArraySlide
+from napari_patcher.slides.reading import slide_from_file
 from napari_patcher.wording import listed
 from napari_patcher.work.format.conversion import summary_of
 from napari_patcher.work.format.migration import RULES
 from napari_patcher.work.state import Result, State, WorkSummary
 from napari_patcher.work.store import Store
 from napari_patcher.workspace.inputs import EarlierWorkChoice, Inputs, PathLike
-from napari_patcher.workspace.locating import key_to_read, with_work_key
+from napari_patcher.workspace.locating import EarlierWork, key_to_read, with_work_key
 
 if TYPE_CHECKING:
     from napari_patcher.segmentation.segmenter import Segmenter
@@ -76,19 +76,28 @@ class Workspace:
         workspace._open(source, inputs, None)
         return workspace
 
-    def _open(self, source: Source, inputs: Inputs, labels: np.ndarray | None) -> None:
+    @classmethod
+    def for_editing(cls, source: Source, inputs: Inputs) -> Self:
+        """Return a workspace that has not read its work yet, so that damage can be recovered."""
+        workspace = cls.__new__(cls)
+        workspace._open(source, inputs, None, read_scale=False)
+        return workspace
+
+    def _open(
+        self, source: Source, inputs: Inputs, labels: np.ndarray | None, read_scale: bool = True
+    ) -> None:
         if isinstance(source, Slide):  # whoever opened it may have given it a scale
             given = source.mpp if source.mpp_is_given or source.mpp != source.file_mpp else None
             self.slide, inputs = source, replace(inputs, mpp=inputs.mpp or given)
         elif isinstance(source, np.ndarray):
             self.slide = ArraySlide(source)
         else:
-            self.slide = opening.open_slide(source)
+            self.slide = slide_from_file(source)
         self.inputs, self._labels, self._opened_here = inputs, labels, self.slide is not source
         try:
             self.slide = with_work_key(inputs.work, self.slide)
             self.store = Store(self.slide, inputs.work)
-            index = self.store.index()
+            index = self.store.index() if read_scale else None
         except BaseException:
             self.close()
             raise
@@ -110,11 +119,23 @@ class Workspace:
         self.slide.mpp_is_given = self.inputs.mpp is not None
 
     @cached_property
+    def key(self) -> str:
+        """The fingerprint of the work that applies. `EarlierWork` is raised if that is open."""
+        slide = self.slide
+        return key_to_read(self.inputs, slide.path, slide) if slide.has_file else slide.fingerprint
+
+    def earlier_work(self) -> EarlierWork | None:
+        """Return the question to ask, if the slide looks like another that has been worked on."""
+        try:
+            _ = self.key
+        except EarlierWork as earlier:
+            return earlier
+        return None
+
+    @cached_property
     def saved(self) -> State:
         """The saved work, as it was when it was first asked for."""
-        slide, inputs = self.slide, self.inputs
-        key = key_to_read(inputs, slide.path, slide) if slide.has_file else slide.fingerprint
-        state = Store(slide, inputs.work, key).load()
+        state = Store(self.slide, self.inputs.work, self.key).load()
         self.apply_scale(state.mpp)
         return state
 
