@@ -16,7 +16,6 @@ from napari_patcher.patchers.result import Missed
 from napari_patcher.progress import Cancelled, Progress, part, silent
 from napari_patcher.slides.base import Slide
 from napari_patcher.work.state import Result
-from napari_patcher.workspace.matching import matched_selection, with_match_ids
 from napari_patcher.workspace.workspace import Selection, Workspace
 
 MOST_MISSED = 3
@@ -59,6 +58,8 @@ def _is_disk_fault(error: Exception, out: Path) -> bool:
 
 
 def _select(job: SlideJob, workspace: Workspace, progress: Progress) -> Selection:
+    if job.leader or job.leads:  # the registration is slow to import, and most runs have none
+        from napari_patcher.workspace.matching import matched_selection, with_match_ids
     if job.leader:
         with Workspace.of(job.leader, job.inputs) as leader:
             theirs = leader.selection(job.recipe.patching, part(progress, 0, 0.4))

@@ -14,10 +14,9 @@ Region = NDArray[np.bool_]
 
 def parts_of(region: Region) -> tuple[NDArray[np.int32], NDArray[np.int32]]:
     """Number the connected parts of `region`, and give each number's area; that of 0 is 0."""
-    _, numbers, stats, _ = cv2.connectedComponentsWithStats(region.view(np.uint8))
-    areas = stats[:, cv2.CC_STAT_AREA]
-    areas[0] = 0
-    return numbers, areas
+    # OpenCV's own statistics take several times as long.
+    count, numbers = cv2.connectedComponents(region.view(np.uint8))
+    return numbers, np.bincount(numbers[region], minlength=count).astype(np.int32)
 
 
 def touching(region: Region, anchors: Region, least: int = 1) -> Region:
@@ -29,10 +28,11 @@ def touching(region: Region, anchors: Region, least: int = 1) -> Region:
 def filled(region: Region, largest: float) -> Region:
     """Fill the holes of `region` up to the area `largest`."""
     gaps = np.pad(~region, 1, constant_values=True).view(np.uint8)
-    _, numbers, stats, _ = cv2.connectedComponentsWithStats(gaps, connectivity=4)
-    hole = stats[:, cv2.CC_STAT_AREA] <= largest
-    hole[numbers[0, 0]] = False
-    return region | hole.take(numbers[1:-1, 1:-1])
+    numbers = cv2.connectedComponents(gaps, connectivity=4)[1]
+    holes = ~region & (numbers[1:-1, 1:-1] != numbers[0, 0])
+    found, result = numbers[1:-1, 1:-1][holes], region.copy()
+    result[holes] = np.bincount(found).take(found) <= largest
+    return result
 
 
 def distance_to(region: Region) -> Floats:

@@ -45,6 +45,8 @@ SMALLEST_SHARE = 0.004
 JOINING_GAP_UM = 100
 JOINING_SHARE = 0.04
 """The gap that fragments are joined across where the scale is unknown, by the largest's size."""
+_CONTEXT_PX = 40
+"""No pixel is judged by anything further away."""
 
 
 def density_of(rgb: Pixels, glass: ArrayLike) -> Floats:
@@ -68,7 +70,8 @@ def tissue_in(rgb: Pixels, glass: ArrayLike) -> Region:
         most - least > FAINTEST_TINT + 0.08 * most + np.float32(0.15) * (least > BLACK)
     ) & ~ink
     sharp = cv2.extractChannel(density, 1)
-    tissue = stained | (_mottled(sharp, green) & ~ink & (distance_to(opened(stained, 1)) < 40))
+    near_stain = distance_to(opened(stained, 1)) < _CONTEXT_PX
+    tissue = stained | (_mottled(sharp, green) & ~ink & near_stain)
     # Brown and blue together make a dark grey, but never far from a tint of either.
     among_stain = cv2.blur(stained * np.uint8(255), (9, 9)) > 100
     tissue |= among_stain & (green >= DENSEST_GREY) & (least < BLACK) & ~ink
@@ -117,18 +120,35 @@ def pieces_and_pen_marks(slide: Slide) -> tuple[NDArray[np.int32], Region]:
     step = _overview_step(slide)
     columns, rows = max(1, round(slide.width / step)), max(1, round(slide.height / step))
     rgb = slide.read_grid(Grid(0, 0, columns, rows, step))
-    tissue = tissue_in(rgb, glass_colour(rgb))
-    pen = _pen_marks(rgb, tissue)
-    return _pieces(tissue & ~pen, slide.mpp and slide.mpp * step), pen
+    glass = glass_colour(rgb)
+    tissue, pen = np.zeros((rows, columns), bool), np.zeros((rows, columns), bool)
+    down, across = _occupied(rgb, glass)
+    if len(down):
+        seen, at = rgb.take(down, 0).take(across, 1), np.ix_(down, across)
+        found = tissue_in(seen, glass)
+        pen[at] = marks = _pen_marks(seen, found, glass)
+        tissue[at] = found & ~marks
+    return _pieces(tissue, slide.mpp and slide.mpp * step), pen
 
 
-def _pen_marks(rgb: Pixels, tissue: Region) -> Region:
+def _occupied(rgb: Pixels, glass: Floats) -> list[NDArray[np.intp]]:
+    """Return the rows, and the columns, near anything that is darker than glass.
+
+    Most of a scan is bare, and leaving that out saves most of the time.
+    """
+    darkest = tuple(((glass + 8) * math.exp(-FAINTEST_DENSITY) - 8).tolist())
+    dark = opened(cv2.inRange(cv2.blur(rgb, (5, 5)), darkest, (255.0, 255.0, 255.0)) == 0, 1)
+    reach = np.ones((2 * _CONTEXT_PX + 1, 1), np.uint8)
+    return [np.flatnonzero(cv2.dilate(dark.any(axis).view(np.uint8), reach)) for axis in (1, 0)]
+
+
+def _pen_marks(rgb: Pixels, tissue: Region, glass: Floats) -> Region:
     """Return the marks that have a stain's colour. They lie on the coverslip, and have no grain."""
     green = cv2.extractChannel(rgb, 1)
     grain = cv2.blur(cv2.absdiff(green, cv2.medianBlur(green, 5)), (7, 7))
     inner = shrunk(tissue, 3)
     usual = np.percentile(grain[inner], 90) if inner.any() else 0
-    is_dense = green < PALEST_PEN * glass_colour(rgb)[1]
+    is_dense = green < PALEST_PEN * glass[1]
     flat = opened(inner & is_dense & (grain < PEN_GRAIN * usual), 2) & (usual > LEAST_GRAIN)
     if not flat.any():
         return flat
