@@ -120,3 +120,13 @@ def test_the_tissue_of_each_stain(stain):
 def test_real_slides(real_data, name, pieces):
     with open_slide(real_data / name) as slide:
         assert count(find_pieces(slide)) == pieces
+
+
+def test_bare_glass_between_pieces_changes_nothing_about_them():
+    picture = dirty(glass())
+    cv2.circle(picture, (200, 330), 100, PINK, -1)
+    apart = np.concatenate([picture[:, :760], glass(), picture[:, :760]], axis=1)
+    numbers = find_pieces(ArraySlide(apart, 4))
+    alone = find_pieces(ArraySlide(picture[:, :760], 4)) > 0
+    assert count(numbers) == 2
+    assert np.array_equal(numbers[:, -760:] > 0, alone)

@@ -36,7 +36,8 @@ from napari_patcher.segmentation.prediction import (
     predict,
 )
 from napari_patcher.slides.base import Slide
-from napari_patcher.slides.regions import Floats, Region
+from napari_patcher.slides.pen import PenMarks
+from napari_patcher.slides.regions import Floats
 from napari_patcher.slides.tissue import pieces_and_pen_marks
 
 MOST_PIXELS = 30e6
@@ -107,7 +108,7 @@ class Segmenter:
         pixels = self.read(grid, part(progress, 0, 0.1))
         own = sample_nearest(piece.territory, piece.grid.box, coarser(grid, SCORE_STRIDE))
         found = predict(lambda seen: self._run(seen)[0], pixels, grid, own, part(progress, 0.1, 1))
-        found.probabilities[sample_nearest(self._overview[1], self.slide.box, found.grid)] = 1, 0, 0
+        self._overview[1].discount(found.probabilities, found.grid)
         return found
 
     def encode_piece(self, piece: Piece, progress: Progress = silent) -> Encoding:
@@ -172,7 +173,7 @@ class Segmenter:
         return replace(piece, confidence=confidence_of(prediction, found, own))
 
     @cached_property
-    def _overview(self) -> tuple[NDArray[np.int32], Region]:
+    def _overview(self) -> tuple[NDArray[np.int32], PenMarks]:
         return pieces_and_pen_marks(self.slide)
 
     @cached_property

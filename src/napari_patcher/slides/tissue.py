@@ -9,6 +9,7 @@ from numpy.typing import ArrayLike, NDArray
 from napari_patcher.geometry import Grid, Pixels
 from napari_patcher.slides.background import glass_colour
 from napari_patcher.slides.base import Slide
+from napari_patcher.slides.pen import PenMarks, marks_on_glass, strokes_like
 from napari_patcher.slides.regions import (
     Floats,
     Region,
@@ -17,7 +18,6 @@ from napari_patcher.slides.regions import (
     grown,
     opened,
     parts_of,
-    shrunk,
 )
 
 FAINTEST_TINT = 0.018
@@ -29,12 +29,6 @@ BLACK = 1.5
 """Denser than this in every channel, a slight tint means nothing."""
 LEAST_STAINED = 0.1
 """The share of a connected patch of tissue that has a tint."""
-PEN_GRAIN, LEAST_GRAIN = 0.1, 5
-"""A pen mark has this share of the tissue's grain at most, if that is this many grey levels."""
-PEN_ON_GLASS = 0.6
-"""The least share of a pen mark's border that is glass."""
-PALEST_PEN = 0.8
-"""The share of the glass's green light that a pen mark lets through, at most."""
 OVERVIEW_PIXELS = 2e6, 5e6
 OVERVIEW_MPP = 8
 """The overview grows from the first size to the second, rather than be coarser than this."""
@@ -115,20 +109,22 @@ def find_pieces(slide: Slide) -> NDArray[np.int32]:
     return pieces_and_pen_marks(slide)[0]
 
 
-def pieces_and_pen_marks(slide: Slide) -> tuple[NDArray[np.int32], Region]:
-    """Return what `find_pieces` does, and a picture of the same size of the pen marks."""
+def pieces_and_pen_marks(slide: Slide) -> tuple[NDArray[np.int32], PenMarks]:
+    """Return what `find_pieces` does, and the pen marks."""
     step = _overview_step(slide)
     columns, rows = max(1, round(slide.width / step)), max(1, round(slide.height / step))
     rgb = slide.read_grid(Grid(0, 0, columns, rows, step))
     glass = glass_colour(rgb)
-    tissue, pen = np.zeros((rows, columns), bool), np.zeros((rows, columns), bool)
+    tissue, pen, strokes = (np.zeros((rows, columns), bool) for _ in range(3))
     down, across = _occupied(rgb, glass)
     if len(down):
         seen, at = rgb.take(down, 0).take(across, 1), np.ix_(down, across)
         found = tissue_in(seen, glass)
-        pen[at] = marks = _pen_marks(seen, found, glass)
+        pen[at] = marks = marks_on_glass(seen, found, glass)
+        if marks.any():
+            strokes[at] = strokes_like(marks, seen, found, glass)
         tissue[at] = found & ~marks
-    return _pieces(tissue, slide.mpp and slide.mpp * step), pen
+    return _pieces(tissue, slide.mpp and slide.mpp * step), PenMarks(slide.box, pen, strokes)
 
 
 def _occupied(rgb: Pixels, glass: Floats) -> list[NDArray[np.intp]]:
@@ -138,25 +134,8 @@ def _occupied(rgb: Pixels, glass: Floats) -> list[NDArray[np.intp]]:
     """
     darkest = tuple(((glass + 8) * math.exp(-FAINTEST_DENSITY) - 8).tolist())
     dark = opened(cv2.inRange(cv2.blur(rgb, (5, 5)), darkest, (255.0, 255.0, 255.0)) == 0, 1)
-    reach = np.ones((2 * _CONTEXT_PX + 1, 1), np.uint8)
-    return [np.flatnonzero(cv2.dilate(dark.any(axis).view(np.uint8), reach)) for axis in (1, 0)]
-
-
-def _pen_marks(rgb: Pixels, tissue: Region, glass: Floats) -> Region:
-    """Return the marks that have a stain's colour. They lie on the coverslip, and have no grain."""
-    green = cv2.extractChannel(rgb, 1)
-    grain = cv2.blur(cv2.absdiff(green, cv2.medianBlur(green, 5)), (7, 7))
-    inner = shrunk(tissue, 3)
-    usual = np.percentile(grain[inner], 90) if inner.any() else 0
-    is_dense = green < PALEST_PEN * glass[1]
-    flat = opened(inner & is_dense & (grain < PEN_GRAIN * usual), 2) & (usual > LEAST_GRAIN)
-    if not flat.any():
-        return flat
-    # Blood and keratin have no grain either, but tissue lies around them.
-    marks = grown(flat, 9)
-    (numbers, areas), rim = parts_of(marks), marks & ~shrunk(marks, 1)
-    on_glass, whole = (np.bincount(numbers[r], minlength=len(areas)) for r in (rim & ~tissue, rim))
-    return (on_glass > PEN_ON_GLASS * whole).take(numbers)
+    near = (np.convolve(dark.any(axis), np.ones(2 * _CONTEXT_PX + 1)) for axis in (1, 0))
+    return [np.flatnonzero(counts[_CONTEXT_PX:-_CONTEXT_PX]) for counts in near]
 
 
 def _pieces(tissue: Region, pixel_um: float | None) -> NDArray[np.int32]:
