@@ -19,6 +19,7 @@ _WORKBOOKS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
 _SEPARATORS = ",;\t|"
 MOST_ROWS = 1_000_000
 _MOST_TITLE_ROWS = 50
+_TOTALS = {"total", "totals", "grand total", "sum", "mean", "average", "median"}
 _FORMULA = re.compile(r"'*(?:\s*[=+\-@]|[\t\r])")
 
 
@@ -56,7 +57,8 @@ def read_table(path: Path, is_header: Callable[[list[str]], bool], wanted: str) 
         for rows in _sheets(path) if path.suffix.lower() in _WORKBOOKS else _readings(path):
             numbered = enumerate(rows, 1)
             if titles := _find_titles(numbered, is_header):
-                return Table(titles, list(_body(path, list(map(heading, titles)), numbered)))
+                body = list(_body(path, list(map(heading, titles)), numbered))
+                return Table(titles, _less_totals(body))
     except OSError as error:
         raise FileError(path, f"cannot be read ({error.strerror or error})") from error
     except csv.Error as error:
@@ -111,6 +113,13 @@ def _body(
         if any(cell.strip() for cell in cells) and list(map(heading, cells[:2])) != headings[:2]:
             padded = [*map(_from_text, cells), *[""] * len(headings)]
             yield number, padded[: len(headings)]
+
+
+def _less_totals(rows: list[tuple[int, list[str]]]) -> list[tuple[int, list[str]]]:
+    """Return the rows without those of totals that a spreadsheet's user has put below them."""
+    while len(rows) > 1 and heading(next(filter(None, rows[-1][1]), "")) in _TOTALS:
+        rows.pop()
+    return rows
 
 
 def _readings(path: Path) -> Iterator[Iterator[list[str]]]:

@@ -8,6 +8,7 @@ from cohorts import rows
 from PIL import Image
 from tiny_runs import approve, exported, run, write_cases, write_slides
 
+from napari_patcher.cli import main
 from napari_patcher.cohort import planning
 
 TWO = ["case_1_he", "case_2_he"]
@@ -139,3 +140,15 @@ def test_the_second_of_two_columns_is_the_class_if_it_reads_as_one(slides, out, 
     lines = [f"Case,{heading}", *(f"{n},{label}" for n, label in enumerate(classes, 1))]
     found = exported(slides, out, *write_cases(slides.parent, lines), column="class")
     assert list(found.values()) == classes[:2]
+
+
+def test_a_row_of_totals_is_no_patch(slides, out, capsys):
+    write_slides(slides, TWO)
+    exported(slides, out)
+    capsys.readouterr()
+    assert main(["sizes", str(out), "--json"]) == 0
+    before, table = capsys.readouterr().out, out / "patches.csv"
+    totals = ["Total", *["500"] * table.read_text().splitlines()[0].count(",")]
+    table.write_text(table.read_text() + ",".join(totals))
+    assert main(["sizes", str(out), "--json"]) == 0
+    assert capsys.readouterr().out == before

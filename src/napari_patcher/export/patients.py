@@ -12,21 +12,14 @@ from napari_patcher.export.options import NO_COLUMN
 
 def linked_groups(links: Mapping[Path, Collection[str]]) -> list[list[Path]]:
     """Return the slides in groups: two that share a link, also by way of others, are in one."""
-    holders = defaultdict(list)
+    from scipy.cluster.hierarchy import DisjointSet  # slow to import, and only splits need it
+
+    sets = DisjointSet(links)
+    first_holders: dict[str, Path] = {}
     for path, own in links.items():
         for link in own:
-            holders[link].append(path)
-    groups, seen = [], set()
-    for path in links:
-        group, waiting = [], [path]
-        while waiting:
-            if (member := waiting.pop()) not in seen:
-                seen.add(member)
-                group.append(member)
-                waiting += [other for link in links[member] for other in holders.pop(link, ())]
-        if group:
-            groups.append(sorted(group))
-    return groups
+            sets.merge(path, first_holders.setdefault(link, path))
+    return [sorted(group) for group in sets.subsets()]
 
 
 def check_grouping(groups: list[list[Path]], settled: Collection[Path]) -> None:
