@@ -1,5 +1,6 @@
 """Finding pen marks that have a stain's colour: on the glass, and then over the tissue."""
 
+import math
 from dataclasses import dataclass
 
 import cv2
@@ -26,6 +27,8 @@ PALEST_PEN = 0.8
 """The share of the glass's green light that a pen mark lets through, at most."""
 _WIDTH_PX = 10
 """Strokes are followed in a picture in which they are this wide."""
+_THINNEST = 0.02
+"""The least width of a pen, as a share of the side of a square as large as the picture."""
 _DIRECTIONS = 12
 _MISMATCH = 0.3
 """How far a stroke's density may be from the one expected, as a share of the pen's own."""
@@ -81,7 +84,8 @@ def strokes_like(marks: Region, rgb: Pixels, tissue: Region, glass: Floats) -> R
     """
     depth = distance_to(~(marks & tissue))
     radius = float(depth.max())
-    if np.count_nonzero(depth) <= _LEAST_LENGTH * (2 * radius) ** 2:  # a drop of blood is round
+    is_round = np.count_nonzero(depth) <= _LEAST_LENGTH * (2 * radius) ** 2
+    if is_round or 2 * radius < _THINNEST * math.sqrt(depth.size):  # blood, or a bubble
         return marks & False
     tint = np.median(rgb[depth > radius / 2], axis=0) / glass
     ink = np.linalg.norm(_density(glass * tint) - _density(glass))
