@@ -59,3 +59,15 @@ def test_unrelated_and_blank_slides_fail_and_write_nothing(align, section, capsy
 def test_a_slide_is_never_written_over(align, capsys):
     assert align("x,y\n1,2", out="sox10.png") == 1
     assert "one of the files to read" in capsys.readouterr().err
+
+
+def test_a_match_by_the_band_alone_of_unnamed_slides_is_called_unsure(section, tmp_path, capsys):
+    paths = [tmp_path / name for name in ("fixed.png", "moving.png", "in.csv", "out.csv")]
+    for path, sample in zip(paths, (section("H&E"), section("Sox-10", 5)), strict=False):
+        Image.fromarray(sample.pixels).save(path)
+    paths[2].write_text("x,y\n400,150")
+    fixed, moving, points, out = map(str, paths)
+    assert main(["align", fixed, moving, "--points", points, "--out", out]) == 0
+    said = capsys.readouterr()
+    assert "pair 1: unsure" in said.out
+    assert "the match is unsure" in said.err

@@ -11,13 +11,9 @@ from napari_patcher.patchers.place import place_patches
 from napari_patcher.segmentation.segmenter import Segmenter
 from napari_patcher.slides.memory import ArraySlide
 from napari_patcher.stains.alignment import Alignment, Verdict, align_slides
-from napari_patcher.stains.carry import (
-    POOR_FIT,
-    POOR_PAIR,
-    TISSUE_MISSING,
-    carry_mask,
-    carry_patches,
-)
+from napari_patcher.stains.carry import carry_mask, carry_patches
+from napari_patcher.stains.pairs import Confidence
+from napari_patcher.stains.placement import POOR_FIT, POOR_PAIR, TISSUE_MISSING
 
 
 @pytest.fixture
@@ -70,7 +66,7 @@ def test_patches_keep_their_size_and_show_the_band_surface_up(aligned, masks, kn
     fixed, moving, alignment = aligned
     patches = place_patches(masks[0], mpp=3).patches
     fixed = fixed if known else ArraySlide(fixed.pixels)
-    carried = carry_patches(patches, alignment, fixed, moving, masks[1])
+    carried = carry_patches(patches, alignment, fixed, moving, masks[1], same_size=True)
     sides = [1.5 * patch.side_px for patch in patches]
     assert [c.patch.side_px for c in carried] == pytest.approx(
         sides, abs=0.5, rel=0 if known else 0.08
@@ -99,13 +95,18 @@ def test_poor_fits_and_patches_with_no_place_are_flagged(aligned, masks):
     fixed, moving, alignment = aligned
     pairs = tuple(replace(pair, correlation=pair.correlation * 0) for pair in alignment.pairs)
     patches = [place_patches(masks[0], mpp=3).patches[5], Patch(-900, -900, 30)]
+    by_band_alone = carry_patches(patches, Alignment(pairs), fixed, moving, masks[1])[0]
+    assert (by_band_alone.flags, by_band_alone.confidence) == ((), Confidence.LIKELY)
+    pairs = tuple(replace(pair, band_agreement=-pair.band_agreement) for pair in pairs)
     poor, nowhere = carry_patches(patches, Alignment(pairs), fixed, moving, masks[1])
-    assert poor.flags == (POOR_FIT,)
+    assert (poor.flags, poor.confidence) == ((POOR_FIT,), Confidence.UNSURE)
     assert (nowhere.patch, nowhere.flags) == (None, (TISSUE_MISSING,))
 
 
 def as_poor(alignment):
-    return Alignment(tuple(replace(pair, verdict=Verdict.POOR) for pair in alignment.pairs))
+    """Return it as format 1 saved a poor pair, which knew nothing of the bands."""
+    pairs = (replace(pair, verdict=Verdict.POOR, band_agreement=None) for pair in alignment.pairs)
+    return Alignment(tuple(pairs))
 
 
 def test_in_a_poor_pair_each_patch_is_judged_by_its_own_fit_and_band(aligned, masks):

@@ -8,7 +8,6 @@ from typing import TYPE_CHECKING
 from napari_patcher.errors import FileError
 
 if TYPE_CHECKING:
-    from napari_patcher.slides.base import Slide
     from napari_patcher.stains.alignment import Alignment
     from napari_patcher.workspace.workspace import Workspace
 
@@ -34,6 +33,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(arguments: argparse.Namespace) -> int:
     from napari_patcher.checksums import CheckedFile
+    from napari_patcher.stains.pairs import Verdict
     from napari_patcher.stains.points import read_points
     from napari_patcher.workspace.workspace import Workspace
 
@@ -43,7 +43,7 @@ def run(arguments: argparse.Namespace) -> int:
         Workspace(arguments.moving, work=arguments.work) as other,
     ):
         table, moving = read_points(arguments.points, fixed.slide), other.slide
-        alignment = _alignment_of(fixed, moving)
+        alignment = _alignment_of(fixed, other)
     if not alignment.pairs:
         raise _not_matching(alignment, arguments.fixed, arguments.moving)
     points, lost = alignment.to_moving(table.points), alignment.lost(table.points)
@@ -51,23 +51,30 @@ def run(arguments: argparse.Namespace) -> int:
     CheckedFile.at(arguments.out).write(table.moved_to(points))
     for number, pair in enumerate(alignment.pairs, start=1):
         print(f"pair {number}: {pair.describe()}")
+    if alignment.verdict is Verdict.POOR:
+        doubt = f"{moving.name} may not show the same tissue; check the points by eye"
+        print(f"napari-patcher: the match is unsure: {doubt}", file=sys.stderr)
     if lost.any():
         cause = f"lie on tissue that {moving.name} lacks, and are left empty"
         print(f"napari-patcher: {lost.sum()} of {len(lost)} points {cause}", file=sys.stderr)
     return 0
 
 
-def _alignment_of(fixed: "Workspace", moving: "Slide") -> "Alignment":
+def _alignment_of(fixed: "Workspace", moving: "Workspace") -> "Alignment":
     from napari_patcher.cli.bar import progress_bar
+    from napari_patcher.progress import part
     from napari_patcher.stains.alignment import align_slides
-    from napari_patcher.workspace.matching import alignment_of, saved_partner
+    from napari_patcher.workspace import matching
 
-    if partner := saved_partner(
-        fixed.store.load_partners(), moving
-    ):  # it may have been mended by hand
-        return alignment_of(partner.aligned)
+    # A saved one may have been mended by hand.
+    if partner := matching.saved_partner(fixed.store.load_partners(), moving.slide):
+        return matching.alignment_of(partner.aligned)
     with progress_bar() as progress:
-        return align_slides(fixed.slide, moving, progress=progress)
+        ours = matching.own_mask(fixed, fixed.saved, part(progress, 0, 0.25))
+        theirs = matching.own_mask(moving, moving.saved, part(progress, 0.25, 0.5))
+        slides, rest = (fixed.slide, moving.slide), part(progress, 0.5, 1)
+        relation = matching.relation_between(*slides)
+        return align_slides(*slides, (), rest, masks=(ours, theirs), relation=relation)
 
 
 def _check_out(out: Path, *inputs: Path) -> None:

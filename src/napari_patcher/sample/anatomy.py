@@ -88,6 +88,21 @@ def next_section(strip: Strip, random: Generator) -> Strip:
     )
 
 
+def deeper_level(strip: Strip, random: Generator) -> Strip:
+    """Return `strip` further into the block: stretched unevenly, with other folds and depths."""
+    along = np.arange(strip.length + 1.0)
+    steps = np.diff(strip.base, prepend=strip.base[0])
+    bend, stretch = smooth_noise(random, along, 900, 330), smooth_noise(random, along, 1100)
+    base = np.cumsum(steps * np.exp(0.3j * bend + 0.15 * stretch))
+    # It must stay on its part of the slide.
+    base *= (strip.base[-1] - strip.base[0]) / base[-1]
+    base += strip.base.mean() - base.mean()
+    thicker = np.exp(0.4 * smooth_noise(random, along, 800, 300) + 0.3j * bend)
+    deeper = np.exp(0.35 * smooth_noise(random, along, 900, 350))
+    surface = base + (strip.surface - strip.base) * thicker
+    return Strip(surface, base, base + (strip.cut_edge - strip.base) * deeper)
+
+
 def smooth_noise(random: Generator, along: np.ndarray, *wavelengths: float) -> np.ndarray:
     """Return a smooth, irregular wave between -1 and 1."""
     lengths = np.array(wavelengths) * random.uniform(0.85, 1.2, len(wavelengths))

@@ -36,12 +36,18 @@ class Sample:
 
 
 def draw_sample(
-    stain: str = "H&E", *, seed: int = 0, mpp: float = 0.5, grade: float = DEFAULT_GRADE
+    stain: str = "H&E",
+    *,
+    seed: int = 0,
+    mpp: float = 0.5,
+    grade: float = DEFAULT_GRADE,
+    distant: bool = False,
 ) -> Sample:
     """Return a section with two pieces of conjunctiva, on a slide of 2.5 × 1.5 mm.
 
     `seed` chooses the tissue, which is the same at any `mpp`. Atypical melanocytes climb through
     the share `grade` of the epithelium: at 0 there are none, and at 1 they reach the surface.
+    A `distant` section is of a deeper level, where the band and outline are only roughly the same.
     """
     _check(stain, mpp, grade)
     section = STAINS.index(stain)
@@ -49,6 +55,9 @@ def draw_sample(
     if section:
         section_random = default_rng([seed, 1, section])
         strips = [anatomy.next_section(strip, section_random) for strip in strips]
+    if distant:
+        level_random = default_rng([seed, 5, section])
+        strips = [anatomy.deeper_level(strip, level_random) for strip in strips]
 
     width, height = (round(length / mpp) for length in anatomy.SLIDE_UM)
     oversampling = int(np.ceil(mpp / _COARSEST_PAINTING_MPP))
@@ -56,7 +65,7 @@ def draw_sample(
     pixels = np.repeat(glass, height * oversampling, axis=0)
     canvas = Canvas(pixels, mpp / oversampling, PALETTES[stain], default_rng([seed, 2, section]))
     labels = np.zeros((height, width), np.uint8)
-    case_random = default_rng([seed, 3])
+    case_random = default_rng([seed, 6, section] if distant else [seed, 3])
     for strip in strips:
         paint_stroma(canvas, strip, case_random)
         paint_epithelium(canvas, strip, case_random, grade)

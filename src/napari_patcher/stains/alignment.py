@@ -11,14 +11,16 @@ from numpy.typing import ArrayLike, NDArray
 
 from napari_patcher.errors import SettingError
 from napari_patcher.geometry import Box, Grid, Pixels, Points
+from napari_patcher.masks.model import Mask
 from napari_patcher.progress import Progress, part, silent
 from napari_patcher.slides.base import Slide
+from napari_patcher.slides.case_names import parse_name
 from napari_patcher.stains import saving
+from napari_patcher.stains.names import Relation, relation_of
 from napari_patcher.stains.pairs import Fit, Hint, Pair, Verdict
-from napari_patcher.stains.registration.assignment import NO_HINTS, match_pieces, pair_pieces
-from napari_patcher.stains.registration.coarse_to_fine import register_finely
+from napari_patcher.stains.registration.assignment import NO_HINTS
+from napari_patcher.stains.registration.pairing import Pairing, pair_pieces
 from napari_patcher.stains.registration.piece_images import nearest_piece, read_pieces
-from napari_patcher.stains.registration.similarity_search import SimilaritySearch
 from napari_patcher.stains.transforms.piecewise import (
     NotMatching,
     PieceTransform,
@@ -31,6 +33,7 @@ __all__ = [
     "Hint",
     "NotMatching",
     "Pair",
+    "Relation",
     "Verdict",
     "align_pieces",
     "align_slides",
@@ -51,12 +54,22 @@ class Alignment:
 
     @property
     def verdict(self) -> Verdict:
-        """The overall verdict: good if most paired tissue fits well and has a clear partner."""
+        """The overall verdict: the best that most paired tissue has, with a clear partner."""
         if not self.pairs:
             return Verdict.NOT_MATCHING
         areas = np.array([pair.shared.sum() * pair.grid.step**2 for pair in self.pairs])
-        good = [pair.verdict is Verdict.GOOD and not pair.unsure for pair in self.pairs]
-        return Verdict.GOOD if areas[good].sum() >= 0.75 * areas.sum() else Verdict.POOR
+        for verdicts in [Verdict.GOOD], [Verdict.GOOD, Verdict.LIKELY]:
+            sure = [pair.verdict in verdicts and not pair.unsure for pair in self.pairs]
+            if areas[sure].sum() >= 0.75 * areas.sum():
+                return verdicts[-1]
+        return Verdict.POOR
+
+    @property
+    def scale(self) -> float | None:
+        """Moving pixels to a fixed one, by the largest of the best pairs; None if all are poor."""
+        pairs = [pair for pair in self.pairs if pair.verdict is not Verdict.POOR]
+        best = max(pairs, key=lambda p: (p.verdict is Verdict.GOOD, p.radius), default=None)
+        return best.scale if best else None
 
     def to_moving(self, points: ArrayLike) -> Points:
         """Return fixed points, in any shape (..., 2), in the moving slide's pixels.
@@ -118,21 +131,26 @@ class Alignment:
 
 
 def align_slides(
-    fixed: Slide, moving: Slide, hints: Sequence[Hint] = (), progress: Progress = silent
+    fixed: Slide,
+    moving: Slide,
+    hints: Sequence[Hint] = (),
+    progress: Progress = silent,
+    *,
+    masks: tuple[Mask | None, Mask | None] = (None, None),
+    relation: Relation | None = None,
 ) -> Alignment:
-    """Return the alignment of two slides' pieces. Pieces joined by a hint are paired."""
+    """Return the alignment of two slides' pieces. Pieces joined by a hint are paired.
+
+    A slide whose mask is not in `masks` gets the automatic one. Without a `relation`, the slides'
+    names say whether they are one case.
+    """
     points = _checked_hints(hints, fixed, moving)
-    fixed_pieces = read_pieces(fixed, part(progress, 0, 0.08))
-    moving_pieces = read_pieces(moving, part(progress, 0.08, 0.16))
-    pairing = pair_pieces(
-        fixed_pieces, moving_pieces, known_scale(fixed, moving), points, part(progress, 0.16, 1)
-    )
-    return Alignment(
-        tuple(sorted(pairing.pairs, key=lambda pair: pair.fixed_box.centre)),
-        tuple(piece.box for piece in pairing.fixed_alone),
-        tuple(piece.box for piece in pairing.moving_alone),
-        tuple((tuple(on_fixed), tuple(on_moving)) for on_fixed, on_moving in points.tolist()),
-    )
+    fixed_pieces = read_pieces(fixed, masks[0], part(progress, 0, 0.25))
+    moving_pieces = read_pieces(moving, masks[1], part(progress, 0.25, 0.5))
+    relation = relation or _relation_by_name(fixed, moving)
+    scale, pairing = known_scale(fixed, moving), part(progress, 0.5, 1)
+    found = pair_pieces(fixed_pieces, moving_pieces, scale, points, relation, pairing)
+    return _alignment_of(found, points)
 
 
 def align_pieces(
@@ -143,21 +161,30 @@ def align_pieces(
     progress: Progress = silent,
 ) -> Alignment:
     """Return the alignment of the piece nearest to each point; both may be on one slide."""
-    fixed_pieces = read_pieces(fixed, part(progress, 0, 0.15))
+    fixed_pieces = read_pieces(fixed, None, part(progress, 0, 0.25))
     moving_pieces = (
-        fixed_pieces if moving is fixed else read_pieces(moving, part(progress, 0.15, 0.3))
+        fixed_pieces if moving is fixed else read_pieces(moving, None, part(progress, 0.25, 0.5))
     )
     if not (fixed_pieces and moving_pieces):
         return Alignment(())
-    fixed_piece = nearest_piece(fixed_pieces, np.array(fixed_point))
-    moving_piece = nearest_piece(moving_pieces, np.array(moving_point))
-    scale = known_scale(fixed, moving)
-    match = match_pieces(
-        SimilaritySearch(), fixed_piece, moving_piece, scale, NO_HINTS, part(progress, 0.3, 0.6)
+    ours = [nearest_piece(fixed_pieces, np.array(fixed_point))]
+    theirs = [nearest_piece(moving_pieces, np.array(moving_point))]
+    relation = Relation.SAME_CASE if moving is fixed else _relation_by_name(fixed, moving)
+    scale, pairing = known_scale(fixed, moving), part(progress, 0.5, 1)
+    return _alignment_of(pair_pieces(ours, theirs, scale, NO_HINTS, relation, pairing), NO_HINTS)
+
+
+def _relation_by_name(fixed: Slide, moving: Slide) -> Relation:
+    return relation_of(parse_name(fixed.name), parse_name(moving.name))
+
+
+def _alignment_of(pairing: Pairing, hints: Points) -> Alignment:
+    return Alignment(
+        tuple(sorted(pairing.pairs, key=lambda pair: pair.fixed_box.centre)),
+        tuple(piece.box for piece in pairing.fixed_alone),
+        tuple(piece.box for piece in pairing.moving_alone),
+        tuple((tuple(on_fixed), tuple(on_moving)) for on_fixed, on_moving in hints.tolist()),
     )
-    if match.verdict is Verdict.NOT_MATCHING:
-        return Alignment((), (fixed_piece.box,), (moving_piece.box,))
-    return Alignment((register_finely(match, False, part(progress, 0.6, 1)),))
 
 
 def known_scale(fixed: Slide, moving: Slide) -> float | None:

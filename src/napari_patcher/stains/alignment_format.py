@@ -23,7 +23,7 @@ GridRecord = tuple[float, float, _Count, _Count, _Length]
 """x, y, columns, rows and step."""
 BoxRecord = tuple[float, float, float, float]
 """Left, top, right and bottom."""
-VerdictRecord = Literal["good", "poor"]
+VerdictRecord = Literal["good", "likely", "poor"]
 
 
 class _Record(BaseModel):
@@ -53,6 +53,10 @@ class PairRecord(_Record):
     shared: bytes
     correlation: bytes
     """Three arrays on `grid`."""
+    by_band: bool = False
+    band_agreement: bytes | None = None
+    """Another array on `grid`."""
+    stretches: list[Annotated[list[_Point], Field(min_length=2)]] = []
 
 
 class AlignmentRecord(Header):

@@ -1,61 +1,28 @@
 """Carrying the mask and the patches of one stain over to another."""
 
-import math
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field, replace
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
 
 import numpy as np
 
 from napari_patcher.geometry import Grid, Patch, Pixels, sample_nearest
 from napari_patcher.masks.model import EPITHELIUM, GLASS, PAINTED_GLASS, UNPAINTED, Mask, Piece
-from napari_patcher.patchers.facts import BAND_CUT, NO_EPITHELIUM, SURFACE_NOT_UP
-from napari_patcher.patchers.place import describe_patch, suggest_patch
-from napari_patcher.patchers.result import Facts
-from napari_patcher.patchers.settings import LARGEST_SIDE_PX
-from napari_patcher.patchers.squares.shapes import square
-from napari_patcher.patchers.squares.vectors import angle_of
 from napari_patcher.progress import Progress, each, part, silent
 from napari_patcher.segmentation.segmenter import Segmenter
 from napari_patcher.slides.base import Slide
 from napari_patcher.slides.regions import distance_to, nearest_in
 from napari_patcher.stains.alignment import Alignment, known_scale
-from napari_patcher.stains.pairs import Fit, Pair, Verdict
+from napari_patcher.stains.corrections import CorrectedPlacer
+from napari_patcher.stains.pairs import Pair, Verdict
+from napari_patcher.stains.placement import CarriedPatch, Placer
 from napari_patcher.stains.transforms.grids import interpolate
 
-POOR_FIT = "poor fit"
-TISSUE_MISSING = "tissue missing"
-PAIRING_UNSURE = "pairing unsure"
-OFF_THE_BAND = "off the band"
-POOR_PAIR = "poor pair"
-
-LEAST_SHARED = 0.5
-"""Tissue is missing where less than this share of a patch's tissue has any opposite it."""
-MOST_SHIFT_SIDES, MOST_SHIFT_RADII = 0.5, 0.05
-"""How far a patch may be moved across the band to sit on it: the further of these."""
-MOST_TURN_DEGREES = 45
-"""A patch is never turned further, so one that the user has flipped is flipped in every stain."""
 SAME_BAND_DICE = 0.5
 """Two masks show the same band if their epithelium has a Dice score above this."""
-LEAST_EPITHELIUM = {Verdict.GOOD: 0.0, Verdict.POOR: 0.25}
-"""A patch is off the band unless more than this share of it is epithelium."""
 RIM_SHARE = 0.04
 """Tissue that sticks out by less than this share of its piece's length takes the labels beside."""
 
-_FLAG_PENALTIES = {NO_EPITHELIUM: 4, SURFACE_NOT_UP: 2, BAND_CUT: 1}
 _LEFT_OUT, _ERASED = 3, 4
-
-
-@dataclass(frozen=True, slots=True)
-class CarriedPatch:
-    """A patch's place in the other stain."""
-
-    patch: Patch | None
-    """None where that slide has no such place."""
-    fit: Fit
-    flags: tuple[str, ...] = ()
-    """Reasons to doubt that it shows the same place. With none, it is a match."""
-    facts: Facts = field(default_factory=Facts)
-    """What the other stain's mask says of it."""
 
 
 def carry_mask(
@@ -63,22 +30,29 @@ def carry_mask(
     alignment: Alignment,
     moving: Slide,
     progress: Progress = silent,
-    segmenter: Segmenter | None = None,
+    own: Mask | None = None,
 ) -> Mask:
-    """Return the moving slide's first mask: its own tissue, divided as in the fixed slide."""
-    carried = (segmenter or Segmenter(moving)).first_mask(part(progress, 0, 0.6))
+    """Return the moving slide's first mask: its own tissue, divided as in the fixed slide.
+
+    `own` is its automatic mask. A piece that was aligned by its band keeps that as it is.
+    """
+    own = own or Segmenter(moving).first_mask(part(progress, 0, 0.6))
+    carried = replace(own, pieces=[piece.copy() for piece in own.pieces])
     source = replace(mask, pieces=[_with_exclusions_as_labels(piece) for piece in mask.pieces])
     strokes = mask.paint
     for piece, share in each(carried.pieces, part(progress, 0.6, 1), "Carrying the mask over"):
+        pair = _pair_on(piece, alignment)
+        if pair is None or pair.by_band:
+            continue
         labels = alignment.unwarp_labels(source.render, piece.grid, part(share, 0, 0.7))
-        if _same_band(piece.labels, labels) and _poorly_paired(piece, alignment):
+        if pair.verdict is Verdict.POOR and _same_band(piece.labels, labels):
             # Between distant sections the band changes shape, so its own edges are the truer.
             painted = alignment.unwarp_labels(strokes.render, piece.grid, part(share, 0.7, 1))
             free = (painted == UNPAINTED) & (labels != _LEFT_OUT)
             labels = np.where(free, piece.labels, labels)
-        own = piece.labels.copy()
+        before = piece.labels.copy()
         _fit_to_tissue(piece, labels)
-        if not np.array_equal(own, piece.labels):  # they are now as sure as their source
+        if not np.array_equal(before, piece.labels):  # they are now as sure as their source
             piece.confidence = _confidence_under(piece, mask, alignment)
     return carried
 
@@ -90,13 +64,19 @@ def carry_patches(
     moving: Slide,
     moving_mask: Mask,
     progress: Progress = silent,
+    *,
+    fixed_mask: Mask | None = None,
+    same_size: bool = False,
+    by_hand: Mapping[Patch, Patch] | None = None,
 ) -> list[CarriedPatch]:
-    """Return each patch's place on the moving slide, in the same order."""
+    """Return each patch's place on the moving slide, in the same order.
+
+    `by_hand` gives the matches that the user has set. Their neighbours follow them.
+    """
     scale = known_scale(fixed, moving)
-    return [
-        _carried_patch(patch, alignment.pair_at(patch.x, patch.y), scale, moving_mask)
-        for patch, _ in each(patches, progress, "Carrying the patches over")
-    ]
+    placer = Placer(alignment, moving_mask, scale, same_size, fixed_mask)
+    place = CorrectedPlacer(placer, by_hand or {}).place
+    return [place(patch) for patch, _ in each(patches, progress, "Carrying the patches over")]
 
 
 def _with_exclusions_as_labels(piece: Piece) -> Piece:
@@ -119,14 +99,14 @@ def _confidence_under(piece: Piece, mask: Mask, alignment: Alignment) -> float |
     return None
 
 
-def _poorly_paired(piece: Piece, alignment: Alignment) -> bool:
-    """Return whether the pair that covers most of a moving piece is a poor one."""
+def _pair_on(piece: Piece, alignment: Alignment) -> Pair | None:
+    """Return the pair that covers most of a moving piece."""
 
     def covered(pair: Pair) -> float:
         on_it = interpolate(piece.labels != GLASS, piece.grid, pair.transform(pair.shared_points))
         return float(on_it.sum() * pair.grid.step**2)
 
-    return max(alignment.pairs, key=covered).verdict is Verdict.POOR
+    return max(alignment.pairs, key=covered, default=None)
 
 
 def _same_band(own: Pixels, carried: Pixels) -> bool:
@@ -149,63 +129,3 @@ def _fit_to_tissue(piece: Piece, carried: Pixels) -> None:
     labels = np.where(tissue & (distance <= reach), carried.take(nearest_in(filled)), piece.labels)
     labels[(carried == _ERASED) & (distance > reach / 10)] = GLASS
     piece.labels = piece.respecting_strokes(labels)
-
-
-def _carried_patch(
-    patch: Patch, pair: Pair | None, scale: float | None, mask: Mask
-) -> CarriedPatch:
-    if pair is None:
-        return CarriedPatch(None, Fit(Verdict.NOT_MATCHING), (TISSUE_MISSING,))
-    fit, mapped = pair.fit_at(patch), _mapped_patch(patch, pair, scale or pair.scale)
-    on_slide = 0 <= mapped.x <= mask.width and 0 <= mapped.y <= mask.height
-    if not on_slide or mapped.side_px > LARGEST_SIDE_PX:
-        return CarriedPatch(None, fit, (TISSUE_MISSING,))
-    placed, facts = _adjusted_to_band(mapped, mask, MOST_SHIFT_RADII * pair.radius * pair.scale)
-    missing = fit.shared < LEAST_SHARED
-    flags = {
-        TISSUE_MISSING: missing,
-        POOR_FIT: fit.verdict is not Verdict.GOOD,
-        PAIRING_UNSURE: pair.unsure,
-        OFF_THE_BAND: facts.epithelium <= LEAST_EPITHELIUM[pair.verdict] and not missing,
-        # Unrelated strips of one outline can pair as well as distant sections of one piece.
-        POOR_PAIR: pair.verdict is Verdict.POOR,
-    }
-    return CarriedPatch(placed, fit, tuple(flag for flag, raised in flags.items() if raised), facts)
-
-
-def _mapped_patch(patch: Patch, pair: Pair, scale: float) -> Patch:
-    """Return the square at the mapped centre whose top runs as the mapped top does."""
-    centre = np.array([patch.x, patch.y])
-    jacobian = pair.transform.jacobians(centre, max(patch.side_px / 2, pair.grid.step))
-    # A direction across lines, unlike one along them, is mapped by the inverse transpose.
-    up = np.linalg.pinv(jacobian) @ patch.up
-    x, y = pair.transform(centre)
-    return square(x, y, max(1, patch.side_px * scale), float(angle_of(up)))
-
-
-def _adjusted_to_band(patch: Patch, mask: Mask, reach: float) -> tuple[Patch, Facts]:
-    """Return the patch and its facts, shifted or turned only if that shows the band better."""
-    facts = describe_patch(mask, patch)
-    if not _penalty(facts):
-        return patch, facts
-    options = [
-        (patch, facts),
-        *((p, describe_patch(mask, p)) for p in _adjustments(patch, mask, reach)),
-    ]
-    return min(options, key=lambda option: _penalty(option[1]))
-
-
-def _adjustments(patch: Patch, mask: Mask, reach: float) -> Iterator[Patch]:
-    """Yield the patch moved across the band, but never along it, and then turned too."""
-    suggested = suggest_patch(mask, patch.x, patch.y)
-    centre = np.array([patch.x, patch.y])
-    across = ((suggested.x, suggested.y) - centre) @ suggested.up
-    if abs(across) <= max(MOST_SHIFT_SIDES * patch.side_px, reach):
-        x, y = centre + across * suggested.up
-        yield square(x, y, patch.side_px, patch.angle_deg)
-        if suggested.up @ patch.up > math.cos(math.radians(MOST_TURN_DEGREES)):
-            yield square(x, y, patch.side_px, suggested.angle_deg)
-
-
-def _penalty(facts: Facts) -> int:
-    return sum(_FLAG_PENALTIES.get(flag, 0) for flag in facts.flags)

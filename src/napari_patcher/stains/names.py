@@ -1,13 +1,28 @@
 """Which slides are one section in several stains, by their names."""
 
+import re
 from collections.abc import Callable, Hashable, Iterable
 from dataclasses import dataclass
+from enum import Enum, auto
 from pathlib import Path
 
 from natsort import natsorted
 
 from napari_patcher.slides.case_names import STAINS, SlideName, is_unmatched, parse_name
 from napari_patcher.slides.names import slide_name
+
+_REPEAT = re.compile(r"(?<=\d)_\d$")
+"""The last digit of a name such as `014_he_2` counts the case's pictures."""
+
+
+class Relation(Enum):
+    """What is known of two slides beforehand, which decides how much their bands may prove."""
+
+    SAME_CASE = auto()
+    PRESUMED = auto()
+    """The user has put them together, and their names do not say otherwise."""
+    UNKNOWN = auto()
+    OTHER_CASE = auto()
 
 
 @dataclass(frozen=True, slots=True)
@@ -30,6 +45,14 @@ def group_slides(paths: Iterable[Path]) -> list[Group]:
         for folder in _split(slides, lambda p: p.parent) if _repeats(slides) else [slides]:
             groups += _without_repeats(folder)
     return natsorted(groups, key=lambda group: (group.case, group.section))
+
+
+def relation_of(first: SlideName, second: SlideName) -> Relation:
+    """Return what two slides' names say of their relation."""
+    cases = {_REPEAT.sub("", name.case) for name in (first, second)}
+    if len(cases) == 1 and (first.stain or second.stain):
+        return Relation.SAME_CASE
+    return Relation.OTHER_CASE if first.stain and second.stain else Relation.UNKNOWN
 
 
 def _parsed(path: Path) -> SlideName:

@@ -19,13 +19,36 @@ _PATCH_SAMPLES = np.dstack(np.meshgrid(*[np.linspace(-0.4, 0.4, 7)] * 2)).reshap
 
 class Verdict(StrEnum):
     GOOD = "good"
+    """The texture agrees."""
+    LIKELY = "likely"
+    """The band, the outline and the large structures agree, and the slides are one case."""
     POOR = "poor"
+    """The best fit that there is, which may be no match at all."""
     NOT_MATCHING = "not matching"
 
 
-LEAST_CORRELATION = {Verdict.GOOD: 0.15, Verdict.POOR: 0.25}
+class Confidence(StrEnum):
+    """How sure it is that a match shows the same place. The values are in users' files."""
+
+    SURE = "sure"
+    LIKELY = "likely"
+    UNSURE = "unsure"
+    CONFIRMED = "confirmed"
+    """The user has looked at it, and said that it is the same place."""
+    BY_HAND = "set by hand"
+
+
+LEAST_CORRELATION = {Verdict.GOOD: 0.15, Verdict.LIKELY: 0.15, Verdict.POOR: 0.25}
 """The least correlation at a patch that fits. A poor pair needs more."""
 MOST_STRAIN = 0.3
+MARKED_SIDES = 0.6
+"""A patch is on a marked stretch if its centre is within this many sides of it."""
+
+_WORDS = {
+    Verdict.GOOD: "sure: the texture agrees",
+    Verdict.LIKELY: "likely: the band and the outline agree",
+    Verdict.POOR: "unsure: this is the best fit, but they may be different pieces",
+}
 
 
 @dataclass(frozen=True, slots=True)
@@ -41,7 +64,7 @@ class Fit:
 
 @dataclass(frozen=True, eq=False)
 class Pair:
-    """A piece of the fixed slide and its partner. The three arrays lie on `grid`."""
+    """A piece of the fixed slide and its partner. The arrays lie on `grid`."""
 
     transform: DeformableTransform
     verdict: Verdict
@@ -54,6 +77,12 @@ class Pair:
     shared: Floats
     """The shares of each block that are tissue in the fixed slide, and in both."""
     correlation: Floats
+    by_band: bool = False
+    """True where the band, and not the texture, decided the transform."""
+    band_agreement: Floats | None = None
+    """The share of each block that is epithelium in both masks, less that in the fixed alone."""
+    stretches: tuple[Points, ...] = ()
+    """Lines along the fixed band, between two points that the user clicked on both slides."""
 
     @property
     def scale(self) -> float:
@@ -78,12 +107,23 @@ class Pair:
         return pixel_centres(self.grid)[self.shared >= self.shared.max() / 2]
 
     def describe(self) -> str:
-        """Return the fit in words, as in "good fit (0.45), mirrored"."""
-        notes = {"mirrored": self.mirrored, "pairing unsure": self.unsure}
-        shown = [note for note, true in notes.items() if true]
-        return ", ".join([f"{self.verdict} fit ({self.fit.score:.2f})", *shown])
+        """Return how sure the pair is, and why, as in "sure: the texture agrees; mirrored"."""
+        notes = {"mirrored": self.mirrored, "another piece fits nearly as well": self.unsure}
+        return "; ".join([_WORDS[self.verdict], *(note for note, true in notes.items() if true)])
+
+    def is_marked(self, patch: Patch) -> bool:
+        """Return whether the patch lies on a stretch whose ends the user has clicked."""
+        for stretch in self.stretches:
+            starts, steps = stretch[:-1], np.diff(stretch, axis=0)
+            offsets = (patch.x, patch.y) - starts
+            along = (offsets * steps).sum(1) / ((steps**2).sum(1) + 1e-9)
+            distances = np.linalg.norm(offsets - along.clip(0, 1)[:, None] * steps, axis=1)
+            if distances.min() <= MARKED_SIDES * patch.side_px:
+                return True
+        return False
 
     def fit_at(self, patch: Patch) -> Fit:
+        """Return the fit there: good where texture agrees, and likely where only the bands do."""
         top_left, top_right, _, bottom_left = patch.corners
         centre = np.array([patch.x, patch.y])
         points = centre + _PATCH_SAMPLES @ np.array([top_right - top_left, bottom_left - top_left])
@@ -93,7 +133,10 @@ class Pair:
         )
         strain = self.transform.strain(centre, max(patch.side_px / 2, self.grid.step))
         fits = score >= LEAST_CORRELATION[self.verdict] and strain <= MOST_STRAIN
-        return Fit(Verdict.GOOD if fits else Verdict.POOR, score, shared)
+        if fits or self.band_agreement is None:
+            return Fit(Verdict.GOOD if fits else Verdict.POOR, score, shared)
+        bands_meet = interpolate(self.band_agreement, self.grid, points).sum() > 0
+        return Fit(Verdict.LIKELY if bands_meet else Verdict.POOR, score, shared)
 
 
 def _score_and_shared(

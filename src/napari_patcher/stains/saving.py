@@ -22,7 +22,11 @@ from napari_patcher.stains.pairs import Hint, Pair, Verdict
 from napari_patcher.stains.transforms.deformable import DeformableTransform
 from napari_patcher.stains.transforms.similarity import SimilarityTransform
 
-_VERDICT_RECORDS: dict[Verdict, VerdictRecord] = {Verdict.GOOD: "good", Verdict.POOR: "poor"}
+_VERDICT_RECORDS: dict[Verdict, VerdictRecord] = {
+    Verdict.GOOD: "good",
+    Verdict.LIKELY: "likely",
+    Verdict.POOR: "poor",
+}
 _VERDICTS = {record: verdict for verdict, record in _VERDICT_RECORDS.items()}
 
 
@@ -41,7 +45,7 @@ def to_bytes(
         moving_alone=[_box_record(box) for box in moving_alone],
         hints=list(hints),
     )
-    return record.model_dump_json().encode()
+    return record.model_dump_json(exclude_defaults=True).encode()
 
 
 def from_bytes(
@@ -62,7 +66,7 @@ def from_bytes(
 
 
 def _pair_record(pair: Pair) -> PairRecord:
-    transform = pair.transform
+    transform, agreement = pair.transform, pair.band_agreement
     return PairRecord(
         matrix=transform.similarity.matrix.tolist(),
         shift=transform.similarity.shift.tolist(),
@@ -75,6 +79,9 @@ def _pair_record(pair: Pair) -> PairRecord:
         tissue=encode_array(pair.tissue),
         shared=encode_array(pair.shared),
         correlation=encode_array(pair.correlation),
+        by_band=pair.by_band,
+        band_agreement=None if agreement is None else encode_array(agreement),
+        stretches=[stretch.round(1).tolist() for stretch in pair.stretches],
     )
 
 
@@ -82,6 +89,7 @@ def _pair(record: PairRecord) -> Pair:
     similarity = SimilarityTransform(matrix=np.array(record.matrix), shift=np.array(record.shift))
     nodes, blocks = _grid(record.offsets_grid), _grid(record.grid)
     displacements = np.dstack(list(decode_array(record.offsets, 2, *nodes.shape))) * nodes.step
+    agreement = record.band_agreement
     pair = Pair(
         transform=DeformableTransform(similarity, nodes, displacements),
         verdict=_VERDICTS[record.verdict],
@@ -91,6 +99,9 @@ def _pair(record: PairRecord) -> Pair:
         tissue=decode_array(record.tissue, *blocks.shape),
         shared=decode_array(record.shared, *blocks.shape),
         correlation=decode_array(record.correlation, *blocks.shape),
+        by_band=record.by_band,
+        band_agreement=decode_array(agreement, *blocks.shape) if agreement else None,
+        stretches=tuple(np.array(stretch) for stretch in record.stretches),
     )
     if not pair.scale or pair.shared.min() < 0:
         raise ValueError("no registration gives these values")

@@ -16,12 +16,18 @@ from napari_patcher.patchers.result import MASK_DOUBTFUL, Facts
 from napari_patcher.progress import Progress, part, silent
 from napari_patcher.slides.base import Slide
 from napari_patcher.slides.case_names import parse_name
-from napari_patcher.stains.alignment import Alignment, Hint, align_slides
+from napari_patcher.stains.alignment import Alignment, Hint, Verdict, align_slides
 from napari_patcher.stains.carry import carry_mask, carry_patches
+from napari_patcher.stains.names import Relation, relation_of
 from napari_patcher.work.outdating import follow_mask
 from napari_patcher.work.partners import Match, Partner, SavedAlignment
 from napari_patcher.work.state import State
 from napari_patcher.workspace.workspace import Selection, Workspace
+
+_NO_MATCH = {
+    Verdict.NOT_MATCHING: "It does not match {}.",
+    Verdict.POOR: "It does not match {} well enough to go unseen; judge it in the app.",
+}
 
 
 @lru_cache(maxsize=8)
@@ -35,6 +41,20 @@ def new_partner(
     aligned = SavedAlignment(align_slides(slide, other, hints, progress).to_bytes())
     stain = parse_name(other.name).stain or other.name
     return Partner(other.fingerprint, stain, str(Path(other.path).absolute()), aligned)
+
+
+def relation_between(slide: Slide, other: Slide) -> Relation:
+    """Return what is known of two slides that the user has put together."""
+    relation = relation_of(parse_name(slide.name), parse_name(other.name))
+    return Relation.PRESUMED if relation is Relation.UNKNOWN else relation
+
+
+def own_mask(workspace: Workspace, state: State, progress: Progress = silent) -> Mask:
+    """Return the mask to align a slide by. One that was only carried over is no evidence."""
+    mask = workspace.with_mask(state, progress).mask
+    assert mask is not None
+    borrowed = mask.origin.kind == "carried" and not state.summary.mask_must_stay
+    return workspace.first_mask(progress) if borrowed else mask
 
 
 def saved_partner(partners: Sequence[Partner], other: Slide) -> Partner | None:
@@ -139,7 +159,7 @@ def matched_selection(
         for entry, match in zip(with_match_ids(slide, selection.entries), matches, strict=True)
         if match.patch and match.holds
     )
-    message = "" if alignment_of(partner.aligned).pairs else f"It does not match {slide.name}."
+    message = _NO_MATCH.get(alignment_of(partner.aligned).verdict, "").format(slide.name)
     result = replace(selection.result, entries=entries, message=message)
     return Selection(theirs.mask, result, selection.reviewed, len(matches) - len(entries))
 
@@ -185,7 +205,7 @@ def _with_carried_mask(
     alignment = alignment_of(partner.aligned)
     if theirs.summary.mask_must_stay or other.mask_file(theirs.summary) or not alignment.pairs:
         return other.with_mask(theirs, progress)
-    carried = carry_mask(mask, alignment, other.slide, progress, other.segmenter())
+    carried = carry_mask(mask, alignment, other.slide, progress, other.first_mask(progress))
     return follow_mask(theirs, replace(carried, origin=Origin("carried", slide=slide.name)))
 
 

@@ -9,7 +9,7 @@ import numpy as np
 from napari_patcher.geometry import Grid
 from napari_patcher.slides.regions import Floats
 from napari_patcher.stains.registration.features import features_of
-from napari_patcher.stains.registration.piece_images import TISSUE, PieceImage
+from napari_patcher.stains.registration.piece_images import BAND, TISSUE, PieceImage
 from napari_patcher.stains.transforms.deformable import DeformableTransform
 from napari_patcher.stains.transforms.grids import coordinate_map
 
@@ -42,16 +42,24 @@ class FixedBlocks:
         )
         channels = fixed.sample(coordinate_map(self.pixel_grid, BLOCK_SIDE, np.asarray), self.step)
         self.features = features_of(channels)
-        self.tissue = _block_tissue_shares(channels)
+        self.tissue = _block_means(cv2.extractChannel(channels, TISSUE))
+        self._band = cv2.extractChannel(channels, BAND)
         self.energy = _block_products(self.features, self.features)
 
     def compare(self, transform: DeformableTransform, moving: PieceImage) -> "BlockComparison":
         """Return the comparison with the moving piece, warped by `transform`."""
-        channels = moving.sample(
-            coordinate_map(self.pixel_grid, BLOCK_SIDE, transform),
-            self.step * transform.similarity.scale,
-        )
-        return BlockComparison(self, features_of(channels), _block_tissue_shares(channels))
+        channels = self._warped(transform, moving)
+        tissue = _block_means(cv2.extractChannel(channels, TISSUE))
+        return BlockComparison(self, features_of(channels), tissue)
+
+    def band_agreement(self, transform: DeformableTransform, moving: PieceImage) -> Floats:
+        """Return each block's share of epithelium in both pieces, less that in the fixed alone."""
+        both = np.minimum(self._band, self._warped(transform, moving)[..., BAND])
+        return _block_means(2 * both - self._band)
+
+    def _warped(self, transform: DeformableTransform, moving: PieceImage) -> Floats:
+        points = coordinate_map(self.pixel_grid, BLOCK_SIDE, transform)
+        return moving.sample(points, self.step * transform.similarity.scale)
 
 
 @dataclass(frozen=True, eq=False)
@@ -112,8 +120,7 @@ def _block_products(first: Floats, second: Floats) -> Floats:
     )
 
 
-def _block_tissue_shares(channels: Floats) -> Floats:
-    tissue = cv2.extractChannel(channels, TISSUE)
+def _block_means(image: Floats) -> Floats:
     return cv2.resize(
-        tissue, None, fx=1 / BLOCK_SIDE, fy=1 / BLOCK_SIDE, interpolation=cv2.INTER_AREA
+        image, None, fx=1 / BLOCK_SIDE, fy=1 / BLOCK_SIDE, interpolation=cv2.INTER_AREA
     )

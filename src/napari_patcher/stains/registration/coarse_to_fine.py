@@ -1,11 +1,12 @@
-"""Registering two given pieces: coarsely, to tell whether they match, and then finely."""
+"""Registering two pieces by texture: coarsely, to tell whether they match, and then finely."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from napari_patcher.geometry import Points
 from napari_patcher.progress import Progress, each, part
 from napari_patcher.stains.pairs import Pair, Verdict
+from napari_patcher.stains.registration.band_snapping import AFTER_TEXTURE, snap_to_band
 from napari_patcher.stains.registration.block_matching import FixedBlocks
 from napari_patcher.stains.registration.dense_flow import add_dense_flow
 from napari_patcher.stains.registration.evidence import (
@@ -20,12 +21,7 @@ from napari_patcher.stains.transforms.similarity import SimilarityTransform
 
 COARSE_LEVELS = ((20, 5.0, 4), (32, 5.0, 2), (64, 4.0, 1))
 """At each level: the piece's radius in pixels, the stiffness, and the candidates kept."""
-FINE_LEVELS = {
-    Verdict.GOOD: ((128, 8.0),),
-    # Distant sections differ in shape, and have no detail in common that a soft plate could lose.
-    Verdict.POOR: ((32, 0.05), (45, 0.1), (64, 0.3), (128, 2.0)),
-}
-"""At each level: the piece's radius in pixels, and the thin plate's stiffness."""
+FINE_RADIUS, FINE_STIFFNESS = 128, 8.0
 FITS_PER_LEVEL = 2
 
 
@@ -74,13 +70,13 @@ def register_coarsely(
 def register_finely(match: CoarseMatch, unsure: bool, progress: Progress) -> Pair:
     """Return the pair that fine registration makes of a match, with its fit measured."""
     fixed, moving, transform = match.fixed, match.moving, match.transform
-    levels = FINE_LEVELS[match.verdict]
-    for (radius, stiffness), _ in each(levels, part(progress, 0, 0.3), "Aligning the pieces"):
-        blocks = FixedBlocks(fixed, radius)
-        for _round in range(FITS_PER_LEVEL):
-            transform = fit_thin_plate(transform, blocks, moving, stiffness, match.hints)
+    blocks = FixedBlocks(fixed, FINE_RADIUS)
+    for _round, _ in each(range(FITS_PER_LEVEL), part(progress, 0, 0.3), "Aligning the pieces"):
+        transform = fit_thin_plate(transform, blocks, moving, FINE_STIFFNESS, match.hints)
     # Measured before the dense flow, which would find some agreement between any two images.
     comparison = blocks.compare(transform, moving)
     transform = add_dense_flow(transform, fixed, moving, part(progress, 0.3, 1))
+    transform = snap_to_band(transform, fixed, moving, AFTER_TEXTURE)
     measured = blocks.tissue, comparison.shared, comparison.correlation
-    return Pair(transform, match.verdict, unsure, fixed.radius, blocks.grid, *measured)
+    pair = Pair(transform, match.verdict, unsure, fixed.radius, blocks.grid, *measured)
+    return replace(pair, band_agreement=blocks.band_agreement(transform, moving))

@@ -39,12 +39,12 @@ def evidence_and_overlap(
         + PER_CORRELATION * np.average(comparison.correlation, weights=weights)
         + (PER_SHARPNESS if sharpness > 0 else PER_NEGATIVE_SHARPNESS) * sharpness
         + PER_DENSITY_CORRELATION
-        * max(0, _density_correlation(fixed, moving, transform) - CHANCE_DENSITY_CORRELATION)
+        * max(0, density_correlation(fixed, moving, transform) - CHANCE_DENSITY_CORRELATION)
     )
     return float(evidence), float(overlap)
 
 
-def _density_correlation(
+def density_correlation(
     fixed: PieceImage, moving: PieceImage, transform: DeformableTransform
 ) -> float:
     """Return the correlation of the pieces' large-scale density, leaving the outline out."""

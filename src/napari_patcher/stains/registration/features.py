@@ -3,7 +3,7 @@
 import cv2
 
 from napari_patcher.slides.regions import Floats, blurred
-from napari_patcher.stains.registration.piece_images import DENSITY, TISSUE, VALID
+from napari_patcher.stains.registration.piece_images import BAND, DENSITY, TISSUE, VALID
 
 # Texture and shapes are differences of Gaussians, with sigmas in pixels. Contrast below a floor is
 # taken for noise, and is not raised to full strength.
@@ -11,6 +11,8 @@ TEXTURE_SIGMAS, TEXTURE_FLOOR, TEXTURE_WEIGHT = (0.7, 2.0), 0.08, 0.4
 SHAPE_SIGMAS, SHAPE_FLOOR, SHAPE_WEIGHT = (2.0, 8.0), 0.18, 1.2
 EDGE_FLOOR = 0.06
 OUTLINE_WEIGHT = 0.6
+LAYOUT_SIGMAS, BAND_FLOOR, BAND_WEIGHT = (1.2, 5.0), 0.05, 0.7
+"""Any band that fills well over the floor's share of a pixel counts in full, however thin."""
 
 
 def features_of(channels: Floats) -> Floats:
@@ -34,6 +36,15 @@ def features_of(channels: Floats) -> Floats:
     shapes_and_outline = SHAPE_WEIGHT * shapes + OUTLINE_WEIGHT * outline * valid
     edges = [edge * valid for edge in _edge_orientations(sharp)]
     return cv2.merge([TEXTURE_WEIGHT * texture, *edges, shapes_and_outline])
+
+
+def layout_features_of(channels: Floats) -> Floats:
+    """Return two feature channels that say only where the tissue and its band lie."""
+    tissue, valid, band = (cv2.extractChannel(channels, n) for n in (TISSUE, VALID, BAND))
+    small, large = LAYOUT_SIGMAS
+    outline = blurred(tissue, small) - blurred(tissue, large) / (blurred(valid, large) + 1e-4)
+    band = blurred(band / (band + BAND_FLOOR), small)
+    return cv2.merge([outline * valid, BAND_WEIGHT * (band - blurred(band, large))])
 
 
 def gradients_of(image: Floats) -> tuple[Floats, Floats]:

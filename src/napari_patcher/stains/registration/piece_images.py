@@ -1,16 +1,19 @@
 """The image of one piece of tissue that registration works on, free of its stain's colours."""
 
 import math
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import Any
 
 import cv2
 import numpy as np
 from numpy.typing import NDArray
-from scipy import ndimage
+from scipy import ndimage, sparse
 
 from napari_patcher.geometry import Box, Grid, Pixels, Points, sample_nearest
-from napari_patcher.progress import Progress, each, silent
+from napari_patcher.masks.model import EPITHELIUM, GLASS, Mask
+from napari_patcher.progress import Progress, each, part, silent
+from napari_patcher.segmentation.segmenter import Segmenter
 from napari_patcher.slides.background import glass_colour
 from napari_patcher.slides.base import Slide
 from napari_patcher.slides.regions import (
@@ -20,16 +23,20 @@ from napari_patcher.slides.regions import (
     distance_to,
     grown,
     opened,
+    parts_of,
     shrunk,
     touching,
     window_of,
 )
-from napari_patcher.slides.tissue import density_of, find_pieces, tissue_in
+from napari_patcher.slides.tissue import density_of, tissue_in
+from napari_patcher.stains.registration.network_features import FeatureMap, feature_map_of
+from napari_patcher.stains.stations import Stations
 
-DENSITY, TISSUE, VALID = range(3)
-"""The channels: optical density by its rank, the tissue mask, and the valid pixels.
+DENSITY, TISSUE, VALID, BAND = range(4)
+"""The channels: optical density by its rank, the tissue, the valid pixels, and the epithelium.
 A pixel beyond the slide's edge, or in another piece, is not valid."""
 
+OVERVIEW_PIXELS = 2e6
 RADIUS_PX = 320
 """A piece's radius in the pixels of its image, where the slide has that many."""
 MOST_PIECES = 40
@@ -52,8 +59,10 @@ class PieceImage:
 
     grid: Grid
     channels: Pixels
-    is_whole: bool = True
-    """False for the part of a piece that its first partner left uncovered."""
+    stations: Stations
+    segmenter: Segmenter
+    part_of: "PieceImage | None" = None
+    """The piece, where this is only the part of it that its first partner left uncovered."""
     centre: Points = field(init=False)
     radius: float = field(init=False)
     """The root mean square of the tissue's distance from `centre`, in slide pixels."""
@@ -67,12 +76,26 @@ class PieceImage:
             self._pyramid.append(cv2.pyrDown(self._pyramid[-1]))
 
     @property
+    def whole(self) -> "PieceImage":
+        return self.part_of or self
+
+    @property
+    def is_whole(self) -> bool:
+        return self.part_of is None
+
+    @property
     def tissue(self) -> Region:
         return self.channels[..., TISSUE] > 127
 
     @property
     def box(self) -> Box:
         return _box_of(self.tissue, self.grid)
+
+    @cached_property
+    def feature_map(self) -> FeatureMap:
+        if self.part_of:
+            return self.part_of.feature_map
+        return feature_map_of(self.segmenter, self.box)
 
     def sample(self, points: NDArray[Any], step: float) -> Floats:
         """Return the channels, from 0 to 1, at a 2-D array of slide points `step` apart."""
@@ -89,17 +112,28 @@ class PieceImage:
     def restricted_to(self, region: Region) -> "PieceImage":
         """Return the image of a part of this piece's tissue, with the glass around that part."""
         own = distance_to(region) < distance_to(self.tissue & ~region)
-        return PieceImage(self.grid, self.channels * own[..., None], is_whole=False)
+        stations = _stations_in(own, self.grid, self.stations)
+        channels = self.channels * own[..., None]
+        return PieceImage(self.grid, channels, stations, self.segmenter, self.whole)
 
 
-def read_pieces(slide: Slide, progress: Progress = silent) -> list[PieceImage]:
-    """Return the slide's pieces from left to right."""
-    piece_labels = _with_fragments_merged(find_pieces(slide))
+def read_pieces(
+    slide: Slide, mask: Mask | None = None, progress: Progress = silent
+) -> list[PieceImage]:
+    """Return the slide's pieces from left to right. The mask says where they are, however pale.
+
+    Without a mask, the automatic one is made.
+    """
+    segmenter = Segmenter(slide)
+    mask = mask or segmenter.first_mask(part(progress, 0, 0.7))
+    mask = replace(mask, pieces=[replace(piece, included=True) for piece in mask.pieces])
+    stations = Stations.of_mask(mask, slide.mpp)
+    piece_labels = _with_fragments_merged(_numbered_tissue(mask))
     areas = np.bincount(piece_labels.ravel())
     largest = [n for n in np.argsort(-areas) if n and areas[n]][:MOST_PIECES]
     images = [
-        _read_piece(slide, piece_labels, n)
-        for n, _ in each(largest, progress, "Reading the pieces")
+        _read_piece(segmenter, mask, stations, piece_labels, n)
+        for n, _ in each(largest, part(progress, 0.7, 1), "Reading the pieces")
     ]
     return sorted(images, key=lambda image: tuple(image.centre))
 
@@ -112,6 +146,28 @@ def nearest_piece(images: list[PieceImage], point: Points) -> PieceImage:
         return float(np.linalg.norm(tissue - point, axis=1).min(initial=np.inf))
 
     return min(images, key=distance)
+
+
+def _overview_grid(mask: Mask) -> Grid:
+    return Grid.over(mask.box, max(1, math.sqrt(mask.width * mask.height / OVERVIEW_PIXELS)))
+
+
+def _numbered_tissue(mask: Mask) -> NDArray[np.int32]:
+    """Return an overview with a number for each piece. Pieces whose tissue touches share one."""
+    grid = _overview_grid(mask)
+    owners = np.zeros(grid.shape, np.int32)
+    for number, piece in enumerate(mask.pieces, start=1):
+        window = grid.window(piece.grid.box)
+        own = sample_nearest(piece.labels, piece.grid.box, grid.cropped(window)) != GLASS
+        owners[window][own] = number
+    tissue = owners > 0
+    parts, areas = parts_of(tissue)
+    count = len(mask.pieces) + 1
+    links = sparse.coo_array(
+        (np.ones(tissue.sum()), (owners[tissue], parts[tissue])), (count, len(areas))
+    ).tocsr()
+    groups = sparse.csgraph.connected_components(links @ links.T, directed=False)[1]
+    return groups.astype(np.int32)[owners]
 
 
 def _with_fragments_merged(piece_labels: NDArray[np.int32]) -> NDArray[np.int32]:
@@ -137,22 +193,27 @@ def _with_fragments_merged(piece_labels: NDArray[np.int32]) -> NDArray[np.int32]
     return merged_into[piece_labels]
 
 
-def _read_piece(slide: Slide, piece_labels: NDArray[np.int32], number: int) -> PieceImage:
-    own = piece_labels == number
-    rows, columns = piece_labels.shape
-    coarse = Grid(0, 0, columns, rows, max(slide.width, slide.height) / max(rows, columns))
+def _read_piece(
+    segmenter: Segmenter,
+    mask: Mask,
+    stations: Stations,
+    piece_labels: NDArray[np.int32],
+    number: int,
+) -> PieceImage:
+    slide = segmenter.slide
+    own, coarse = piece_labels == number, _overview_grid(mask)
     _, radius, _ = _centre_radius_area(own, coarse)
     box = _box_of(own, coarse).grown(MARGIN_RADII * radius)
     grid = Grid.over(box, max(1.0, radius / RADIUS_PX))
     rgb = slide.read_grid(grid)
-    fine_labels = sample_nearest(piece_labels, slide.box, grid)
+    fine_labels = sample_nearest(piece_labels, coarse.box, grid)
     own = fine_labels == number
     distance = distance_to(own)
     areas = np.bincount(piece_labels.ravel())
     others = (areas >= SPECK_SHARE * areas[number])[fine_labels] & (fine_labels > 0) & ~own
     valid = _pixels_within(slide.box, grid) & (distance <= distance_to(others))
     glass, closing_px = glass_colour(rgb), max(1, round(CLOSING_RADII * radius / grid.step))
-    # Lacy tissue shows better here than in the overview that the pieces were found on.
+    # Colour adds the lacy tissue that the mask has missed.
     tissue = touching(closed(own | tissue_in(rgb, glass), closing_px) & valid, own)
     if (crop := _crop_rectangle(tissue)) is not None:
         valid, glass = valid & crop, glass_colour(rgb[crop][None])
@@ -161,8 +222,15 @@ def _read_piece(slide: Slide, piece_labels: NDArray[np.int32], number: int) -> P
     # Pale matter beside the tissue may be more of it, but dense matter is ink, and moves freely.
     ink = grown(opened(~tissue & (ranks > 127), 1), closing_px // 2 + 1) & ~tissue
     near = (distance_to(tissue) <= 4 * closing_px) & ~ink
-    channels = [ranks * near, tissue * np.uint8(255), valid * np.uint8(255)]
-    return PieceImage(grid, cv2.merge(channels) * valid[..., None])
+    band = tissue & (mask.render(grid) == EPITHELIUM)
+    channels = [ranks * near, *(region * np.uint8(255) for region in (tissue, valid, band))]
+    own_stations = _stations_in(tissue & valid, grid, stations)
+    return PieceImage(grid, cv2.merge(channels) * valid[..., None], own_stations, segmenter)
+
+
+def _stations_in(region: Region, grid: Grid, stations: Stations) -> Stations:
+    indices = grid.from_slide(stations.centres).T[::-1]
+    return stations[ndimage.map_coordinates(region, indices, order=0, mode="grid-constant")]
 
 
 def _crop_rectangle(tissue: Region) -> Region | None:

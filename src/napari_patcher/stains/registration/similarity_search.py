@@ -1,7 +1,7 @@
 """Exhaustive search for the similarity transform, by cross-correlating thumbnails with FFTs."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -9,11 +9,13 @@ from numpy.typing import NDArray
 from scipy import fft
 
 from napari_patcher.geometry import Points
-from napari_patcher.stains.registration.features import features_of
+from napari_patcher.slides.regions import Floats
 from napari_patcher.stains.registration.piece_images import PieceImage
 from napari_patcher.stains.transforms.similarity import SimilarityTransform
 
 Spectra = NDArray[np.complex64]
+Features = Callable[[Floats], Floats]
+"""Turns a piece's channels into those that are correlated."""
 
 THUMBNAIL_SIDE = 80
 THUMBNAIL_RADIUS = 16
@@ -47,7 +49,8 @@ class Candidate:
 class SimilaritySearch:
     """The search, with a cache of the thumbnails' spectra so that further pairs cost little."""
 
-    def __init__(self) -> None:
+    def __init__(self, features: Features) -> None:
+        self._features = features
         self._fixed_spectra: tuple[PieceImage, Spectra] | None = None
         self._moving_spectra: dict[tuple[PieceImage, int], Spectra] = {}
 
@@ -60,7 +63,7 @@ class SimilaritySearch:
         """
         if self._fixed_spectra is None or self._fixed_spectra[0] is not fixed:
             step = fixed.radius / THUMBNAIL_RADIUS
-            spectra = [_spectra(fixed, rotation, step) for rotation in _ROTATIONS]
+            spectra = [_spectra(fixed, self._features, rotation, step) for rotation in _ROTATIONS]
             self._fixed_spectra = fixed, np.stack(spectra).conj()
         found = []
         for scale_step in _scale_steps(fixed, moving, scale):
@@ -80,7 +83,8 @@ class SimilaritySearch:
     ) -> list[Candidate]:
         step = moving.radius / THUMBNAIL_RADIUS * SCALE_RATIO**scale_step
         if (moving, scale_step) not in self._moving_spectra:
-            self._moving_spectra[moving, scale_step] = _spectra(moving, np.eye(2), step)
+            spectra = _spectra(moving, self._features, np.eye(2), step)
+            self._moving_spectra[moving, scale_step] = spectra
         products = (fixed_spectra * self._moving_spectra[moving, scale_step]).sum(1)
         scores = fft.irfft2(products, (THUMBNAIL_SIDE, THUMBNAIL_SIDE)).reshape(len(_ROTATIONS), -1)
         candidates = []
@@ -97,6 +101,26 @@ class SimilaritySearch:
         return candidates
 
 
+def hinted_starts(
+    search: SimilaritySearch,
+    fixed: PieceImage,
+    moving: PieceImage,
+    scale: float | None,
+    hints: Points,
+    count: int,
+) -> list[SimilarityTransform]:
+    """Return the transforms to try on two pieces said to match, even against their scales."""
+    candidates = search.candidates(fixed, moving, scale, hints, count)
+    candidates = candidates or search.candidates(fixed, moving, None, hints, count)
+    starts = [candidate.similarity for candidate in candidates]
+    if len(hints) and np.ptp(hints, axis=0).max(1).min() > 0.1 * min(fixed.radius, moving.radius):
+        starts += [
+            SimilarityTransform.estimate(hints[:, 0], hints[:, 1], mirrored)
+            for mirrored in (False, True)
+        ]
+    return starts
+
+
 def _scale_steps(fixed: PieceImage, moving: PieceImage, scale: float | None) -> Sequence[int]:
     if scale is None:
         return range(-SCALE_STEPS, SCALE_STEPS + 1)
@@ -104,7 +128,7 @@ def _scale_steps(fixed: PieceImage, moving: PieceImage, scale: float | None) -> 
     return [math.floor(exact), math.floor(exact) + 1] if abs(exact) <= 2 * SCALE_STEPS else []
 
 
-def _spectra(image: PieceImage, rotation: Points, step: float) -> Spectra:
+def _spectra(image: PieceImage, features_of: Features, rotation: Points, step: float) -> Spectra:
     features = features_of(image.sample(_OFFSETS @ (rotation * step) + image.centre, step))
     features /= np.linalg.norm(features) + 1e-6
     return fft.rfft2(np.moveaxis(features, 2, 0))

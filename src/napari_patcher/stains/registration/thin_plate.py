@@ -38,13 +38,19 @@ def fit_thin_plate(
     moving: PieceImage,
     stiffness: float,
     hints: Points,
+    *,
+    bent: bool = False,
 ) -> DeformableTransform:
-    """Return `transform` fitted to the block matches and the hints, at one pyramid level."""
+    """Return `transform` fitted to the block matches and the hints, at one pyramid level.
+
+    A `bent` plate is at rest in the shape that it has, so only changes to it cost energy.
+    """
     grid, step = blocks.grid, blocks.step
     scores = LOG_ODDS_PER_SCORE * blocks.compare(transform, moving).scores.reshape(-1, len(SHIFTS))
     likelihoods = np.exp(scores - scores.max(1, keepdims=True))
     block_weights = np.minimum(1, np.ptp(scores, axis=1) + 0.002)
     displacements = start = transform.displacements_at(pixel_centres(grid)).reshape(-1, 2) / step
+    rest = start * bent
     at_hints, tolerance = _bilinear_weights(grid, hints[:, 0]), HINT_TOLERANCE_RADII * blocks.radius
     hinted = (transform.similarity.inverse(hints[:, 1]) - hints[:, 0]) / step
 
@@ -58,7 +64,7 @@ def fit_thin_plate(
         for _ in range(SOLVES_PER_SIGMA):
             hint_forces = at_hints.T @ (hint_weights[:, None] * hint_errors(displacements))
             block_forces = _block_forces(likelihoods, displacements - start, sigma)
-            displacements = plate.solve(displacements, block_forces + hint_forces)
+            displacements = rest + plate.solve(displacements - rest, block_forces + hint_forces)
     field = displacements.reshape(*grid.shape, 2) * step
     return DeformableTransform(transform.similarity, grid, field).refitted(blocks.tissue > 0.25)
 

@@ -55,6 +55,14 @@ class DeformableTransform:
         ]
         return np.stack(derivatives, -2)
 
+    def normals(self, points: Points, normals: Points, radius: float) -> Points:
+        """Return the unit vectors that lie across the mapped lines, as `normals` do here."""
+        (a, b), (c, d) = np.moveaxis(self.jacobians(points, radius), (-2, -1), (0, 1))
+        # The inverse transpose, but for a factor whose sign a fold must not change.
+        x, y = normals[..., 0], normals[..., 1]
+        mapped = np.stack([d * x - b * y, a * y - c * x], -1) * (-1) ** self.similarity.mirrored
+        return mapped / (np.linalg.norm(mapped, axis=-1, keepdims=True) + 1e-12)
+
     def strain(self, points: Points, radius: float) -> Points:
         """Return the logarithmic strain at each point, beyond the similarity's own scale.
 
