@@ -50,6 +50,8 @@ def test_one_patients_slides_share_a_split(slides, out, names):
         ["Jensen_S23-1001", "Jensen_S24-2002", "Hansen_S24-2003"],
         ["Jensen/S23-1001", "Jensen/S24-2002", "Hansen/S24-2003"],
         ["case_1_Müller_he", "case_2_MÜLLER_he", "case_3_Li_he"],
+        ["S23-1001_4455667_HE", "S24-2002_4455667_HE", "S24-2003_9988776_HE"],
+        ["S23-1001_P017", "S24-2002_P017", "S24-2003_P018"],
         ["1001 Li", "1002 Li", "1003 Wu"],
         ["Jensen/IMG_1", "Jensen/IMG_2", "Hansen/IMG_3"],
     ],
@@ -81,6 +83,7 @@ def test_names_that_may_be_one_patients_are_asked_about(slides, out, names, caps
         (["S24-1001_Jensen", "S24-1002_Hansen", "S24-1003_Larsen"], ()),
         (["case_1_match_1_he", "case_2_match_1_he", "case_3_unmatched_melan"], ()),
         (["S23-1001_Jensen", "S24-1002_Jensen", "S24-1003_Li"], ("--patient-column", "none")),
+        (["S24-1001_20240131", "S24-1002_20240131", "S24-1003_20240201"], ()),
         (["left_1", "left_2", "right_3"], ("--patient-column", "none")),
     ],
 )

@@ -39,9 +39,10 @@ _COMMON_FOLDER = re.compile(
     rf"(?:{_BATCH}|(?:scans?|slides?)_?\d*|(?:19|20)\d\d|train(?:ing)?|val(?:idation)?|test"
     rf"|(?:(?:low|high)_?)?(?:{CLASS_WORD.pattern}))?"
 )
-_NO_SURNAME = re.compile(
+_NAME_OR_NUMBER = re.compile(r"[a-z]{1,2}\d{3,}|\d{5,}|[^\W\d_]{2,}")
+_NO_PATIENT = re.compile(
     rf"{_PART_WORD}|{_COMMON_WORD.pattern}|{_COMMON_FOLDER.pattern}|cases?|(?:un)?match(?:ed)?"
-    r"|section|low|high|skin|eye|conj\w*|excision|punch|shave|stain|tiff?|svs|ome"
+    r"|section|low|high|skin|eye|conj\w*|excision|punch|shave|stain|tiff?|svs|ome|20\d\d[01]\d[0-3]\d"
 )
 _CASE_FOLDER = re.compile(r"case[\W_]*\d+")
 _NAMED_FOLDERS = 2
@@ -95,14 +96,14 @@ def possible_patients(paths: Sequence[Path]) -> Iterator[list[Path]]:
     yield from found.values()
 
 
-def possible_surnames(path: Path) -> set[str]:
-    """Return the words of a slide's name and folder that are no number, stain or usual word."""
+def possible_patient_words(path: Path) -> set[str]:
+    """Return the words of a slide's name and folder that could be a surname or record number."""
     text = slide_name(path)
     if _patient_in(text) or _folder_cases(path):
         return set()
     rests = (without_stain_and_accession(name) for name in (text, path.absolute().parent.name))
-    words = (word for rest in rests for word in re.findall(r"[^\W\d_]{2,}", rest))
-    return {word for word in words if not _NO_SURNAME.fullmatch(word)}
+    words = (word for rest in rests for word in _NAME_OR_NUMBER.findall(rest))
+    return {word for word in words if not _NO_PATIENT.fullmatch(word)}
 
 
 def _words(path: Path) -> list[str]:

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from napari_patcher.errors import SettingError
 from napari_patcher.export.case_columns import setting
-from napari_patcher.export.name_links import possible_patients, possible_surnames
+from napari_patcher.export.name_links import possible_patient_words, possible_patients
 from napari_patcher.export.options import NO_COLUMN
 
 
@@ -34,14 +34,14 @@ def check_grouping(groups: list[list[Path]], settled: Collection[Path]) -> None:
             raise _question(first, other)
 
 
-def check_surnames(groups: list[list[Path]]) -> None:
-    """Raise a question if some groups, but not all, bear what may be one surname on every slide.
+def check_shared_words(groups: list[list[Path]]) -> None:
+    """Raise a question if some groups, but not all, bear one surname or number on every slide.
 
     A stain is on only some of a case's slides, and the study's name is on all the cases.
     """
     bearers = defaultdict(list)
     for group in groups:
-        for word in sorted(set.intersection(*map(possible_surnames, group))):
+        for word in sorted(set.intersection(*map(possible_patient_words, group))):
             bearers[word].append(group[0])
     for paths in bearers.values():
         if 1 < len(paths) < len(groups):

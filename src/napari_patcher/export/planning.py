@@ -14,7 +14,7 @@ from napari_patcher.export.identifiers import identifier
 from napari_patcher.export.name_links import certain_links, listed_as
 from napari_patcher.export.naming import digest, distinct
 from napari_patcher.export.options import SPLITS, ExportOptions
-from napari_patcher.export.patients import check_grouping, check_surnames, linked_groups
+from napari_patcher.export.patients import check_grouping, check_shared_words, linked_groups
 from napari_patcher.export.planned import KnownSlide, Plan, PlannedSlide
 from napari_patcher.export.splits import UNASSIGNED, assign_splits, rarest_classes
 from napari_patcher.slides.case_names import SlideName, accession_in, parse_name
@@ -122,7 +122,7 @@ def _patients(
         _check_one_patient_a_case(drafts, table)
     elif not options.cases_are_patients:
         check_grouping(groups, {p for p, d in by_path.items() if d.facts.links or d.names[1:]})
-        check_surnames(groups)
+        check_shared_words(groups)
     members = [[by_path[path] for path in group] for group in groups]
     if by_table:
         members = [group for group in members if any(draft.facts.patient for draft in group)]
