@@ -46,6 +46,11 @@ class Box:
     def centre(self) -> tuple[float, float]:
         return (self.left + self.right) / 2, (self.top + self.bottom) / 2
 
+    @property
+    def corners(self) -> Points:
+        """Clockwise from the top left."""
+        return _UNIT_CORNERS * (self.width, self.height) + self.centre
+
     def grown(self, margin: float) -> "Box":
         return Box(self.left - margin, self.top - margin, self.right + margin, self.bottom + margin)
 
@@ -161,6 +166,12 @@ class Patch:
 
     def turned(self, degrees: float) -> "Patch":
         return Patch(self.x, self.y, self.side_px, (self.angle_deg + degrees + 180) % 360 - 180)
+
+
+def rotation(angle_deg: float) -> Points:
+    """Return the matrix with which `points @ matrix` turns them clockwise on the screen."""
+    cos, sin = math.cos(math.radians(angle_deg)), math.sin(math.radians(angle_deg))
+    return np.array([[cos, sin], [-sin, cos]])
 
 
 def corners_of(patches: Sequence[Patch]) -> Points:

@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from napari_patcher.geometry import Box, Grid, Pixels, sample_nearest
+from napari_patcher.masks.annotations import LEFT_OUT, Annotation, Annotations
 
 GLASS, EPITHELIUM, STROMA = 0, 1, 2
 LABEL_NAMES = "glass", "epithelium", "stroma"
@@ -97,6 +98,7 @@ class Mask:
     step: int
     pieces: list[Piece] = field(default_factory=list)
     origin: Origin = Origin()
+    annotations: Annotations = ()
 
     @property
     def box(self) -> Box:
@@ -113,6 +115,10 @@ class Mask:
     @property
     def doubtful(self) -> list[Piece]:
         return [piece for piece in self.included if piece.doubtful]
+
+    @property
+    def left_out(self) -> Annotation | None:
+        return next((one for one in self.annotations if one.name == LEFT_OUT), None)
 
     @property
     def paint(self) -> "Mask":
@@ -133,8 +139,9 @@ class Mask:
         return self.render(Grid.over(self.box, step or self.step))
 
     def same_as(self, other: "Mask") -> bool:
-        """Whether both masks have the same pieces with the same labels."""
-        return len(self.pieces) == len(other.pieces) and all(
+        """Whether both masks have the same pieces, labels and annotations."""
+        alike = (len(self.pieces), self.annotations) == (len(other.pieces), other.annotations)
+        return alike and all(
             ours.grid == theirs.grid and np.array_equal(ours.labels, theirs.labels)
             for ours, theirs in zip(self.pieces, other.pieces, strict=True)
         )

@@ -1,6 +1,6 @@
 """Patches with the user's decisions on them."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from enum import StrEnum
 
 from napari_patcher.geometry import Patch
@@ -22,7 +22,7 @@ class Entry:
     facts: Facts = field(default_factory=Facts)
     status: Status = Status.UNREVIEWED
     label: str = ""
-    """The class that the user gave it."""
+    """The class that the user gave it, or else that of the annotation that it lies in."""
     note: str = ""
     outdated: bool = False
     """True once the mask has changed under the patch."""
@@ -34,7 +34,23 @@ class Entry:
     @property
     def touched(self) -> bool:
         """Whether the user has put any work into this patch."""
-        return bool(self.status is not Status.UNREVIEWED or self.by_hand or self.label or self.note)
+        return self.status is not Status.UNREVIEWED or self.by_hand or self.annotated
+
+    @property
+    def annotated(self) -> bool:
+        """Whether the user has given this very patch a class or a note."""
+        return self.label != self.facts.region_class or bool(self.note)
+
+    def with_facts(self, facts: Facts) -> "Entry":
+        """Return the entry with new facts. Its class follows them, unless it is the user's own."""
+        own = self.label != self.facts.region_class
+        return replace(self, facts=facts, label=self.label if own else facts.region_class)
+
+    def annotated_as(self, other: "Entry | None") -> "Entry":
+        """Return the entry with the class and note that the user gave to `other`."""
+        if other is None:
+            return self
+        return replace(self, label=other.with_facts(self.facts).label, note=other.note)
 
     @property
     def doubts(self) -> tuple[str, ...]:

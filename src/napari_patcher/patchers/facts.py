@@ -5,20 +5,24 @@ from dataclasses import replace
 
 import cv2
 import numpy as np
+import shapely
 
-from napari_patcher.geometry import Box, Patch, Pixels
+from napari_patcher.geometry import Box, Grid, Patch, Pixels
+from napari_patcher.masks.annotations import LEFT_OUT
 from napari_patcher.masks.model import EPITHELIUM, GLASS, STROMA, Mask
 from napari_patcher.patchers.band.edges import CLEAR_CONTRAST
+from napari_patcher.patchers.constraints.left_out import reaches_into
 from napari_patcher.patchers.result import MASK_DOUBTFUL, Facts
 from napari_patcher.patchers.squares.coverage import cut_runs
 from napari_patcher.patchers.squares.sampling import PlacedArray, RotatedGrid
-from napari_patcher.patchers.squares.shapes import share_on_slide, square
+from napari_patcher.patchers.squares.shapes import polygon_of, share_on_slide, square
 
 NO_EPITHELIUM = "no epithelium"
 SURFACE_UNSURE = "surface unsure"
 SURFACE_NOT_UP = "surface not up"
 BAND_CUT = "band cut"
 OFF_SLIDE = "partly off the slide"
+IN_LEFT_OUT = "in a left-out area"
 
 SAMPLES, BORDER = 64, 16
 """The samples across a patch, and those taken beyond each of its sides."""
@@ -47,6 +51,32 @@ def with_mask_doubt(facts: Facts, mask: Mask, patch: Patch) -> Facts:
         return facts
     others = tuple(flag for flag in facts.flags if flag != MASK_DOUBTFUL)
     return replace(facts, flags=others + (MASK_DOUBTFUL,) * doubtful)
+
+
+def with_annotation_facts(facts: Facts, mask: Mask, patch: Patch) -> Facts:
+    """Return `facts` with the patch's class from the annotations, and flagged if it is left out.
+
+    It has a class that holds half of its epithelium, or half of which lies in it.
+    """
+    if not (mask.annotations or facts.region_class or IN_LEFT_OUT in facts.flags):
+        return facts
+    flags = tuple(flag for flag in facts.flags if flag != IN_LEFT_OUT)
+    if mask.left_out and reaches_into(mask.left_out, patch):
+        flags += (IN_LEFT_OUT,)
+    outline, shares = polygon_of(patch), {}
+    for annotation in mask.annotations:
+        if annotation.name != LEFT_OUT and annotation.shape.intersects(outline):
+            grid = Grid.over(patch.box, patch.side_px / SAMPLES)
+            band = grid.to_slide(np.argwhere(mask.render(grid) == EPITHELIUM)[:, ::-1])
+            band = band[shapely.contains_xy(outline, band)]
+            inside = shapely.contains_xy(annotation.shape, band).sum() / max(len(band), 1)
+            parts = shapely.get_parts(annotation.shape)
+            held = shapely.area(shapely.intersection(parts, outline)) / shapely.area(parts)
+            shares[annotation.name] = max(inside, held.max() if inside else 0)
+    likeliest = max(shares, key=shares.__getitem__, default="")
+    return replace(
+        facts, flags=flags, region_class=likeliest if shares.get(likeliest, 0) >= 0.5 else ""
+    )
 
 
 def turned_surface_up(labels: Sequence[PlacedArray], patch: Patch) -> Patch:

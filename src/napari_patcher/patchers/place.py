@@ -5,14 +5,21 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
 from napari_patcher.geometry import Patch, describe_length
+from napari_patcher.masks.annotations import LEFT_OUT, annotated
 from napari_patcher.masks.model import EPITHELIUM, Mask
 from napari_patcher.patchers.algorithms import dynamic, edge, static
 from napari_patcher.patchers.algorithms.full_thickness import placement as full_thickness
 from napari_patcher.patchers.assessment.measures import MEASURING, Gap, measure
 from napari_patcher.patchers.assessment.reasons import explain_by_run, explain_by_shape
-from napari_patcher.patchers.band.analysis import Bands, analyse, labels_of
+from napari_patcher.patchers.band.analysis import Bands, analyse, labels_of, labels_to_patch
+from napari_patcher.patchers.constraints.left_out import kept_out
 from napari_patcher.patchers.constraints.targets import fewest_patches, lines_to_patch
-from napari_patcher.patchers.facts import facts_of, turned_surface_up, with_mask_doubt
+from napari_patcher.patchers.facts import (
+    facts_of,
+    turned_surface_up,
+    with_annotation_facts,
+    with_mask_doubt,
+)
 from napari_patcher.patchers.result import Facts, Layout
 from napari_patcher.patchers.rules import (
     PlacementRules,
@@ -22,6 +29,7 @@ from napari_patcher.patchers.rules import (
     sizes_px,
 )
 from napari_patcher.patchers.settings import Algorithm, PatchSettings, check_positive
+from napari_patcher.patchers.squares.sampling import PlacedArray
 from napari_patcher.patchers.suggest import suggest_patch
 from napari_patcher.progress import Progress, each, part, silent
 
@@ -86,11 +94,18 @@ def place_patches(
     if rules.tilt != "none":
         turning = each(new, part(progress, 0.85, 0.88), MEASURING)
         new = [turned_surface_up(bands.labels, patch) for patch, _ in turning]
+    mask_to_measure = mask
+    if mask.left_out:
+        new, given_up = kept_out(mask.left_out, new, bands, rules)
+        mask_to_measure = replace(mask, annotations=annotated(mask.annotations, LEFT_OUT, given_up))
     patches = [*keep, *new]
     sort_keys = bands.sort_keys(patches)
     patches = [patches[index] for index in sorted(range(len(patches)), key=sort_keys.__getitem__)]
     explain = explain_by_run(settings.algorithm, bands, rules, patches)
-    layout = _assessed_layout(mask, patches, rules.least_px, explain, part(progress, 0.88, 1))
+    counted = labels_to_patch(mask_to_measure)
+    layout = _assessed_layout(
+        mask, counted, patches, rules.least_px, explain, part(progress, 0.88, 1)
+    )
     message = "" if patches else _why_no_patches(mask, layout, rules)
     return replace(layout, message=message, seconds=time.perf_counter() - started)
 
@@ -101,7 +116,12 @@ def assess(
     """Return the facts, measures and missed stretches of any patches, in the order given."""
     started, least = time.perf_counter(), default_least_px(mpp)
     layout = _assessed_layout(
-        mask, patches, least, lambda gap: explain_by_shape(gap, least), progress
+        mask,
+        labels_to_patch(mask),
+        patches,
+        least,
+        lambda gap: explain_by_shape(gap, least),
+        progress,
     )
     message = "" if patches else "There are no patches."
     return replace(layout, message=message, seconds=time.perf_counter() - started)
@@ -109,7 +129,8 @@ def assess(
 
 def describe_patch(mask: Mask, patch: Patch) -> Facts:
     """Return what one patch shows. It is quick enough to follow a drag."""
-    return with_mask_doubt(facts_of(labels_of(mask), mask.box, patch), mask, patch)
+    facts = with_mask_doubt(facts_of(labels_of(mask), mask.box, patch), mask, patch)
+    return with_annotation_facts(facts, mask, patch)
 
 
 def _rules_for(settings: PatchSettings, mpp: float | None, keep: Sequence[Patch]) -> PlacementRules:
@@ -130,15 +151,15 @@ def _rules_for(settings: PatchSettings, mpp: float | None, keep: Sequence[Patch]
 
 def _assessed_layout(
     mask: Mask,
+    counted: Sequence[PlacedArray],
     patches: Sequence[Patch],
     least: int,
     explain: Callable[[Gap], str],
     progress: Progress,
 ) -> Layout:
-    labels = labels_of(mask)
     describing = each(patches, part(progress, 0, 0.4), MEASURING)
-    facts = tuple(with_mask_doubt(facts_of(labels, mask.box, p), mask, p) for p, _ in describing)
-    measures, missed = measure(labels, patches, least, explain, part(progress, 0.4, 1))
+    facts = tuple(describe_patch(mask, patch) for patch, _ in describing)
+    measures, missed = measure(counted, patches, least, explain, part(progress, 0.4, 1))
     return Layout(tuple(patches), facts, measures, missed)
 
 
@@ -147,6 +168,8 @@ def _why_no_patches(mask: Mask, layout: Layout, rules: PlacementRules) -> str:
         return "Every piece of tissue is left out."
     if not any((piece.labels == EPITHELIUM).any() for piece in mask.included):
         return "The mask has no epithelium."
+    if mask.left_out and not layout.missed:
+        return "No patch fits outside the areas that are left out."
     if layout.missed:
         return f"No patch fits the epithelium: {layout.missed[0].reason}."
     return f"The epithelium is all specks, far under {describe_length(rules.least_px, rules.mpp)}."

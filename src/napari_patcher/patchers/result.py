@@ -17,6 +17,8 @@ class Facts:
     glass: float = 1.0
     flags: tuple[str, ...] = ()
     """Doubts, each a few plain words, such as "surface unsure" or "band cut"."""
+    region_class: str = ""
+    """The class of the annotation that the patch's epithelium lies in, if any."""
 
 
 @dataclass(frozen=True, slots=True)

@@ -10,7 +10,7 @@ import shapely
 from napari_patcher.geometry import Box, Grid, Patch, Pixels, corners_of
 from napari_patcher.masks.model import Mask
 from napari_patcher.patchers.entries import Entry
-from napari_patcher.patchers.facts import with_mask_doubt
+from napari_patcher.patchers.facts import IN_LEFT_OUT, with_annotation_facts, with_mask_doubt
 from napari_patcher.patchers.place import describe_patch, place_patches
 from napari_patcher.patchers.result import MASK_DOUBTFUL, Layout
 from napari_patcher.progress import Progress, silent
@@ -36,6 +36,8 @@ def follow_mask(state: State, mask: Mask) -> State:
     results = tuple(mark(result, changes, mask) for result in state.results)
     if [piece.grid for piece in state.mask.doubtful] != [piece.grid for piece in mask.doubtful]:
         results = tuple(_with_mask_doubts(result, mask) for result in results)
+    if mask.annotations != state.mask.annotations:
+        results = tuple(with_annotations(result, state.mask, mask) for result in results)
     return replace(state, mask=mask, results=results)
 
 
@@ -52,6 +54,19 @@ def replaced(state: State, mask: Mask) -> State:
 def _with_mask_doubts(result: Result, mask: Mask) -> Result:
     entries = (replace(e, facts=with_mask_doubt(e.facts, mask, e.patch)) for e in result.entries)
     return replace(result, entries=tuple(entries))
+
+
+def with_annotations(result: Result, before: Mask, mask: Mask) -> Result:
+    """Return `result` with the classes of the mask's annotations, and left-out patches marked."""
+    entries = []
+    for entry in result.entries:
+        facts = with_annotation_facts(entry.facts, mask, entry.patch)
+        newly_left_out = IN_LEFT_OUT in facts.flags and IN_LEFT_OUT not in entry.facts.flags
+        freed = IN_LEFT_OUT in entry.facts.flags and IN_LEFT_OUT not in facts.flags
+        outdated = newly_left_out or (entry.outdated and not (freed and _fits(entry, mask)))
+        entries.append(replace(entry.with_facts(facts), outdated=outdated))
+    outdated = result.outdated or before.left_out != mask.left_out
+    return replace(result, entries=tuple(entries), outdated=outdated)
 
 
 def changes_between(old: Mask, new: Mask) -> Iterator[Difference]:
@@ -90,7 +105,7 @@ def mark(result: Result, changes: list[Difference], mask: Mask) -> Result:
 def _fits(entry: Entry, mask: Mask) -> bool:
     """Whether a patch shows in `mask` about what it showed when it was placed."""
     now, then = describe_patch(mask, entry.patch), entry.facts
-    new_flags = set(now.flags) - {*then.flags, MASK_DOUBTFUL}
+    new_flags = set(now.flags) - ({*then.flags, MASK_DOUBTFUL} - {IN_LEFT_OUT})
     return not new_flags and abs(now.epithelium - then.epithelium) <= BAND_TOLERANCE
 
 
@@ -109,7 +124,7 @@ def with_present_facts(result: Result, mask: Mask) -> Result:
     """Return `result` with what its patches show in the mask as it is now."""
     if not result.outdated:
         return result
-    entries = tuple(replace(e, facts=describe_patch(mask, e.patch)) for e in result.entries)
+    entries = tuple(e.with_facts(describe_patch(mask, e.patch)) for e in result.entries)
     return replace(result, entries=entries)
 
 
@@ -145,13 +160,13 @@ def renewed(result: Result, layout: Layout) -> Result:
     for entry in result.entries:
         known.setdefault(entry.patch, []).append(entry)
     entries, number = [], result.next_number
-    annotated = [entry for entry in to_redo(result) if entry.label or entry.note]
+    annotated = [entry for entry in to_redo(result) if entry.annotated]
     for patch, facts in zip(layout.patches, layout.facts, strict=True):
         if known.get(patch):
-            entries.append(replace(known[patch].pop(0), facts=facts, outdated=False))
+            entries.append(replace(known[patch].pop(0).with_facts(facts), outdated=False))
         else:
-            old = _nearly_same(patch, annotated) or Entry(number, patch)
-            entries.append(Entry(number, patch, facts, label=old.label, note=old.note))
+            new = Entry(number, patch).with_facts(facts)
+            entries.append(new.annotated_as(_nearly_same(patch, annotated)))
             number += 1
     fresh = Result.of(layout, result.settings, result.key)
     return replace(fresh, entries=tuple(entries), next_number=number, seconds=result.seconds)

@@ -15,7 +15,7 @@ from napari_patcher.patchers.place import describe_patch
 from napari_patcher.patchers.result import Layout
 from napari_patcher.patchers.rules import SMALLEST_SIDE_PX
 from napari_patcher.patchers.settings import LARGEST_SIDE_PX, PatchSettings
-from napari_patcher.work.outdating import changes_between, corrected, mark
+from napari_patcher.work.outdating import changes_between, corrected, mark, with_annotations
 from napari_patcher.work.state import Result, State
 
 MOST_RESULTS = 8
@@ -63,6 +63,8 @@ def add_results(
         state, result = add_result(state, layout, settings, keep_others=keep_others)
         if changes:
             state = state.with_result(result := mark(result, changes, mask))
+        if mask.annotations != placed_on.annotations:
+            state = state.with_result(result := with_annotations(result, placed_on, mask))
         results.append(result)
     if len(results) == 1 and not state.summary.touched:
         state = choose(state, results[0].key)
@@ -123,7 +125,7 @@ def reshape(state: State, numbers: Collection[int], change: Callable[[Patch], Pa
         patch = change(entry.patch)
         if patch == entry.patch:
             return entry
-        return replace(_by_hand(state, entry.number, patch), label=entry.label, note=entry.note)
+        return _by_hand(state, entry.number, patch).annotated_as(entry)
 
     return _edit(state, numbers, changed)
 
@@ -169,7 +171,7 @@ def _by_hand(state: State, number: int, patch: Patch) -> Entry:
         )
     if not (0 <= patch.x <= state.mask.width and 0 <= patch.y <= state.mask.height):
         raise PatcherError("A patch cannot lie mostly off the slide.")
-    return Entry(number, patch, describe_patch(state.mask, patch), by_hand=True)
+    return Entry(number, patch, by_hand=True).with_facts(describe_patch(state.mask, patch))
 
 
 def _chosen(state: State) -> Result:

@@ -50,7 +50,7 @@ class Result:
     @classmethod
     def of(cls, layout: Layout, settings: PatchSettings, key: int = 1) -> Self:
         placed = enumerate(zip(layout.patches, layout.facts, strict=True), start=1)
-        entries = tuple(Entry(number, patch, facts) for number, (patch, facts) in placed)
+        entries = tuple(Entry(number, patch).with_facts(facts) for number, (patch, facts) in placed)
         figures = layout.measures, layout.missed, layout.message, layout.seconds
         return cls(key, settings, entries, len(entries) + 1, *figures)
 
@@ -66,12 +66,7 @@ class Result:
     def annotated_as(self, other: "Result | None") -> "Result":
         """Return the result with the classes and notes that the same squares have in `other`."""
         known = {entry.patch: entry for entry in other.entries} if other else {}
-        entries = (
-            replace(entry, label=old.label, note=old.note)
-            if (old := known.get(entry.patch))
-            else entry
-            for entry in self.entries
-        )
+        entries = (entry.annotated_as(known.get(entry.patch)) for entry in self.entries)
         return replace(self, entries=tuple(entries))
 
 

@@ -160,6 +160,8 @@ class Store:
             piece = conversion.decode_piece(self._read(entry.part), entry, saved.step)
             self._parts[piece] = entry.part
             mask.pieces.append(piece)
+        if saved.annotations:
+            mask.annotations = conversion.decode_annotations(self._read(saved.annotations))
         return mask
 
     def save(self, state: State, made_by: str) -> None:
@@ -170,7 +172,8 @@ class Store:
         mask = self._save_mask(state.mask, made_by) if state.mask else None
         earlier = before.earlier_masks if before else []
         if before and before.mask:
-            if mask and (mask.pieces, mask.origin) == (before.mask.pieces, before.mask.origin):
+            when = {"saved_at": before.mask.saved_at, "made_by": before.mask.made_by}
+            if mask and mask.model_copy(update=when) == before.mask:
                 mask = before.mask
             else:
                 earlier = _thinned([*earlier, before.mask])
@@ -186,8 +189,9 @@ class Store:
             leader=state.leader,
             partners=[self._save_partner(partner) for partner in state.partners],
         )
+        content = index.model_dump_json(indent=1).encode()
         for file in INDEX, SPARE_INDEX:
-            write_atomically(self.folder / file, index.model_dump_json(indent=1).encode())
+            write_atomically(self.folder / file, content)
         self._remove_all_but(index.parts)
 
     def set_aside(self) -> Path:
@@ -231,6 +235,9 @@ class Store:
             height=mask.height,
             step=mask.step,
             pieces=pieces,
+            annotations=self._write(mask, _annotations_of, ".annotations")
+            if mask.annotations
+            else None,
         )
 
     def _save_result(self, result: Result) -> ResultSummary:
@@ -289,6 +296,10 @@ class Store:
             if path.name not in needed:
                 with suppress(OSError):  # on Windows, while another program reads it
                     path.unlink()
+
+
+def _annotations_of(mask: Mask) -> bytes:
+    return conversion.encode_annotations(mask.annotations)
 
 
 def _unless_damaged(read: Callable[..., T], *arguments: object) -> T | None:

@@ -31,6 +31,9 @@ class AmbiguousClass(FileError):
 class Role(Enum):
     """What a class's name says that it is."""
 
+    LESION = auto()
+    """A subclass of `Lesion`, which gives its name to the patches in it."""
+    LEFT_OUT = auto()
     EXCLUSION = auto()
     GLASS = auto()
     IGNORED = auto()
@@ -44,7 +47,9 @@ _OTHER_THINGS = (
     r"|\b(?:fat|folds?|ink|keratin|nests?|roi|other|nucle\w+)\b"
 )
 _NEGATED = r"(?!.*\b(?:sub|peri|non|not|no|without)\W*epi)"
+LESION, LEAVE_OUT = "Lesion", "Leave out"
 _ROLES = {
+    Role.LEFT_OUT: r"(?:le(?:ave|ft) ?out|folds?|cautery|blur|out of focus|art[ei]facts?)\W*\d*",
     # The CAMELYON sets, whose files are ASAP's usual model, call their exclusions `_2`.
     Role.EXCLUSION: r".*\bexclu.*|holes?\W*\d*|_2",
     Role.GLASS: r"(?:glass|background|whitespace)\W*\d*|ignore\*",
@@ -67,7 +72,9 @@ _MISSPELT = 0.8
 
 def role_of(name: str) -> Role | None:
     """Return the role of the innermost subclass that has one."""
-    return next(filter(None, map(_role_of_part, reversed(parts_of(name)))), None)
+    if len(parts := parts_of(name)) > 1 and parts[0] == LESION.casefold():
+        return Role.LESION
+    return next(filter(None, map(_role_of_part, reversed(parts))), None)
 
 
 def parts_of(name: str) -> list[str]:

@@ -9,6 +9,7 @@ from natsort import natsorted
 
 from napari_patcher.errors import FileError
 from napari_patcher.geometry import Box, Points
+from napari_patcher.masks.annotations import LEFT_OUT, Annotations, annotated
 from napari_patcher.masks.files import classes
 from napari_patcher.masks.files.areas import Area, Kind, Polygons, class_name, polygons_of
 from napari_patcher.masks.files.classes import AmbiguousClass, ClassNames, Role, parts_of, role_of
@@ -50,7 +51,16 @@ def outlines_of(
     stroma = _without_holes(_less_exclusions(stromal, rest), _joined(glass.values()))
     frame = shapely.box(box.left, box.top, box.right, box.bottom)
     within = (polygons_of(shapely.intersection(each, frame)) for each in (epithelium, stroma))
-    return Outlines(*within), tuple(natsorted(chosen))
+    return Outlines(*within, _annotations(rest, frame)), tuple(natsorted(chosen))
+
+
+def _annotations(found: Classes, frame: shapely.Polygon) -> Annotations:
+    annotations: Annotations = ()
+    for name, polygons in found.items():
+        if (role := role_of(name)) in (Role.LEFT_OUT, Role.LESION):
+            own = name.partition(":")[2].strip() if role is Role.LESION else LEFT_OUT
+            annotations = annotated(annotations, own, shapely.union_all(polygons) & frame)
+    return annotations
 
 
 def _by_class(areas: Iterable[Area], to_slide: Callable[[Points], Points] | None) -> Classes:
@@ -89,9 +99,8 @@ def _by_name(path: Path, drawn: Classes, others: Classes, has_cells: bool) -> Cl
     split = bool(drawn) and any(role_of(n) in (Role.EPITHELIUM, Role.STROMA) for n in others)
     if not named and len(unnamed) == 1 and not split and not classes.is_something_else(*unnamed):
         return unnamed
-    if not named and {role_of(name) for name in source} - {Role.GLASS, Role.EXCLUSION} == {
-        Role.STROMA
-    }:
+    no_tissue = {Role.GLASS, Role.EXCLUSION, Role.LEFT_OUT, Role.LESION}
+    if not named and {role_of(name) for name in source} - no_tissue == {Role.STROMA}:
         return {}
     raise AmbiguousClass(path, classes.with_parents(drawn | others))
 

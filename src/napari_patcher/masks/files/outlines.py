@@ -7,6 +7,7 @@ import shapely
 from numpy.typing import NDArray
 
 from napari_patcher.geometry import Box, Grid, Pixels
+from napari_patcher.masks.annotations import Annotations
 from napari_patcher.masks.files.areas import Polygons
 from napari_patcher.masks.files.runs import wound
 from napari_patcher.masks.model import EPITHELIUM, STROMA
@@ -18,6 +19,7 @@ class Outlines:
 
     epithelium: Polygons
     stroma: Polygons
+    annotations: Annotations = ()
 
     def on(self, grid: Grid) -> Pixels:
         labels = _covered(self.stroma, grid) * np.uint8(STROMA)

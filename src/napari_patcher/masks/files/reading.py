@@ -7,6 +7,7 @@ from pathlib import Path
 import cv2
 import numpy as np
 from numpy.typing import NDArray
+from shapely.affinity import affine_transform
 
 from napari_patcher.errors import FileError
 from napari_patcher.geometry import Box, Grid, Pixels, Window
@@ -98,6 +99,8 @@ class Drawing:
             piece.labels = self.on(piece.grid) * piece.territory
             if not self.has_stroma:
                 piece.labels = complete_stroma(self.slide, piece)
+        if isinstance(self.shapes, Outlines):
+            mask.annotations = self.shapes.annotations
         return mask
 
 
@@ -148,8 +151,7 @@ def read_mask(
             errors.append(error)
             continue
         if frame is not slide:
-            labels = np.ascontiguousarray(upright(mask.to_array(1), slide.orientation))
-            masks[-1] = replace(mask_from_labels(labels, slide.box, slide.mpp), origin=mask.origin)
+            masks[-1] = _turned_upright(mask, slide)
     if not masks:
         raise errors[0]
     shape = _overview_shape(slide.box)
@@ -160,6 +162,21 @@ def read_mask(
         for m in masks
     ]
     return masks[-1] if shares[0] > shares[-1] + _PLAINLY_MORE_GLASS else masks[0]
+
+
+def _turned_upright(mask: Mask, slide: Slide) -> Mask:
+    """Return a mask of a photograph's stored pixels, turned as the photograph is."""
+    labels = np.ascontiguousarray(upright(mask.to_array(1), slide.orientation))
+    stored = upright(mask.box.corners[[[0, 1], [3, 2]]], slide.orientation).reshape(4, 2)
+    matrix = cv2.getAffineTransform(
+        np.float32(stored[:3]), np.float32(slide.box.corners[[0, 1, 3]])
+    )
+    annotations = tuple(
+        replace(one, shape=affine_transform(one.shape, [*matrix[:, :2].flat, *matrix[:, 2]]))
+        for one in mask.annotations
+    )
+    turned = mask_from_labels(labels, slide.box, slide.mpp)
+    return replace(turned, origin=mask.origin, annotations=annotations)
 
 
 def _read_mask(path: Path, slide: Slide, epithelium_class: ClassNames, progress: Progress) -> Mask:

@@ -9,9 +9,13 @@ from numpy.typing import NDArray
 from shapely.geometry import mapping
 
 from napari_patcher.geometry import Grid, Points
-from napari_patcher.masks.files.areas import polygons_of
+from napari_patcher.masks.annotations import LEFT_OUT
+from napari_patcher.masks.files.areas import class_name, polygons_of
+from napari_patcher.masks.files.classes import LEAVE_OUT, LESION
 from napari_patcher.masks.files.palette import COLOURS, NAMES
 from napari_patcher.masks.model import Mask
+
+LEFT_OUT_COLOUR, LESION_COLOUR = (64, 64, 64), (240, 160, 0)
 
 
 def geojson_of(mask: Mask, origin: tuple[int, int]) -> bytes:
@@ -21,19 +25,23 @@ def geojson_of(mask: Mask, origin: tuple[int, int]) -> bytes:
         # A grid's last pixel may hang over the slide's edge.
         return np.minimum(points, (mask.width, mask.height)) - origin
 
+    def feature(name: str, colour: object, area: shapely.Geometry) -> dict[str, object]:
+        properties = {"objectType": "annotation", "classification": {"name": name, "color": colour}}
+        geometry = mapping(shapely.transform(area, placed))
+        return {"type": "Feature", "geometry": geometry, "properties": properties}
+
     features = []
     for piece in mask.included:
         for label, name in NAMES.items():
-            if not (parts := list(_traced(piece.labels == label, piece.grid))):
-                continue
-            area = shapely.transform(
-                parts[0] if len(parts) == 1 else shapely.MultiPolygon(parts), placed
-            )
-            classification = {"name": name, "color": COLOURS[label]}
-            properties = {"objectType": "annotation", "classification": classification}
-            features.append(
-                {"type": "Feature", "geometry": mapping(area), "properties": properties}
-            )
+            if parts := list(_traced(piece.labels == label, piece.grid)):
+                area = parts[0] if len(parts) == 1 else shapely.MultiPolygon(parts)
+                features.append(feature(name, COLOURS[label], area))
+    for annotation in mask.annotations:
+        name, colour = class_name(LESION, annotation.name), LESION_COLOUR
+        if annotation.name == LEFT_OUT:
+            name, colour = LEAVE_OUT, LEFT_OUT_COLOUR
+        on_slide = polygons_of(annotation.shape & shapely.Polygon(mask.box.corners))
+        features += [feature(name, colour, part) for part in on_slide]
     collection = {"type": "FeatureCollection", "features": features}
     return json.dumps(collection, separators=(",", ":")).encode()
 

@@ -8,7 +8,7 @@ import numpy as np
 from scipy.spatial import KDTree
 
 from napari_patcher.geometry import Box, Patch, Points
-from napari_patcher.masks.model import Mask
+from napari_patcher.masks.model import EPITHELIUM, GLASS, Mask
 from napari_patcher.patchers.band.centre_line import CentreLine, centre_line_of
 from napari_patcher.patchers.band.edges import SurfacePrior
 from napari_patcher.patchers.band.outline import trace_outline
@@ -47,7 +47,7 @@ class Bands:
         return KDTree(self.centres)
 
     @cached_property
-    def _station_order(self) -> Indices:
+    def station_order(self) -> Indices:
         """Each station's index in reading order, in which the surface is on the left hand."""
         order, start = [], 0
         for line in self.lines:
@@ -61,7 +61,7 @@ class Bands:
         if not (patches and self.lines):
             return [(0, patch.x, patch.y) for patch in patches]
         nearest = self.station_tree.query([(patch.x, patch.y) for patch in patches])[1]
-        order = self._station_order[nearest].tolist()
+        order = self.station_order[nearest].tolist()
         return [(rank, patch.x, patch.y) for rank, patch in zip(order, patches, strict=True)]
 
 
@@ -69,7 +69,7 @@ def analyse(mask: Mask, mpp: float | None = None, progress: Progress = silent) -
     """Return the band's centre lines in each included piece. Runs on one mask can share them."""
     if mpp is not None:
         check_positive("mpp", mpp)
-    labels, filled_epithelium, lines = labels_of(mask), [], []
+    labels, filled_epithelium, lines = labels_to_patch(mask), [], []
     for piece, step in each(labels, progress, FOLLOWING):
         outline = trace_outline(piece, mask.box, default_least_px(mpp))
         if outline is None:
@@ -85,6 +85,19 @@ def analyse(mask: Mask, mpp: float | None = None, progress: Progress = silent) -
 def labels_of(mask: Mask) -> list[PlacedArray]:
     """Return the labels of each included piece, with the grid that they lie on."""
     return [(piece.grid, np.ascontiguousarray(piece.labels)) for piece in mask.included]
+
+
+def labels_to_patch(mask: Mask) -> list[PlacedArray]:
+    """Return `labels_of(mask)` with glass in place of the epithelium that is left out."""
+    placed, left_out = labels_of(mask), mask.left_out
+    for index, (grid, labels) in enumerate(placed):
+        if left_out and left_out.box.meets(grid.box):
+            window, labels = grid.window(left_out.box), labels.copy()
+            labels[window][left_out.on(grid.cropped(window)) & (labels[window] == EPITHELIUM)] = (
+                GLASS
+            )
+            placed[index] = grid, labels
+    return placed
 
 
 def _runs_rightwards(line: CentreLine) -> bool:

@@ -4,15 +4,18 @@ from collections.abc import Sequence
 
 import imagecodecs
 import numpy as np
+import shapely
 from pydantic import TypeAdapter
 
 from napari_patcher.geometry import Box, Grid, Patch
+from napari_patcher.masks.annotations import Annotation, Annotations
 from napari_patcher.masks.model import Origin, Piece
 from napari_patcher.patchers.entries import Entry, Status
 from napari_patcher.patchers.result import Facts, Measures, Missed
 from napari_patcher.patchers.settings import PatchSettings
 from napari_patcher.work.format.records import (
     Index,
+    SavedAnnotations,
     SavedBox,
     SavedEntry,
     SavedFacts,
@@ -51,6 +54,18 @@ def decode_piece(content: bytes, saved: SavedPiece, step: int) -> Piece:
 
 def has_strokes(piece: bytes) -> bool:
     return bool((imagecodecs.png_decode(piece) & 12).any())
+
+
+def encode_annotations(annotations: Annotations) -> bytes:
+    classes = {one.name: one.shape.__geo_interface__["coordinates"] for one in annotations}
+    return SavedAnnotations(classes=classes).model_dump_json().encode()
+
+
+def decode_annotations(content: bytes) -> Annotations:
+    return tuple(
+        Annotation(name, shapely.MultiPolygon([(outer, holes) for outer, *holes in polygons]))
+        for name, polygons in SavedAnnotations.model_validate_json(content).classes.items()
+    )
 
 
 def encode_origin(o: Origin) -> SavedOrigin:
@@ -161,11 +176,14 @@ def _patch(p: SavedPatch) -> Patch:
 
 
 def _saved_facts(f: Facts) -> SavedFacts:
-    return SavedFacts(epithelium=f.epithelium, stroma=f.stroma, glass=f.glass, flags=f.flags)
+    saved = SavedFacts(epithelium=f.epithelium, stroma=f.stroma, glass=f.glass, flags=f.flags)
+    if f.region_class:
+        saved["region_class"] = f.region_class
+    return saved
 
 
 def _facts(f: SavedFacts) -> Facts:
-    return Facts(f["epithelium"], f["stroma"], f["glass"], f["flags"])
+    return Facts(f["epithelium"], f["stroma"], f["glass"], f["flags"], f.get("region_class", ""))
 
 
 def _saved_entry(e: Entry) -> SavedEntry:

@@ -4,7 +4,7 @@ Nothing here imports a live class. `conversion` translates, and `migration` read
 """
 
 from datetime import datetime
-from typing import Annotated, Literal
+from typing import Annotated, Literal, NotRequired
 
 from pydantic import BaseModel, Field
 from typing_extensions import TypedDict  # pydantic needs this one before Python 3.12
@@ -42,6 +42,12 @@ class SavedPiece(BaseModel):
     part: PartName
 
 
+class SavedAnnotations(BaseModel):
+    """Polygons by class, each a list of rings of x, y. The class "" is left out."""
+
+    classes: dict[str, list[list[list[tuple[float, float]]]]]
+
+
 class SavedMask(BaseModel):
     saved_at: datetime
     made_by: str
@@ -50,6 +56,7 @@ class SavedMask(BaseModel):
     height: int
     step: int
     pieces: list[SavedPiece]
+    annotations: PartName | None = None
 
 
 class ResultSummary(BaseModel):
@@ -89,7 +96,8 @@ class Index(Header):
         masks = [*self.earlier_masks, *([self.mask] if self.mask else [])]
         pieces = {piece.part for mask in masks for piece in mask.pieces}
         stains = {part for one in self.partners for part in (one.alignment, one.matches)}
-        return pieces | stains | {result.part for result in self.results.values()}
+        annotations = {mask.annotations for mask in masks if mask.annotations}
+        return pieces | annotations | stains | {result.part for result in self.results.values()}
 
 
 # The parts hold thousands of these, and dictionaries are the quickest to write.
@@ -107,6 +115,7 @@ class SavedFacts(TypedDict):
     stroma: float
     glass: float
     flags: tuple[str, ...]
+    region_class: NotRequired[str]
 
 
 class SavedEntry(TypedDict):
