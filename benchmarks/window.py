@@ -15,11 +15,22 @@ import psutil
 from qtpy.QtCore import QTimer
 
 sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
-from user import CTRL, User
+from user import CTRL, NO_BUTTON, NO_KEY, SHIFT, User
 
 from napari_patcher.gui.app import build_window, tune_process
 
-__all__ = ["CTRL", "SCRATCH", "User", "Watch", "megabytes", "peak_megabytes", "start"]
+__all__ = [
+    "CTRL",
+    "NO_BUTTON",
+    "NO_KEY",
+    "SCRATCH",
+    "SHIFT",
+    "User",
+    "Watch",
+    "megabytes",
+    "peak_megabytes",
+    "start",
+]
 
 SCRATCH = tempfile.TemporaryDirectory(prefix="napari-patcher-")
 

@@ -105,13 +105,27 @@ class User:
         self.mouse(QEvent.Type.MouseButtonRelease, points[-1], button, modifier)
         self.wait()
 
+    def hover(self, point):
+        """Rest the mouse on a point, and return the changes that the tool then shows."""
+        self.mouse(QEvent.Type.MouseMove, point, NO_BUTTON)
+        preview = self.canvas.tool.preview
+        self.wait(lambda: not preview.task.busy)
+        return preview.changes
+
     def click(self, point, **options):
         self.drag(point, **options)
 
     def screenshot(self, widget=None):
+        """Return a picture of a widget, or of the slide without the controls that lie on it."""
         self.wait()
         self.canvas.widget.grabFramebuffer()  # napari picks a pyramid's level as it draws
+        bar = self.display.bar
+        controls = [] if widget else [one for one in (bar, bar.overview) if one.isVisible()]
+        for control in controls:
+            control.hide()
         image = (widget or self.canvas.widget).grab().toImage()
+        for control in controls:
+            control.show()
         image = image.convertToFormat(QImage.Format.Format_RGBA8888)
         pixels = np.frombuffer(image.constBits().asstring(image.sizeInBytes()), np.uint8)
         return pixels.reshape(image.height(), image.width(), 4)[..., :3].astype(int)

@@ -54,6 +54,7 @@ def test_each_tool_paints_and_is_one_undo_step(masking):
     expect(470, 190, EPITHELIUM)
     user.key("2")
     user.key("F")
+    user.hover((800, 120))
     user.click((800, 120))
     expect(1100, 120, STROMA)
     for before in reversed(seen[:-1]):
@@ -174,7 +175,10 @@ def test_undo_survives_a_visit_to_another_slide_which_opens_with_the_first_tool(
     user.key("E")
     user.drag((300, 90), (300, 125))
     user.open(write_band(band.with_name("other.png"), seed=1))
-    assert (step.tools.checkedButton().text(), step.paint.label) == ("Mend", EPITHELIUM)
+    assert (step.toolbox.tools.checkedButton().text(), step.toolbox.paint.label) == (
+        "Mend",
+        EPITHELIUM,
+    )
     user.open(band)
     user.key("Z", CTRL)
     assert np.array_equal(labels(user), band_labels())

@@ -126,3 +126,28 @@ def test_a_model_is_chosen_remembered_and_given_up(user, answers, tmp_path, band
     assert "lab.model: there is no such model" in user.problem
     user.pick("Model: lab.model", "The built-in")
     assert user.app.has_mask
+
+
+def test_select_shows_the_region_that_a_click_takes_and_another_click_takes_from_it(mending):
+    user, point = mending, deepest(GAPS[0])
+    user.key("S")
+    (shown,) = user.hover(point)
+    assert np.array_equal(whole(user.app.mask), HOLED)
+    user.click(point)
+    assert (whole(user.app.mask) != HOLED).sum() == shown.area_px
+    assert share(user, GAPS[0]) > 0.75
+    assert user.hover(point)[0].label != EPITHELIUM
+    user.click(point)
+    assert whole(user.app.mask)[point[::-1]] != EPITHELIUM
+
+
+def test_an_unsure_place_that_is_right_is_not_shown_again(mending):
+    user = mending
+    user.key("U")
+    first = user.canvas.viewport
+    user.key("K")
+    assert np.array_equal(whole(user.app.mask), HOLED)
+    user.step("Open")
+    user.step("Mask")
+    user.key("U")
+    assert np.hypot(user.canvas.viewport.x - first.x, user.canvas.viewport.y - first.y) > 20

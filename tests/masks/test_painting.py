@@ -7,10 +7,20 @@ from hypothesis import strategies as st
 from napari_patcher.errors import PatcherError
 from napari_patcher.geometry import Box, Grid
 from napari_patcher.masks import region_tools, reshaping
+from napari_patcher.masks.changes import with_paint
 from napari_patcher.masks.model import EPITHELIUM, GLASS, STROMA
-from napari_patcher.masks.painting import brush_area, painted, polygon_area
+from napari_patcher.masks.painting import (
+    brush_area,
+    confirmed,
+    painted,
+    polygon_area,
+    region_area,
+    without_strokes,
+)
 from napari_patcher.masks.pieces import choose_step, mask_from_labels
+from napari_patcher.masks.wand import TOLERANCE, Wand
 from napari_patcher.slides.memory import ArraySlide
+from napari_patcher.slides.regions import shrunk
 
 WHOLE = Grid(0, 0, 1200, 320, 1)
 points = st.tuples(st.floats(-50, 1250), st.floats(-50, 370))
@@ -81,20 +91,56 @@ def test_a_polygon_paints_its_inside():
 
 
 def test_fill_relabels_one_region_only():
-    labels = region_tools.fill(band_mask(), 200, 120, STROMA).render(WHOLE)
+    mask = band_mask()
+    labels = with_paint(mask, region_tools.fill(mask, 200, 120, STROMA)).render(WHOLE)
     assert not (labels[:, :600] == EPITHELIUM).any()
     assert np.array_equal(labels[:, 600:], band_labels()[:, 600:])
 
 
 @pytest.mark.parametrize(("y", "label"), [(200, EPITHELIUM), (120, GLASS), (85, STROMA)])
 def test_an_island_takes_the_label_around_it(y, label):
-    mask = region_tools.remove_island(dab(band_mask(), 200, y, 6, label), 200, y)
+    mask = dab(band_mask(), 200, y, 6, label)
+    mask = with_paint(mask, region_tools.remove_spot(mask, 200, y))
     assert np.array_equal(mask.render(WHOLE), band_labels())
 
 
 def test_the_open_glass_is_no_island():
-    mask = band_mask()
-    assert region_tools.remove_island(mask, 200, 90) is mask
+    assert region_tools.remove_spot(band_mask(), 200, 90) == []
+
+
+def test_filling_the_stroma_is_sweeping_and_filling_a_spot_is_not():
+    mask = dab(band_mask(), 200, 200, 6, EPITHELIUM)
+    (spot,), (flood,) = (region_tools.fill(mask, x, 200, GLASS) for x in (200, 220))
+    assert [region_tools.is_sweeping(mask, change) for change in (spot, flood)] == [False, True]
+
+
+def test_specks_of_every_label_go_in_one_step_and_a_short_stretch_of_band_stays():
+    labels = band_labels()
+    labels[100:140, 440:470] = STROMA
+    wanted = labels.copy()
+    labels[200:208, 100:108], labels[110:116, 200:206] = EPITHELIUM, GLASS
+    labels[120:126, 300:306] = labels[88:92, 300:306] = STROMA
+    mask = mask_from_labels(labels, WHOLE.box)
+    mask = mask.with_labels({1: region_tools.without_specks(mask.pieces[0])})
+    assert np.array_equal(mask.render(WHOLE), wanted)
+
+
+def test_strokes_are_forgotten_in_an_area_or_altogether_and_their_labels_stay():
+    mask = dab(dab(band_mask(), 200, 200, 6, EPITHELIUM), 900, 200, 6, EPITHELIUM)
+    fewer = without_strokes(mask, *brush_area((200, 200), (200, 200), 20))
+    assert fewer.paint.render(WHOLE)[200, [200, 900]].tolist() == [0, EPITHELIUM]
+    assert fewer.same_as(mask)
+    guessed = fewer.with_labels({p.number: p.labels for p in band_mask().pieces}).render(WHOLE)
+    assert guessed[200, [200, 900]].tolist() == [STROMA, EPITHELIUM]
+    assert not without_strokes(mask, mask.box).paint.render(WHOLE).any()
+
+
+def test_confirmed_labels_outlast_a_new_guess():
+    mask = confirmed(band_mask(), *brush_area((200, 120), (200, 120), 30))
+    assert mask.same_as(band_mask())
+    guessed = mask.with_labels({1: np.full_like(mask.pieces[0].labels, STROMA)}).render(WHOLE)
+    assert guessed[[95, 120, 145], 200].tolist() == [GLASS, EPITHELIUM, STROMA]
+    assert guessed[120, 300] == STROMA
 
 
 def test_small_holes_are_filled_and_the_stroma_in_a_ring_is_not():
@@ -117,9 +163,28 @@ def test_smoothing_removes_a_spike_and_keeps_the_band():
     assert np.array_equal(smooth[100:, 100:400], band_labels()[100:, 100:400])
 
 
+def wand_stroke(labels, label, *points, tolerance=TOLERANCE):
+    wand = Wand.at(ArraySlide(COLOURS[labels]), np.array(points[0]), 60, label)
+    areas = (region_area(*wand.region(np.array(point), tolerance))[1] for point in points)
+    return np.any([area(WHOLE) for area in areas], 0)
+
+
+def test_a_wand_that_strays_into_the_stroma_takes_none_unless_its_tolerance_is_high():
+    stroke = (200, 120), (230, 160), (260, 180)
+    assert not wand_stroke(band_labels(), EPITHELIUM, *stroke)[143:].any()
+    assert wand_stroke(band_labels(), EPITHELIUM, *stroke, tolerance=60)[180, 260]
+
+
+def test_a_wand_along_a_cleft_erases_no_tissue():
+    labels = band_labels()
+    labels[100:230, 296:304] = GLASS
+    taken = wand_stroke(labels, GLASS, (300, 170), (308, 190), (280, 200))
+    assert taken[120:220, 298:302].all()
+    assert not labels[shrunk(labels > 0, 1) & taken].any()
+
+
 def test_the_wand_stops_at_the_edges_of_the_band():
-    _, area = region_tools.wand_area(ArraySlide(COLOURS[band_labels()]), 200, 120, 60)
-    rows, columns = np.nonzero(area(WHOLE))
+    rows, columns = np.nonzero(wand_stroke(band_labels(), EPITHELIUM, (200, 120)))
     assert 98 <= rows.min() <= 104
     assert 136 <= rows.max() <= 142
     assert np.ptp(columns) > 110

@@ -16,6 +16,7 @@ from qtpy.QtWidgets import (
     QMenu,
     QPushButton,
     QSizePolicy,
+    QSlider,
     QVBoxLayout,
     QWidget,
 )
@@ -97,7 +98,7 @@ class Panel(QWidget):
         """Make a button that is enabled only `when` it can work."""
         button = QPushButton(text if isinstance(text, str) else "", objectName="main" * main)
         button.setFocusPolicy(Qt.FocusPolicy.TabFocus)
-        button.setToolTip(_with_key(tip, key))
+        button.setToolTip(with_key(tip, key))
         guarded = self.app.guarded(action)
         button.clicked.connect(lambda: guarded())
         self.on_refresh(lambda: button.setEnabled(bool(when())))
@@ -133,13 +134,20 @@ class Panel(QWidget):
     def check(
         self, text: str, tip: str, action: Action = lambda: None, *, on: bool = False, key: str = ""
     ) -> QCheckBox:
-        box = QCheckBox(text, checked=on, toolTip=_with_key(tip, key))
+        box = QCheckBox(text, checked=on, toolTip=with_key(tip, key))
         box.setFocusPolicy(Qt.FocusPolicy.TabFocus)
         guarded = self.app.guarded(action)
         box.toggled.connect(lambda: guarded())
         if key:
             self.key(key, box.click)
         return box
+
+    def slider(self, text: str, tip: str, least: int, most: int) -> QSlider:
+        """Add a row with a slider. The row is the slider's parent."""
+        slider = QSlider(Qt.Orientation.Horizontal, minimum=least, maximum=most, toolTip=tip)
+        slider.setFocusPolicy(Qt.FocusPolicy.TabFocus)
+        self.row(QLabel(text, minimumWidth=80), slider, stretch=1)
+        return slider
 
     def choices(
         self, options: Sequence[tuple[str, str, str]], chosen: Action, *, when: Condition
@@ -222,7 +230,7 @@ def _wrapping(policy: QSizePolicy) -> QSizePolicy:
     return policy
 
 
-def _with_key(tip: str, key: str) -> str:
+def with_key(tip: str, key: str) -> str:
     native = QKeySequence(key).toString(QKeySequence.SequenceFormat.NativeText)
     return f"{tip} (key: {native})" if key else tip
 

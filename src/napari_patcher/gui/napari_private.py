@@ -1,11 +1,13 @@
 """Every use of napari's private parts. When napari changes, this is the file to look at."""
 
 from collections.abc import Callable
+from itertools import product
 from typing import Any
 
 import numpy as np
 from qtpy.QtGui import QImage
 from qtpy.QtWidgets import QMainWindow
+from vispy.visuals.transforms import MatrixTransform
 
 LayerData = tuple[Any, dict[str, Any], str]
 
@@ -34,6 +36,46 @@ def redraw_labels(layer: Any, pixels: np.ndarray, offset: list[int]) -> None:
 def save_layer_as(layer: Any, data: Callable[[], LayerData]) -> None:
     """Give napari's Save and Duplicate `data` in place of what a view layer holds for drawing."""
     layer.as_layer_data_tuple = data
+
+
+class ViewTurner:
+    """Turns all that the canvas shows about its middle, anticlockwise. No layer is changed."""
+
+    def __init__(self, viewer: Any) -> None:
+        self._canvas = viewer.window._qt_viewer.canvas
+        self._camera = self._canvas.camera._2D_camera
+        self.angle_deg = 0.0
+
+    def turn_to(self, angle_deg: float) -> None:
+        canvas, self.angle_deg = self._canvas, angle_deg
+        if self._camera.pre_transform is None:
+            self._camera.pre_transform = MatrixTransform()
+            # napari reads what lies between two corners of the view, which would now miss some.
+            corners = {"_viewbox_corners_in_world": property(_corners_of_turned_view)}
+            canvas.__class__ = type("TurnedCanvas", (type(canvas),), corners)
+        canvas.view.events.resize.connect(self._apply)
+        self._apply()
+
+    def _apply(self, event: object = None) -> None:
+        middle, turn = np.array(self._canvas.view.rect.size) / 2, MatrixTransform()
+        turn.translate(-middle)
+        turn.rotate(-self.angle_deg, (0, 0, 1))
+        turn.translate(middle)
+        self._camera.pre_transform.matrix = turn.matrix
+        self._camera.view_changed()
+
+
+def _corners_of_turned_view(canvas: Any) -> np.ndarray:
+    view = (
+        canvas.grid_views[0]
+        if canvas.viewer.canvas.grid.enabled and canvas.grid_views
+        else canvas.view
+    )
+    corners = [
+        canvas._map_canvas2world(at, view)
+        for at in product(*zip((0, 0), view.rect.size, strict=True))
+    ]
+    return np.array([np.min(corners, 0), np.max(corners, 0)])
 
 
 def draw_on_screenshots(viewer: Any, draw: Callable[[QImage], object]) -> Callable[[], None]:

@@ -16,6 +16,10 @@ QPushButton#main {{ background: {blue}; color: white; font-weight: bold; }}
 QPushButton#main:hover {{ background: #1a78d6; }}
 QPushButton#main:disabled {{ background: {foreground}; color: {highlight}; }}
 QPushButton::menu-indicator {{ image: none; width: 0; }}
+QToolButton#tool {{ background: {foreground}; border-radius: 2px; padding: 2px 0; font-size: 8pt; }}
+QToolButton#tool:checked {{ background: {current}; }}
+QWidget#bar {{ background: {background}; border-radius: 4px; }}
+QWidget#bar QPushButton {{ padding: 3px 6px; }}
 QLabel#heading {{ font-weight: bold; padding-top: 6px; }}
 QLabel#title {{ font-weight: bold; }}
 QLabel#notice {{ background: #f5d67a; color: black; padding: 5px; border-radius: 3px; }}

@@ -1,6 +1,6 @@
 """Areas of a mask that are to take one label: strokes, mistakes and proposals."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -9,8 +9,8 @@ import numpy as np
 
 from napari_patcher.geometry import Box, Grid, Pixels, Points, sample_nearest
 from napari_patcher.masks.model import EPITHELIUM, PAINTED_GLASS, STROMA, Mask
-from napari_patcher.masks.painting import Area
-from napari_patcher.slides.regions import Region
+from napari_patcher.masks.painting import Area, Draft, region_area, without_strokes
+from napari_patcher.slides.regions import Region, window_of
 
 
 @dataclass(frozen=True, eq=False)
@@ -56,6 +56,36 @@ def changes_in(grid: Grid, strokes: Pixels) -> Iterator[Change]:
         for number, (x, y, width, height, _) in enumerate(stats[1:].tolist(), start=1):
             window = slice(y, y + height), slice(x, x + width)
             yield Change(grid.cropped(window), numbers[window] == number, value % PAINTED_GLASS)
+
+
+def changes_where(grid: Grid, regions: Mapping[int, Region]) -> list[Change]:
+    """Return a change, cut down to its extent, for each label whose region is not empty."""
+    windows = {label: window_of(region) for label, region in regions.items()}
+    return [
+        Change(grid.cropped(window), regions[label][window].copy(), label)
+        for label, window in windows.items()
+        if window[0].stop
+    ]
+
+
+def with_paint(mask: Mask, changes: Iterable[Change]) -> Mask:
+    """Return `mask` with `changes` painted by hand."""
+    draft = Draft(mask)
+    for change in changes:
+        draft.paint(*region_area(change.grid, change.region), change.label)
+    return draft.finish()
+
+
+def with_choice(mask: Mask, changes: Iterable[Change]) -> Mask:
+    """Return `mask` with `changes` that the user has seen and chosen, but not painted.
+
+    Unlike automatic ones, they apply on checked pieces too, and take the place of paint.
+    """
+    changes = list(changes)
+    changed = with_paint(mask, changes)
+    for change in changes:
+        changed = without_strokes(changed, *region_area(change.grid, change.region))
+    return changed
 
 
 def with_changes(mask: Mask, changes: Iterable[Change]) -> Mask:

@@ -9,7 +9,15 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from napari_patcher.geometry import Box, Grid, Pixels, Points, sample_nearest
-from napari_patcher.masks.model import GLASS, PAINTED_GLASS, Mask, Piece
+from napari_patcher.masks.model import (
+    EPITHELIUM,
+    GLASS,
+    PAINTED_GLASS,
+    STROMA,
+    UNPAINTED,
+    Mask,
+    Piece,
+)
 from napari_patcher.masks.reshaping import claim
 
 Region = NDArray[np.bool_]
@@ -71,6 +79,33 @@ class Draft:
 def painted(mask: Mask, box: Box, area: Area, label: int, *, inside_tissue: bool = False) -> Mask:
     draft = Draft(mask)
     draft.paint(box, area, label, inside_tissue=inside_tissue)
+    return draft.finish()
+
+
+def without_strokes(mask: Mask, box: Box, area: Area | None = None) -> Mask:
+    """Return the mask with what was painted in `area`, or in all of `box`, no longer held fast.
+
+    The labels stay, but automatic steps may change them again.
+    """
+    pieces = []
+    for piece in mask.pieces:
+        window = piece.grid.window(box)
+        region = piece.strokes[window] != UNPAINTED
+        if area and region.any():
+            region &= area(piece.grid.cropped(window))
+        if region.any():
+            piece = replace(piece, strokes=piece.strokes.copy())
+            piece.strokes[window][region] = UNPAINTED
+        pieces.append(piece)
+    return mask if pieces == mask.pieces else replace(mask, pieces=pieces)
+
+
+def confirmed(mask: Mask, box: Box, area: Area) -> Mask:
+    """Return the mask with the labels in `area` held fast, as if they were painted by hand."""
+    draft, grid = Draft(mask), Grid.over(box, mask.step)
+    region, labels = area(grid), mask.render(grid)
+    for label in GLASS, EPITHELIUM, STROMA:
+        draft.paint(*region_area(grid, region & (labels == label)), label)
     return draft.finish()
 
 

@@ -1,68 +1,78 @@
-"""Tools that find a region for the user: fill, the wand, filling holes and smoothing."""
+"""Changes to whole regions of one label: fill, spots, specks, holes and smoothing."""
+
+from dataclasses import replace
 
 import cv2
 import numpy as np
 
-from napari_patcher.geometry import Box, Grid, Pixels
+from napari_patcher.geometry import Grid, Pixels, sample_nearest
+from napari_patcher.masks.changes import Change
 from napari_patcher.masks.model import EPITHELIUM, GLASS, STROMA, Mask, Piece
-from napari_patcher.masks.painting import Area, painted, region_area
 from napari_patcher.masks.reshaping import piece_at
-from napari_patcher.slides.base import Slide
+from napari_patcher.slides.regions import Region, distance_to, grown
 
-WAND_PIXELS = 96
-"""The wand looks at its circle at about this size, so that it sees tissue and not single cells."""
-WAND_TOLERANCE = 1.6
-"""How far a colour may be from those under the pointer, in units of their own spread."""
 LARGEST_HOLE = 0.05
 """A gap larger than this share of the epithelium around it is real, like the stroma in a ring."""
 SMOOTHING_PIXELS = 3.0
+SWEEPING = 0.3
+LEAST_SPECK, SPECK_SHARE = 8, 0.05
+"""Whatever the band, a speck may be this many pixels wide. It is under this share of the largest
+region of its label."""
 
 
-def fill(mask: Mask, x: float, y: float, label: int) -> Mask:
-    """Return the mask with `label` given to the connected region of one label at x, y."""
+def fill(mask: Mask, x: float, y: float, label: int) -> list[Change]:
+    """Return the change that gives `label` to the connected region of one label at x, y."""
     piece = piece_at(mask, x, y)
-    pixel = piece.grid.pixel_at(x, y) if piece else None
+    pixel = piece.grid.pixel_at(x, y) if piece and piece.included else None
     if piece is None or pixel is None or piece.labels[pixel] == label:
-        return mask
-    return painted(mask, *_component_at(piece, pixel), label)
+        return []
+    return [Change(*_component_at(piece, pixel), label)]
 
 
-def remove_island(mask: Mask, x: float, y: float) -> Mask:
-    """Return the mask with the region at x, y given the label that most of its border has."""
+def remove_spot(mask: Mask, x: float, y: float) -> list[Change]:
+    """Return the change that gives the region at x, y the label that most of its border has."""
+    piece = piece_at(mask, x, y)
+    pixel = piece.grid.pixel_at(x, y) if piece and piece.included else None
+    if piece is None or pixel is None:
+        return []
+    grid, spot = _component_at(piece, pixel)
+    label = _label_around(piece, grid, spot, piece.labels[pixel])
+    return [] if label is None else [Change(grid, spot, label)]
+
+
+def is_sweeping(mask: Mask, change: Change) -> bool:
+    """Whether a change takes most of one label from a piece, as a near miss with Fill would."""
+    x, y = change.grid.to_slide((change.region[0].argmax(), 0))
     piece = piece_at(mask, x, y)
     pixel = piece.grid.pixel_at(x, y) if piece else None
     if piece is None or pixel is None:
-        return mask
-    box, area = _component_at(piece, pixel)
-    window = piece.grid.window(box.grown(mask.step))
-    island = area(piece.grid.cropped(window))
-    border = cv2.dilate(island.view(np.uint8), np.ones((3, 3), np.uint8)).view(bool) & ~island
-    votes = np.bincount(piece.labels[window][border], minlength=3)
-    votes[piece.labels[pixel]] = 0
-    if piece.labels[pixel] == EPITHELIUM and votes[STROMA] > votes[GLASS] / 4:
-        votes[GLASS] = 0  # false epithelium at the tissue's edge is still tissue
-    # The open glass around a piece is no island.
-    if not votes.any() or not piece.territory[window][border].all() or _spans_piece(box, piece):
-        return mask
-    return painted(mask, box, area, int(votes.argmax()))
+        return False
+    alike = np.count_nonzero((piece.labels == piece.labels[pixel]) & piece.territory)
+    return bool(np.count_nonzero(change.region) > SWEEPING * alike)
 
 
-def wand_area(slide: Slide, x: float, y: float, radius: float) -> tuple[Box, Area]:
-    """Return the part of a circle that looks like its centre and is connected to it."""
-    step = max(1.0, 2 * radius / WAND_PIXELS)
-    half = max(2, round(radius / step))
-    grid = Grid(x - (half + 0.5) * step, y - (half + 0.5) * step, 2 * half + 1, 2 * half + 1, step)
-    colours = cv2.cvtColor(slide.read_grid(grid), cv2.COLOR_RGB2LAB).astype(np.float32)
-    colours = cv2.GaussianBlur(cv2.medianBlur(colours, 5), (0, 0), 1.5)
-    distance = np.hypot(*np.ogrid[-half : half + 1, -half : half + 1])
-    centre = colours[distance <= max(1, half / 8)]
-    # The spread of the whole circle sets a floor, so that an even patch is not split by its grain.
-    spread = centre.std(0) + 0.35 * colours.std((0, 1)) + 2
-    similar = np.sqrt((((colours - centre.mean(0)) / spread) ** 2).mean(2)) < WAND_TOLERANCE
-    similar = (similar & (distance <= half) | (distance <= 1)).astype(np.uint8)
-    similar = cv2.morphologyEx(similar, cv2.MORPH_CLOSE, np.ones((3, 3), np.uint8))
-    cv2.floodFill(similar, None, (half, half), 2)
-    return region_area(grid, similar == 2)
+def without_specks(piece: Piece) -> Pixels:
+    """Return the piece's labels with each speck given the label around it.
+
+    A speck is smaller than a square as wide as the band is thick, on average.
+    """
+    labels = piece.labels.copy()
+    band = labels == EPITHELIUM
+    # Across a band, the mean distance to its edge is a quarter of its thickness.
+    thickness = 4 * float(distance_to(~band)[band].mean()) if band.any() else 0
+    for label in EPITHELIUM, STROMA, GLASS:
+        own = ((labels == label) & piece.territory).view(np.uint8)
+        _, numbers, stats, _ = cv2.connectedComponentsWithStats(
+            own, connectivity=_connectivity(label)
+        )
+        largest = stats[1:, cv2.CC_STAT_AREA].max(initial=0)
+        for number, (x, y, width, height, area) in enumerate(stats[1:].tolist(), start=1):
+            if area < min(max(thickness, LEAST_SPECK) ** 2, SPECK_SHARE * largest):
+                window = slice(y, y + height), slice(x, x + width)
+                speck, now = numbers[window] == number, replace(piece, labels=labels)
+                around = _label_around(now, piece.grid.cropped(window), speck, label)
+                labels[window][speck] = label if around is None else around
+    return labels
 
 
 def without_holes(piece: Piece) -> Pixels:
@@ -91,14 +101,28 @@ def smoothed(piece: Piece) -> Pixels:
     return labels
 
 
-def _component_at(piece: Piece, pixel: tuple[int, int]) -> tuple[Box, Area]:
-    same = ((piece.labels == piece.labels[pixel]) & piece.territory).astype(np.uint8)
-    # Tissue hangs together at corners; glass doesn't, or it would leak through a thin band.
-    connectivity = 4 if piece.labels[pixel] == GLASS else 8
-    left, top, width, height = cv2.floodFill(same, None, pixel[::-1], 2, flags=connectivity)[3]
+def _component_at(piece: Piece, pixel: tuple[int, int]) -> tuple[Grid, Region]:
+    same = ((piece.labels == piece.labels[pixel]) & piece.territory).view(np.uint8)
+    flags = _connectivity(piece.labels[pixel])
+    left, top, width, height = cv2.floodFill(same, None, pixel[::-1], 2, flags=flags)[3]
     window = slice(top, top + height), slice(left, left + width)
-    return region_area(piece.grid.cropped(window), same[window] == 2)
+    return piece.grid.cropped(window), same[window] == 2
 
 
-def _spans_piece(box: Box, piece: Piece) -> bool:
-    return box.width >= piece.grid.box.width and box.height >= piece.grid.box.height
+def _connectivity(label: int) -> int:
+    """Tissue hangs together at corners; glass doesn't, or it would leak through a thin band."""
+    return 4 if label == GLASS else 8
+
+
+def _label_around(piece: Piece, grid: Grid, spot: Region, own: int) -> int | None:
+    """Return the label that most of a spot's border has. The open glass is no spot."""
+    window = piece.grid.window(grid.box.grown(grid.step))
+    spot = sample_nearest(spot, grid.box, piece.grid.cropped(window))
+    border = grown(spot, 1) & ~spot
+    votes = np.bincount(piece.labels[window][border], minlength=3)
+    votes[own] = 0
+    if own == EPITHELIUM and votes[STROMA] > votes[GLASS] / 4:
+        votes[GLASS] = 0  # false epithelium at the tissue's edge is still tissue
+    if not votes.any() or not piece.territory[window][border].all() or grid == piece.grid:
+        return None
+    return int(votes.argmax())

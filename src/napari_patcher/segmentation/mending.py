@@ -7,9 +7,8 @@ import cv2
 import numpy as np
 
 from napari_patcher.geometry import Grid, Pixels, sample_nearest
-from napari_patcher.masks.changes import Change, with_changes
+from napari_patcher.masks.changes import Change, with_changes, with_paint
 from napari_patcher.masks.model import EPITHELIUM, GLASS, UNPAINTED, Mask
-from napari_patcher.masks.painting import painted, region_area
 from napari_patcher.progress import Progress, each, silent
 from napari_patcher.segmentation.inputs import SCORE_STRIDE, network_input
 from napari_patcher.segmentation.model_file import WEIGHTS
@@ -50,7 +49,11 @@ def built_in_network() -> Network:
 
 
 def find_mistake(
-    segmenter: Segmenter, mask: Mask, stroke: Change, network: Network | None = None
+    segmenter: Segmenter,
+    mask: Mask,
+    stroke: Change,
+    network: Network | None = None,
+    least: float = LEAST_PROBABILITY,
 ) -> Change:
     """Return the mistake that `stroke` lies in. `mask` is as it was before the stroke."""
     under = mask.render(stroke.grid)
@@ -72,7 +75,7 @@ def find_mistake(
             probability[_bare_glass(encoding.pixels) & (labels == GLASS)] = 0
         # The right label's edge is only known to a pixel here, so the finer mask draws it.
         probability = np.where(labels == stroke.label, cv2.dilate(probability, None), probability)
-        found = touching((probability > LEAST_PROBABILITY) | seeds, seeds)
+        found = touching((probability > least) | seeds, seeds)
         if not (found[[0, -1]].any() or found[:, [0, -1]].any()):
             break
         step *= 2  # it runs out of the window
@@ -82,7 +85,7 @@ def find_mistake(
     likely = resampled(cv2.convertScaleAbs(probability, alpha=255), grid, fine)
     free = np.isin(mask.render(fine), old) & (mask.paint.render(fine) == UNPAINTED)
     own = sample_nearest(wrong, stroke.grid.box, fine)
-    region = touching((likely > 255 * LEAST_PROBABILITY) & free | own, own)
+    region = touching((likely > 255 * least) & free | own, own)
     return Change(fine, region, stroke.label)
 
 
@@ -104,7 +107,7 @@ def mend_all(
     waiting = sorted(strokes, key=wrong_area, reverse=True)
     for stroke, _ in each(waiting, progress, "Following the strokes"):
         mistake = find_mistake(segmenter, mask, stroke, network)
-        mask = painted(mask, *region_area(stroke.grid, stroke.region), stroke.label)
+        mask = with_paint(mask, [stroke])
         mask = with_changes(mask, [mistake])
     return mask
 

@@ -73,9 +73,14 @@ def disagreements(segmenter: Segmenter, mask: Mask, progress: Progress = silent)
     """Return the places where the segmenter's own labels differ from the mask's, largest first."""
     changes: list[Change] = []
     for piece, share in each(mask.unchecked, progress, "Finding the epithelium"):
-        grid = coarser(segmenter.grid_over(piece.grid.box), SCORE_STRIDE)
-        changes += _differences(piece, segmenter.segment(piece, share).labels, grid)
+        changes += differences(segmenter, piece, segmenter.segment(piece, share).labels)
     return sorted(changes, key=lambda change: -change.area_px)
+
+
+def differences(segmenter: Segmenter, piece: Piece, labels: Pixels) -> list[Change]:
+    """Return what `labels` would change in a piece, largest first, as a proposal."""
+    grid = coarser(segmenter.grid_over(piece.grid.box), SCORE_STRIDE)
+    return sorted(_differences(piece, labels, grid), key=lambda change: -change.area_px)
 
 
 def _on(piece: Piece, probability: Floats, grid: Grid) -> Region:

@@ -4,6 +4,7 @@ import math
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
+from weakref import WeakKeyDictionary
 
 import cv2
 import numpy as np
@@ -47,6 +48,8 @@ SCALE_WINDOW, SCALE_ROUNDS = 352, 5
 FINEST_STEP = 0.4
 ENCODING_TILE = 320
 """The surroundings of a short stroke fit in one."""
+_ESTIMATED_STEPS: WeakKeyDictionary[Slide, dict[str, float]] = WeakKeyDictionary()
+"""By slide and model. Each stroke has a segmenter of its own, and must not wait for this."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -176,8 +179,14 @@ class Segmenter:
     def _overview(self) -> tuple[NDArray[np.int32], PenMarks]:
         return pieces_and_pen_marks(self.slide)
 
-    @cached_property
+    @property
     def _estimated_step(self) -> float:
+        known = _ESTIMATED_STEPS.setdefault(self.slide, {})
+        if self.model.identity not in known:
+            known[self.model.identity] = self._estimate_step()
+        return known[self.model.identity]
+
+    def _estimate_step(self) -> float:
         """The network judges the size of the cells that it sees. This is never shown as a scale."""
         slide = self.slide
         pieces = lay_out(self._overview[0], slide.box, slide.box, None).pieces

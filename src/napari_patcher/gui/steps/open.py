@@ -2,7 +2,6 @@
 
 from pathlib import Path
 
-import numpy as np
 from qtpy.QtCore import QPointF, Qt
 from qtpy.QtGui import QPainter
 from qtpy.QtWidgets import QLabel, QLineEdit, QListWidget, QListWidgetItem, QMenu
@@ -14,12 +13,13 @@ from napari_patcher.gui.colours import BLUE, VERMILION
 from napari_patcher.gui.opening import SLIDE_FILES, Opener
 from napari_patcher.gui.steps.base import Step
 from napari_patcher.gui.tools.base import Tool
-from napari_patcher.gui.tools.dragging import Drag
+from napari_patcher.gui.tools.dragging import DragBox, DragLine
 from napari_patcher.gui.view.display import Display
-from napari_patcher.gui.view.drawing import draw_tag, pen, rectangle
+from napari_patcher.gui.view.drawing import draw_tag, pen, polygon
 from napari_patcher.gui.view.viewport import Viewport
 from napari_patcher.masks import reshaping
 from napari_patcher.masks.model import Mask, Piece
+from napari_patcher.masks.painting import polygon_area
 from napari_patcher.numbers import parse_number
 from napari_patcher.segmentation.model_file import read_model
 from napari_patcher.wording import counted
@@ -150,8 +150,8 @@ class OpenStep(Step):
         self.pieces.itemChanged.connect(self._on_tick, Qt.ConnectionType.QueuedConnection)
         self.column.addWidget(self.pieces)
         self._listed: tuple[Mask | None, float | None] = None, None
-        adding = Drag(canvas, self._add_piece, box=True)
-        splitting = Drag(canvas, self._split_piece, box=False)
+        adding = DragBox(canvas, self._add_piece)
+        splitting = DragLine(canvas, self._split_piece)
         self._tools = {
             adding: self.button(
                 "Add piece", "Drag a box around tissue that was missed", lambda: self._use(adding)
@@ -171,7 +171,7 @@ class OpenStep(Step):
             lambda: again.setVisible(bool(app.editor and app.idle and not app.has_mask))
         )
 
-    def _use(self, tool: Drag | None) -> None:
+    def _use(self, tool: DragLine | None) -> None:
         tool = None if tool is self.display.canvas.tool else tool
         self.display.canvas.use(tool or Tool())
         for each, button in self._tools.items():
@@ -213,14 +213,15 @@ class OpenStep(Step):
                 f"{'Leave out' if piece.included else 'Include'} piece {piece.number}", state
             )
 
-    def _add_piece(self, start: Points, end: Points) -> None:
+    def _add_piece(self, corners: Points) -> None:
         app, slide, segmenter = self.app, self.app.slide, self.app.workspace.segmenter
         self._use(None)
-        box = Box.around([start, end]).clipped(slide.box)
+        box, area = polygon_area(corners)
+        box = box.clipped(slide.box)
         if box.width <= 0 or box.height <= 0:
             return
         grid = Grid.over(box, app.mask.step)
-        mask, piece = reshaping.add_piece(app.mask, grid, np.ones(grid.shape, bool))
+        mask, piece = reshaping.add_piece(app.mask, grid, area(grid))
         app.set_mask("Add a piece", mask)
         added = app.mask
 
@@ -230,20 +231,20 @@ class OpenStep(Step):
 
         app.tasks.run("Finding the epithelium", lambda p: segmenter().segment(piece, p), done)
 
-    def _split_piece(self, start: Points, end: Points) -> None:
+    def _split_piece(self, ends: Points) -> None:
         self._use(None)
-        self.app.set_mask("Split a piece", reshaping.split_piece(self.app.mask, start, end))
+        self.app.set_mask("Split a piece", reshaping.split_piece(self.app.mask, *ends))
 
     def _paint(self, painter: QPainter, viewport: Viewport) -> None:
         for piece in self.app.mask.pieces if self.app.has_mask else ():
             if self.active or not piece.included:
                 colour = BLUE if piece.included else VERMILION
-                frame = rectangle(piece.grid.box, viewport)
+                frame = polygon(viewport.on_screen(piece.grid.box.corners))
                 painter.setPen(pen(colour, 1.5, dotted=True))
-                painter.drawRect(frame)
+                painter.drawPolygon(frame)
                 state = " doubtful" * piece.doubtful if piece.included else " left out"
                 text = f"{piece.number}{state}"
-                draw_tag(painter, frame.topLeft() + QPointF(2, 2), text, colour)
+                draw_tag(painter, frame[0] + QPointF(2, 2), text, colour)
 
 
 def _millimetres(box: Box, mpp: float) -> str:

@@ -43,6 +43,9 @@ class Tool:
 
     def hover(self, pointer: Pointer) -> None: ...
 
+    def leave(self) -> None:
+        """The mouse has left the slide."""
+
     def click(self, pointer: Pointer) -> None:
         """The left button went down and up in one place, and `press` did not take it."""
 

@@ -1,24 +1,22 @@
-"""A tool that drags out a box or a line."""
+"""Tools that drag out a line or a box."""
 
 from collections.abc import Callable
 
 import numpy as np
 from qtpy.QtCore import Qt
-from qtpy.QtGui import QCursor, QPainter, QPolygonF
+from qtpy.QtGui import QCursor, QPainter
 
 from napari_patcher.geometry import Box, Points
 from napari_patcher.gui.colours import BLACK
 from napari_patcher.gui.tools.base import Pointer, Tool
 from napari_patcher.gui.view.canvas import CLICK_PIXELS, Canvas
-from napari_patcher.gui.view.drawing import on_screen, outline_with_halo, polygon, rectangle
+from napari_patcher.gui.view.drawing import outline_with_halo, polygon
 from napari_patcher.gui.view.viewport import Viewport
 
 
-class Drag(Tool):
-    def __init__(
-        self, canvas: Canvas, done: Callable[[Points, Points], object], *, box: bool
-    ) -> None:
-        self._canvas, self._done, self._box = canvas, done, box
+class DragLine(Tool):
+    def __init__(self, canvas: Canvas, done: Callable[[Points], object]) -> None:
+        self._canvas, self._done = canvas, done
         self._ends: list[Points] = []
 
     def cursor(self) -> QCursor:
@@ -36,13 +34,23 @@ class Drag(Tool):
     def release(self, pointer: Pointer) -> None:
         ends, self._ends = self._ends, []
         if ends and np.hypot(*(ends[1] - ends[0])) * pointer.zoom > CLICK_PIXELS:
-            self._done(*ends)
+            self._done(self._corners(np.array(ends)))
 
     def abandon(self) -> None:
         self._ends = []
 
     def paint(self, painter: QPainter, viewport: Viewport) -> None:
         if self._ends:
-            line = polygon(on_screen(np.array(self._ends), viewport))
-            box = QPolygonF(rectangle(Box.around(self._ends), viewport))
-            outline_with_halo(painter, box if self._box else line, BLACK, 1.5)
+            corners = viewport.on_screen(self._corners(np.array(self._ends)))
+            outline_with_halo(painter, polygon(corners), BLACK, 1.5)
+
+    def _corners(self, ends: Points) -> Points:
+        return ends
+
+
+class DragBox(DragLine):
+    """The box is upright on the screen, however the view is turned."""
+
+    def _corners(self, ends: Points) -> Points:
+        viewport = self._canvas.viewport
+        return viewport.on_slide(Box.around(viewport.on_screen(ends)).corners)

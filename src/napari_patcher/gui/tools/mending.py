@@ -15,7 +15,7 @@ THINNER = 3
 
 
 class Mend(Brush):
-    title = "Mend"
+    title, icon = "Mend", "mend"
 
     def __init__(self, app: AppState, display: Display, paint: Paint) -> None:
         super().__init__(app, display, paint)

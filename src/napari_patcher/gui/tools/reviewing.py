@@ -5,14 +5,15 @@ from collections.abc import Callable
 from dataclasses import replace
 
 import numpy as np
+import shapely
 from qtpy.QtCore import QPointF, Qt
 from qtpy.QtGui import QColor, QCursor, QPainter
 
-from napari_patcher.geometry import Box, Patch, Points
+from napari_patcher.geometry import Patch, Points
 from napari_patcher.gui.app_state import AppState
 from napari_patcher.gui.colours import BLACK, WHITE, YELLOW, Look
 from napari_patcher.gui.tools.base import Pointer, Tool
-from napari_patcher.gui.tools.dragging import Drag
+from napari_patcher.gui.tools.dragging import DragBox
 from napari_patcher.gui.view.canvas import CLICK_PIXELS, Canvas
 from napari_patcher.gui.view.drawing import (
     MOST_DETAILED,
@@ -91,7 +92,7 @@ class Select(PatchTool):
 
     def __init__(self, app: AppState, canvas: Canvas) -> None:
         super().__init__(app, canvas)
-        self._band = Drag(canvas, self._select_within, box=True)
+        self._band = DragBox(canvas, self._select_within)
         self._change: Change | None = None
         self._start = np.zeros(2)
         self._dragged: Patch | None = None
@@ -179,14 +180,10 @@ class Select(PatchTool):
             return _turned if near[-1] else _resized
         return _moved if patch.contains(pointer.x, pointer.y) else None
 
-    def _select_within(self, start: Points, end: Points) -> None:
-        box = Box.around([start, end])
+    def _select_within(self, corners: Points) -> None:
+        box, entries = shapely.Polygon(corners), self.app.entries
         self.app.select(
-            [
-                entry.number
-                for entry in self.app.entries
-                if box.left <= entry.patch.x <= box.right and box.top <= entry.patch.y <= box.bottom
-            ]
+            [e.number for e in entries if shapely.intersects_xy(box, e.patch.x, e.patch.y)]
         )
 
 

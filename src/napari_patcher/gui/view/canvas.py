@@ -13,7 +13,7 @@ from qtpy.QtWidgets import QMainWindow, QOpenGLWidget, QWidget
 
 from napari_patcher.geometry import Box
 from napari_patcher.gui.app_state import AppState
-from napari_patcher.gui.napari_private import draw_on_screenshots
+from napari_patcher.gui.napari_private import ViewTurner, draw_on_screenshots
 from napari_patcher.gui.tools.base import Pointer, Tool
 from napari_patcher.gui.view.viewport import Viewport
 
@@ -54,6 +54,7 @@ class Canvas(QObject):
         self._pressed_at: QPointF | None = None
         self._last_at = QPointF()
         self._moved = self._tool_has_drag = False
+        self._turner = ViewTurner(viewer)
         self._sheet = _Sheet(self)
         self._leave_screenshots = draw_on_screenshots(viewer, self._finish_screenshot)
         self.widget.installEventFilter(self)
@@ -62,6 +63,7 @@ class Canvas(QObject):
         camera.events.zoom.connect(self._on_camera)
         app.refreshed.connect(self.update)
         app.opened.connect(lambda: self.tool.abandon())
+        app.opened.connect(lambda: self._turn(0))
 
     @property
     def usable(self) -> bool:
@@ -79,13 +81,16 @@ class Canvas(QObject):
     def viewport(self) -> Viewport:
         camera, placement = self.viewer.scene.camera, self._app.placement
         (x, y), zoom = placement.to_slide(camera.center[-2:]), camera.zoom * placement.scale
-        return Viewport(x, y, zoom, self.widget.width(), self.widget.height())
+        return Viewport(
+            x, y, zoom, self.widget.width(), self.widget.height(), self._turner.angle_deg
+        )
 
     @viewport.setter
     def viewport(self, viewport: Viewport) -> None:
         camera, placement = self.viewer.scene.camera, self._app.placement
         camera.center = tuple(placement.to_world((viewport.x, viewport.y)))
         camera.zoom = viewport.zoom / placement.scale
+        self._turn(viewport.angle_deg)
 
     @property
     def slide_in_view(self) -> Box:
@@ -135,11 +140,17 @@ class Canvas(QObject):
             painter.scale(*[image.width() / image.devicePixelRatio() / self.widget.width()] * 2)
             self.paint(painter)
 
+    def _turn(self, angle_deg: float) -> None:
+        if (angle_deg := (angle_deg + 180) % 360 - 180) != self._turner.angle_deg:
+            self._turner.turn_to(angle_deg)
+            self._on_camera(None)
+
     def _on_camera(self, event: object) -> None:
         self.update()
         self.moved.emit()
 
     def close(self) -> None:
+        self._turn(0)
         self._leave_screenshots()
         self.widget.removeEventFilter(self)
         self.viewer.scene.camera.events.center.disconnect(self._on_camera)
@@ -151,9 +162,11 @@ class Canvas(QObject):
         if event.type() == QEvent.Type.Resize:
             self._sheet.resize(event.size())
             self.resized.emit()
+        if event.type() == QEvent.Type.Leave:
+            self.tool.leave()
         if event.type() not in MOUSE_EVENTS or not self.usable:
             return False
-        if type(self.tool) is Tool and self._pressed_at is None:
+        if type(self.tool) is Tool and self._pressed_at is None and not self._turner.angle_deg:
             return False  # no tool of ours is chosen, so napari and other plugins get the mouse
         active = self.viewer.layers.selection.active
         if active is not None and str(active.mode) != "pan_zoom":

@@ -10,8 +10,10 @@ from napari_patcher.gui.style import follow_theme
 from napari_patcher.gui.view.canvas import Canvas
 from napari_patcher.gui.view.layers import Layers
 from napari_patcher.gui.view.mask_layer import MaskLayer
+from napari_patcher.gui.view.mask_outlines import MaskOutlines
 from napari_patcher.gui.view.panes import Panes
 from napari_patcher.gui.view.patch_layers import PatchLayers
+from napari_patcher.gui.view.view_bar import ViewBar
 
 
 class Display:
@@ -20,7 +22,9 @@ class Display:
         self.canvas = Canvas(viewer, app)
         self.layers = Layers(self.canvas, app)
         self.mask = MaskLayer(self.layers, app)
+        self.outlines = MaskOutlines(self.canvas, self.mask, app)
         self.patches = PatchLayers(self.canvas, self.layers, app)
+        self.bar = ViewBar(self.canvas, self.layers, app)
         self.panes = Panes(self.canvas)
         self._docks: list[QDockWidget] = []
         # Our docks under the slide must leave napari's own, beside it, their full height.
@@ -45,6 +49,7 @@ class Display:
         for dock in self._docks:
             self.canvas.window.removeDockWidget(dock)
             dock.deleteLater()
-        self.panes.deleteLater()
+        for widget in self.panes, self.bar, self.bar.overview:
+            widget.deleteLater()
         self.layers.close()
         self.canvas.close()

@@ -8,7 +8,7 @@ from qtpy.QtCore import QLineF, QPointF, QRectF, Qt
 from qtpy.QtGui import QColor, QImage, QPainter, QPen, QPolygonF
 
 from napari_patcher.geometry import Box, Pixels, Points, corners_of
-from napari_patcher.gui.colours import STATUS_COLOURS, WHITE, Look
+from napari_patcher.gui.colours import BLACK, STATUS_COLOURS, WHITE, Look
 from napari_patcher.gui.view.viewport import Viewport
 from napari_patcher.patchers.entries import Entry, Status
 from napari_patcher.work.state import Result
@@ -32,7 +32,7 @@ def pen(colour: str, width: float, *, dotted: bool = False) -> QPen:
 
 
 def on_screen(points: Points, viewport: Viewport) -> Points:
-    return (points - (viewport.box.left, viewport.box.top)) * viewport.zoom
+    return viewport.on_screen(points)
 
 
 def polygon(points: Points) -> QPolygonF:
@@ -40,6 +40,7 @@ def polygon(points: Points) -> QPolygonF:
 
 
 def rectangle(box: Box, viewport: Viewport) -> QRectF:
+    """Return where `box` lies in a view that is not turned."""
     return QRectF(viewport.to_screen(box.left, box.top), viewport.to_screen(box.right, box.bottom))
 
 
@@ -110,6 +111,14 @@ def outline_with_halo(
     for each in (halo, pen(colour, width, dotted=dotted)):
         painter.setPen(each)
         painter.drawPolygon(outline)
+
+
+def draw_line(painter: QPainter, points: Points) -> None:
+    """Draw a line in black on white. By segments, since a long, smooth path is slow to draw."""
+    segments = [QLineF(*ends) for ends in np.hstack([points[:-1], points[1:]]).tolist()]
+    for colour, width in (WHITE, 3), (BLACK, 1):
+        painter.setPen(pen(colour, width))
+        painter.drawLines(segments)
 
 
 def draw_tag(painter: QPainter, at: QPointF, text: str, colour: str = "#202020") -> QRectF:

@@ -26,7 +26,7 @@ def warm_up_napari() -> None:
 class Layers(QObject):
     def __init__(self, canvas: Canvas, app: AppState) -> None:
         super().__init__(app)
-        self._canvas, self._app, self._list = canvas, app, canvas.viewer.layers
+        self.canvas, self._app, self._list = canvas, app, canvas.viewer.layers
         self._steps: dict[Layer, float] = {}
         self._repair = QTimer(self, singleShot=True, interval=0, timeout=self._put_back)
         self._list.events.removing.connect(self._on_removing)
@@ -36,6 +36,12 @@ class Layers(QObject):
 
     def __contains__(self, layer: Layer) -> bool:
         return layer in self._steps
+
+    @property
+    def slide(self) -> Image | None:
+        """The layer that shows the slide: ours, or another reader's."""
+        ours = (layer for layer in self._steps if isinstance(layer, Image))
+        return next(ours, self._app.image_layer)
 
     def add(self, layer: Layer, step: float = 1) -> None:
         """Show a layer whose pixels are `step` slide pixels wide."""
@@ -69,18 +75,18 @@ class Layers(QObject):
             slide, theirs = self._app.slide, self._app.image_layer
             if theirs is None:
                 self.add(Image(display_levels(slide), **image_options(slide)))
-                bar = self._canvas.viewer.canvas.overlays.scale_bar
+                bar = self.canvas.viewer.canvas.overlays.scale_bar
                 bar.update({"visible": True, "font_size": 8})
             else:
                 for event in theirs.events.scale, theirs.events.translate:
                     event.connect(self._on_moved)
-            self._canvas.look_at_slide()
+            self.canvas.look_at_slide()
 
     def _rescale(self) -> None:
         for layer, step in self._steps.items():
             for name, value in self._app.placement.layer_options(step).items():
                 setattr(layer, name, value)
-        self._canvas.look_at_slide()
+        self.canvas.look_at_slide()
 
     def _on_moved(self, event: Any) -> None:
         if event.source is self._app.image_layer:
@@ -92,7 +98,7 @@ class Layers(QObject):
 
     def _on_removing(self, event: Any) -> None:
         # napari flushes the layer's OpenGL commands, which can crash without a current context.
-        self._canvas.widget.makeCurrent()
+        self.canvas.widget.makeCurrent()
         if self._list[event.index] in (*self._steps, self._app.image_layer):
             self._repair.start()
 

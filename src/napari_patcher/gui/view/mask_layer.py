@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 from napari.layers import Labels
 from napari.utils.colormaps import DirectLabelColormap
+from qtpy.QtCore import QObject, Signal
 
 from napari_patcher.geometry import Box, Grid, Pixels
 from napari_patcher.gui.app_state import AppState
@@ -22,32 +23,55 @@ SMALLEST_LEVEL = 64
 """napari may keep a copy of the smallest level, so it is made too small to be shown."""
 
 
-class MaskLayer:
+class MaskLayer(QObject):
+    redrawn = Signal()
+
     def __init__(self, layers: Layers, app: AppState) -> None:
+        super().__init__(app)
         self._layers, self._app = layers, app
         self.layer: Labels | None = None
         self._levels: list[_Level] = []
         self._draft: Mask | None = None
         self._highlight: Highlight | None = None
-        self._editing, self._opacity = True, 1.0
+        self.editing, self.filled, self.hidden, self._opacity = True, True, False, 1.0
+        self.version = 0
+        """It counts the changes to what is shown, a draft's too."""
         app.opened.connect(self._on_opened)
         app.changed.connect(self._on_changed)
 
-    def style(self, *, editing: bool, opacity: float, highlight: Highlight | None = None) -> None:
-        """Show stroma and strokes only when `editing`."""
-        redraw = (editing, highlight) != (self._editing, self._highlight)
-        self._editing, self._highlight = editing, highlight
+    @property
+    def shown(self) -> Mask | None:
+        return self._draft or self._app.state.mask
+
+    def style(
+        self,
+        *,
+        editing: bool,
+        opacity: float,
+        highlight: Highlight | None = None,
+        filled: bool = True,
+    ) -> None:
+        """Show stroma, strokes and the outline only when `editing`."""
+        redraw = (editing, highlight, filled) != (self.editing, self._highlight, self.filled)
+        self.editing, self._highlight, self.filled = editing, highlight, filled
         self.fade(opacity)
         if redraw:
             self._redraw()
 
     def highlight(self, highlight: Highlight | None) -> None:
-        self.style(editing=self._editing, opacity=self._opacity, highlight=highlight)
+        self._highlight = highlight
+        self._redraw()
 
     def fade(self, opacity: float) -> None:
         self._opacity = opacity
         if self.layer is not None:
-            self.layer.opacity = opacity
+            self.layer.opacity = 0 if self.hidden else opacity
+
+    def hide(self, hidden: bool) -> None:
+        """Show the bare tissue: no colour, outline or annotation."""
+        self.hidden = hidden
+        self.fade(self._opacity)
+        self.redrawn.emit()
 
     def preview(self, draft: Mask | None, changed: Box | None = None) -> None:
         """Show a mask that is not committed, or with None the real one again."""
@@ -62,16 +86,22 @@ class MaskLayer:
         if rows.stop > rows.start and columns.stop > columns.start:
             pixels = self._render(shown.cropped(window))
             redraw_labels(self.layer, pixels, [rows.start, columns.start])
+        self._count_change()
 
     def _render(self, grid: Grid) -> Pixels:
-        mask = self._draft or self._app.state.mask
+        mask = self.shown
         if mask is None:
             return np.zeros(grid.shape, np.uint8)
-        return mask_picture(mask, grid, self._highlight, strokes=self._editing)
+        return mask_picture(mask, grid, self._highlight, strokes=self.editing, filled=self.filled)
 
     def _redraw(self) -> None:
         if self.layer is not None:
             self.layer.refresh(thumbnail=False, highlight=False, extent=False)
+        self._count_change()
+
+    def _count_change(self) -> None:
+        self.version += 1
+        self.redrawn.emit()
 
     def _on_opened(self) -> None:
         self.layer, self._draft, self._highlight = None, None, None
@@ -86,6 +116,7 @@ class MaskLayer:
             self.layer = None
         if self.layer is None and now.mask:
             self._add(now.mask)
+            self._count_change()
         else:
             self._redraw()
 

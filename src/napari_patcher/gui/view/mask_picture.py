@@ -4,8 +4,10 @@ from collections.abc import Callable
 
 import cv2
 import numpy as np
+from qtpy.QtGui import QColor
 
 from napari_patcher.geometry import Grid, Pixels, sample_nearest
+from napari_patcher.gui.colours import BLACK, LABEL_COLOURS
 from napari_patcher.gui.view.drawing import corners_in
 from napari_patcher.masks.model import EPITHELIUM, STROMA, Mask
 from napari_patcher.work.state import Result
@@ -14,25 +16,31 @@ BY_HAND = 4
 """Added to the label of a pixel that the user painted."""
 HIGHLIGHT = 7
 COLOURS = {
-    EPITHELIUM: (0.0, 0.95, 0.4, 0.5),
-    STROMA: (0.2, 0.6, 1.0, 0.2),
-    BY_HAND: (0.45, 0.45, 0.45, 0.3),
-    BY_HAND + EPITHELIUM: (0.0, 0.75, 0.3, 0.68),
-    BY_HAND + STROMA: (0.1, 0.45, 1.0, 0.45),
-    HIGHLIGHT: (1.0, 0.85, 0.0, 0.95),
+    key: (*QColor(colour).getRgbF()[:3], opacity)
+    for key, (colour, opacity) in {
+        EPITHELIUM: (LABEL_COLOURS[EPITHELIUM], 0.45),
+        STROMA: (LABEL_COLOURS[STROMA], 0.22),
+        BY_HAND: ("#737373", 0.3),
+        BY_HAND + EPITHELIUM: (LABEL_COLOURS[EPITHELIUM], 0.62),
+        BY_HAND + STROMA: (LABEL_COLOURS[STROMA], 0.42),
+        HIGHLIGHT: (BLACK, 0.85),
+    }.items()
 }
 
 Highlight = Callable[[Grid, Pixels], np.ndarray]
 """Says which pixels of a grid to highlight, given their labels."""
 
 
-def mask_picture(mask: Mask, grid: Grid, highlight: Highlight | None, *, strokes: bool) -> Pixels:
-    """Return the keys of `COLOURS` on `grid`. Without `strokes`, only the epithelium shows."""
+def mask_picture(
+    mask: Mask, grid: Grid, highlight: Highlight | None, *, strokes: bool, filled: bool = True
+) -> Pixels:
+    """Return the keys of `COLOURS` on `grid`. Without `strokes`, only the epithelium shows, and
+    unless it is `filled` only the highlight."""
     picture = mask.render(grid)
     marked = highlight(grid, picture) if highlight else None
-    if not strokes:
-        picture &= EPITHELIUM
-    for piece in mask.included if strokes else ():
+    if not (strokes and filled):
+        picture &= EPITHELIUM if filled else 0
+    for piece in mask.included if strokes and filled else ():
         if piece.grid.box.meets(grid.box):
             window = grid.window(piece.grid.box)
             painted = sample_nearest(piece.strokes, piece.grid.box, grid.cropped(window))

@@ -2,13 +2,13 @@
 
 from collections.abc import Sequence
 
-from qtpy.QtGui import QPainter, QPolygonF
+from qtpy.QtGui import QPainter
 
 from napari_patcher.geometry import Box
 from napari_patcher.gui.app_state import AppState
 from napari_patcher.gui.colours import BLACK
 from napari_patcher.gui.view.canvas import Canvas
-from napari_patcher.gui.view.drawing import outline_with_halo, rectangle
+from napari_patcher.gui.view.drawing import outline_with_halo, polygon
 from napari_patcher.gui.view.viewport import Viewport
 
 SURROUNDINGS = 0.8
@@ -20,6 +20,15 @@ class Navigator:
         self._places: Sequence[tuple[Box, str]] = ()
         self._index, self._none = 0, ""
         canvas.painters.append(self.paint)
+
+    @property
+    def place(self) -> Box | None:
+        return self._places[self._index][0] if self._places else None
+
+    def drop_place(self) -> None:
+        """Go on to the next place, and never come back to this one."""
+        self._places = [place for n, place in enumerate(self._places) if n != self._index]
+        self.step(0)
 
     def begin(self, places: Sequence[tuple[Box, str]], *, none: str) -> None:
         """Go to the first of the places, each of which comes with what to say of it."""
@@ -40,6 +49,6 @@ class Navigator:
         self._canvas.update()
 
     def paint(self, painter: QPainter, viewport: Viewport) -> None:
-        if self._places:
-            frame = rectangle(self._places[self._index][0], viewport).adjusted(-8, -8, 8, 8)
-            outline_with_halo(painter, QPolygonF(frame), BLACK, 1.2, dotted=True)
+        if self.place:
+            frame = viewport.on_screen(self.place.grown(8 / viewport.zoom).corners)
+            outline_with_halo(painter, polygon(frame), BLACK, 1.2, dotted=True)

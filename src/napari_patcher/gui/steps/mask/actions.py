@@ -8,8 +8,8 @@ from pathlib import Path
 from napari_patcher.geometry import Box, Pixels
 from napari_patcher.gui.app_state import AppState
 from napari_patcher.gui.opening import ask_class
-from napari_patcher.gui.view.mask_picture import Highlight, hatching
 from napari_patcher.masks.changes import Change
+from napari_patcher.masks.files.formats import GEOJSON
 from napari_patcher.masks.files.writing import write_mask
 from napari_patcher.masks.model import Mask, Origin, Piece
 from napari_patcher.progress import Progress, each
@@ -81,16 +81,14 @@ class MaskActions:
 
         app.tasks.run(title, step, done)
 
-    def find_doubt(self, done: Callable[[Highlight, list[tuple[Box, str]]], object]) -> None:
+    def find_doubt(self, done: Callable[[Mask, list[tuple[Box, str]]], object]) -> None:
+        """Give `done` a mask with 1 where the model is unsure, and the places to look at."""
         app, segmenter, mask = self._app, self._app.workspace.segmenter, self._app.mask
 
         def show(outcome: tuple[Mask, list[Box]]) -> None:
             unsure, places = outcome
-            text = "the model is unsure under the yellow stripes. Mend it if it is wrong."
-            done(
-                lambda grid, _: unsure.render(grid).view(bool) & hatching(grid),
-                [(box, text) for box in places],
-            )
+            text = "the model is unsure under the stripes. Mend it, or press K if it is right."
+            done(unsure, [(box, text) for box in places])
 
         app.tasks.run("Finding unsure places", lambda p: segmenter().unsure_places(mask, p), show)
 
@@ -130,10 +128,14 @@ class MaskActions:
 
     def save(self, path: Path) -> None:
         app, slide, mask = self._app, self._app.slide, self._app.mask
+        lacks = mask.annotations and path.suffix.lower() not in GEOJSON
+        lacking = (
+            ". An image holds no left-out areas or classes; QuPath's GeoJSON does." if lacks else ""
+        )
         app.tasks.run(
             f"Writing {path.name}",
             lambda progress: write_mask(path, mask, slide, overwrite=True),
-            lambda _: app.say(f"The mask is in {path}"),
+            lambda _: app.say(f"The mask is in {path}{lacking}"),
             outlives_slide=True,
         )
 

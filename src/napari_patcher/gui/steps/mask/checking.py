@@ -1,31 +1,40 @@
 """The list of pieces, with how far each one's mask can be trusted and a tick once it is checked."""
 
+from functools import partial
+
 from qtpy.QtCore import Qt
 from qtpy.QtWidgets import QListWidget, QListWidgetItem, QSizePolicy
 
 from napari_patcher.gui.app_state import AppState
 from napari_patcher.gui.controls import Panel
+from napari_patcher.gui.steps.mask.walk import Walk
 from napari_patcher.gui.view.display import Display
 from napari_patcher.masks.model import Mask, Piece
 from napari_patcher.masks.reshaping import set_checked
 from napari_patcher.wording import listed
 
-MOST_ROWS = 4
+MOST_ROWS = 3
 
 
 class CheckingPanel(Panel):
-    def __init__(self, app: AppState, display: Display) -> None:
+    def __init__(self, app: AppState, display: Display, walk: Walk) -> None:
         super().__init__(app)
+        self._walk = walk
         self._canvas = display.canvas
         self._listed: list[tuple[int, str, bool]] = []
         self.column.setContentsMargins(0, 0, 0, 0)
         self.note(lambda: doubt_notice(app.mask) if app.has_mask else "", kind="notice")
-        self.pieces = QListWidget(toolTip="Click a piece to see it; tick it once its mask is right")
+        self.pieces = QListWidget(
+            toolTip="Click a piece to see it (Up, Down); tick it once it is right (Shift+C)"
+        )
         self.pieces.setFocusPolicy(Qt.FocusPolicy.TabFocus)
         self.pieces.setSizePolicy(QSizePolicy.Policy.Preferred, QSizePolicy.Policy.Fixed)
         self.pieces.itemPressed.connect(self._look_at)
         self.pieces.itemChanged.connect(self._on_tick, Qt.ConnectionType.QueuedConnection)
         self.column.addWidget(self.pieces)
+        self.key("Down", partial(walk.to_piece, 1))
+        self.key("Up", partial(walk.to_piece, -1))
+        self.key("Shift+C", self._check_in_view)
         self.row(
             self.button(
                 "The whole mask is right",
@@ -58,6 +67,10 @@ class CheckingPanel(Panel):
     def _look_at(self, item: QListWidgetItem) -> None:
         self._canvas.look_at(self.app.mask.included[self.pieces.row(item)].grid.box)
 
+    def _check_in_view(self) -> None:
+        if piece := self._walk.piece:
+            self._check([piece.number], not piece.checked)
+
     def _on_tick(self) -> None:
         for row, (number, _, checked) in enumerate(self._listed):
             if checked != (self.pieces.item(row).checkState() == Qt.CheckState.Checked):
@@ -70,7 +83,8 @@ class CheckingPanel(Panel):
         what = f"piece {numbers[0]}" if len(numbers) == 1 else "the mask"
         title = f"{'Check' if checked else 'Uncheck'} {what}"
         app.set_mask(title, set_checked(app.mask, numbers, checked))
-        app.say("The next slides of this stain will learn from it." if checked else "")
+        learning = "The next slides of this stain will learn from it."
+        app.say(f"{what.capitalize()} is checked. {learning}" if checked else "")
 
 
 def doubt_notice(mask: Mask) -> str:

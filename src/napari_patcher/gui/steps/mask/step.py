@@ -2,11 +2,9 @@
 
 from functools import partial
 
-from qtpy.QtCore import Qt
-from qtpy.QtGui import QColor, QIcon, QPixmap
-from qtpy.QtWidgets import QLabel, QMenu, QSlider
+from qtpy.QtWidgets import QMenu
 
-from napari_patcher.geometry import Box
+from napari_patcher.geometry import Box, Grid, Pixels
 from napari_patcher.gui.app_state import AppState
 from napari_patcher.gui.controls import Panel
 from napari_patcher.gui.steps.base import Step
@@ -14,22 +12,28 @@ from napari_patcher.gui.steps.mask.actions import Finder, MaskActions
 from napari_patcher.gui.steps.mask.checking import CheckingPanel
 from napari_patcher.gui.steps.mask.proposal import ProposalPanel
 from napari_patcher.gui.steps.mask.thresholds import ThresholdsPanel
+from napari_patcher.gui.steps.mask.toolbox import OFFERS, Toolbox
+from napari_patcher.gui.steps.mask.walk import Walk
 from napari_patcher.gui.steps.patch.running import outdated_notice
-from napari_patcher.gui.tools import painting
 from napari_patcher.gui.tools.base import Tool
-from napari_patcher.gui.tools.mending import Mend
+from napari_patcher.gui.tools.polygons import forget_strokes
 from napari_patcher.gui.view.display import Display
-from napari_patcher.gui.view.mask_picture import COLOURS, Highlight
+from napari_patcher.gui.view.mask_picture import hatching
 from napari_patcher.gui.view.navigator import Navigator
 from napari_patcher.masks import region_tools
 from napari_patcher.masks.changes import Change
 from napari_patcher.masks.files.formats import ENDINGS
-from napari_patcher.masks.model import EPITHELIUM, GLASS, STROMA
+from napari_patcher.masks.model import UNPAINTED, Mask, Piece
+from napari_patcher.masks.painting import confirmed, without_strokes
+from napari_patcher.progress import Progress
 from napari_patcher.segmentation.proposals import disagreements, look_alikes
+from napari_patcher.segmentation.segmenter import Segmenter
+from napari_patcher.slides.regions import Region
 
-LABELS = EPITHELIUM, STROMA, GLASS
-BRUSH_SIZES = 3, 120
 MASK_FILES = f"Masks (*{' *'.join(ENDINGS)});;All files (*)"
+OPACITY = 0.7
+CONFIRMING = "This is right"
+_BY_HAND = {CONFIRMING, *(offer.kind.title for offer in OFFERS)}
 
 
 class MaskStep(Step):
@@ -37,11 +41,14 @@ class MaskStep(Step):
 
     def __init__(self, app: AppState, display: Display) -> None:
         super().__init__(app, display)
-        self.mask_actions = MaskActions(app)
-        self.paint = painting.Paint()
-        self._doubt: Highlight | None = None
+        self.mask_actions, self.walk = MaskActions(app), Walk(app, display)
+        self._unsure: Mask | None = None
+        """It has 1 where the model is unsure, while those places are shown."""
         self._navigator = Navigator(app, display.canvas)
-        self._add_tools()
+        self.column.setSpacing(4)
+        self.toolbox = Toolbox(app, display)
+        self.column.addWidget(self.toolbox)
+        self._add_options()
         self._add_whole_mask()
         self._add_checking()
         self._own = [self.column.itemAt(i).widget() for i in range(self.column.count())]
@@ -53,14 +60,11 @@ class MaskStep(Step):
             panel.hide()
             self.column.addWidget(panel)
         self.column.addStretch()
-        self.held_key("H", lambda held: display.mask.fade(0 if held else self._opacity()))
+        self.held_key("H", display.mask.hide)
         self.key("Return", lambda: display.canvas.tool.confirm())
         self.key("Enter", lambda: display.canvas.tool.confirm())
-        self.key(
-            "Escape", lambda: self._close_panel() if self._panel else display.canvas.tool.abandon()
-        )
+        self.key("Escape", self._escape)
         app.opened.connect(self._forget_doubt)
-        app.opened.connect(self._take_first_tool)
         app.changed.connect(self._on_changed)
 
     def available(self) -> bool:
@@ -70,87 +74,42 @@ class MaskStep(Step):
         return self._panel is not None
 
     def enter(self) -> None:
-        self._choose_tool()
+        self.toolbox.take_up()
         self._restyle()
 
     def leave(self) -> None:
         self._close_panel()
         self._forget_doubt()
 
-    def _add_tools(self) -> None:
-        app, usable = self.app, self._usable
-        self.labels = self.choices(
-            [
-                ("Epithelium", "Paint epithelium", "1"),
-                ("Stroma", "Paint stroma", "2"),
-                ("Glass", "Paint glass: also for loose keratin, ink and debris", "3"),
-            ],
-            self._choose_label,
-            when=usable,
+    def _add_options(self) -> None:
+        app, paint = self.app, self.toolbox.paint
+        self.outline = self.check(
+            "Outline only",
+            "Take the colours away, to judge the junction. Hold H to hide it all",
+            self._restyle,
+            key="O",
         )
-        for button, label in zip(self.labels.buttons(), LABELS, strict=True):
-            swatch = QPixmap(12, 12)
-            swatch.fill(QColor.fromRgbF(*COLOURS.get(label, (0.9, 0.9, 0.9, 1))[:3]))
-            button.setIcon(QIcon(swatch))
-        self.row(*self.labels.buttons())
-        kinds: list[tuple[type[painting.PaintTool], str, str, str]] = [
-            (Mend, "Mend", "Draw inside a mistake, and all of it takes the chosen label", "M"),
-            (painting.Brush, "Brush", "Paint exactly what you drag over", "B"),
-            (painting.Polygon, "Polygon", "Click the corners, or drag around an area", "P"),
-            (painting.Eraser, "Eraser", "Drag to turn anything into glass", "E"),
-            (painting.Wand, "Wand", "Paint only what looks like the tissue at the centre", "W"),
-            (painting.Fill, "Fill", "Click a region to give it the chosen label", "F"),
-            (
-                painting.RemoveIsland,
-                "Remove spot",
-                "Click a spot to give it the label of what is around it",
-                "I",
-            ),
-        ]
-        self._tools = [kind(app, self.display, self.paint) for kind, *_ in kinds]
-        self.tools = self.choices(
-            [options[1:] for options in kinds], self._choose_tool, when=usable
-        )
-        self.row(*self.tools.buttons()[:4])
-        self.row(*self.tools.buttons()[4:])
-        self.brush_size = self._slider(
-            "Brush size", "Its size on the screen (keys: [ and ])", *BRUSH_SIZES
-        )
-        self.brush_size.setValue(self.paint.diameter)
-        self.brush_size.valueChanged.connect(self._on_size)
-        self.key("[", lambda: self.brush_size.setValue(round(self.brush_size.value() / 1.25)))
-        self.key("]", lambda: self.brush_size.setValue(round(self.brush_size.value() * 1.25)))
-        self.opacity = self._slider(
-            "Mask colour", "Hold H to see the tissue under the mask", 0, 100
-        )
-        self.opacity.setValue(80)
-        self.opacity.valueChanged.connect(lambda: self.display.mask.fade(self._opacity()))
         self.inside = self.check(
-            "Stay inside the tissue",
+            "Tissue only",
             "Never paint on what the mask has as glass",
-            lambda: setattr(self.paint, "inside_tissue", self.inside.isChecked()),
+            lambda: setattr(paint, "inside_tissue", self.inside.isChecked()),
             key="T",
         )
-        self.patches = self.check("Show patches", "Dotted ones are out of date", self._restyle)
-        self.row(self.inside, self.patches, stretch=0)
-        self.on_refresh(lambda: self.patches.setEnabled(bool(app.entries)))
-        self.note(
-            lambda: (
-                f"{kinds[self.tools.checkedId()][2]}. Hold H to see under the mask, and the "
-                "space bar to move."
-            )
+        self.patches = self.check(
+            "Patches", "Show them; dotted ones are out of date", self._restyle
         )
+        self.row(self.outline, self.inside, self.patches)
+        self.on_refresh(lambda: self.patches.setEnabled(bool(app.entries)))
 
     def _add_whole_mask(self) -> None:
-        actions, ready = self.mask_actions, self._ready
-        self.heading("The whole mask")
+        ready, relabel = self._ready, self.mask_actions.relabel
         self.row(
             self.button(
-                "Unsure places",
-                "Show where the model is least sure, and go to the next such place",
-                self._next_unsure,
+                "Remove specks",
+                "Give every small spot and hole the label around it",
+                partial(relabel, "Remove specks", region_tools.without_specks),
                 when=ready,
-                key="U",
+                key="X",
             ),
             self.button(
                 "Find look-alikes",
@@ -159,26 +118,47 @@ class MaskStep(Step):
                 when=self._usable,
                 key="L",
             ),
-        )
-        self.key("Shift+U", partial(self._navigator.step, -1))
-        self.row(
-            self.button(
-                "Fill holes",
-                "Close small gaps inside the epithelium",
-                partial(actions.relabel, "Fill holes", region_tools.without_holes),
-                when=ready,
+            self.menu(
+                "More ▾", "Smoothing, copying, files and earlier masks", self._fill_menu, when=ready
             ),
-            self.button(
-                "Smooth",
-                "Even out ragged borders",
-                partial(actions.relabel, "Smooth", region_tools.smoothed),
-                when=ready,
-            ),
-            self.menu("More ▾", "Thresholds, files and earlier masks", self._fill_menu, when=ready),
         )
 
     def _add_checking(self) -> None:
-        self.checking = CheckingPanel(self.app, self.display)
+        self.row(
+            self.button(
+                "‹  Back",
+                "One view back",
+                partial(self.walk.step, -1),
+                when=self._usable,
+                key="Left",
+            ),
+            self.button(
+                "Walk along the band  ›",
+                "Move one screen along the epithelium",
+                partial(self.walk.step, 1),
+                when=self._usable,
+                key="Right",
+            ),
+            stretch=1,
+        )
+        self.row(
+            self.button(
+                "Unsure places",
+                "Show where the model is least sure, and go to the next such place",
+                self._next_unsure,
+                when=self._ready,
+                key="U",
+            ),
+            self.button(
+                CONFIRMING,
+                "Keep the labels of this unsure place for good, and go to the next",
+                self._confirm_place,
+                when=lambda: self._usable() and self._navigator.place,
+                key="K",
+            ),
+        )
+        self.key("Shift+U", partial(self._navigator.step, -1))
+        self.checking = CheckingPanel(self.app, self.display, self.walk)
         self.column.addWidget(self.checking)
         self.note(self._outdated, kind="notice")
 
@@ -189,14 +169,32 @@ class MaskStep(Step):
         return self._usable() and self.app.idle
 
     def _fill_menu(self, menu: QMenu) -> None:
-        actions = self.mask_actions
+        app, actions = self.app, self.mask_actions
+        for title, labels_of in (
+            ("Fill holes", region_tools.without_holes),
+            ("Smooth", region_tools.smoothed),
+        ):
+            self.item(menu, title, partial(actions.relabel, title, labels_of))
+        source, copying = self.walk.piece, menu.addMenu("Copy this piece's mask to a like section")
+        for target in app.mask.unchecked:
+            if source and target is not source:
+                text = f"From piece {source.number} to piece {target.number}…"
+                self.item(copying, text, partial(self._copy, source, target))
+        copying.setEnabled(not copying.isEmpty())
+        menu.addSeparator()
+        self.item(menu, "Forget my strokes in an area", self.toolbox.take_up_forgetting)
+        self.item(
+            menu,
+            "Forget all my strokes",
+            lambda: forget_strokes(app, without_strokes(app.mask, app.mask.box)),
+        )
+        self.item(menu, "Guess again, keeping my strokes", actions.guess_again)
         self.item(menu, "Colour thresholds…", self._show_thresholds)
         self.item(
             menu,
             "Show where the model disagrees…",
             partial(self._propose, "The model's own labels", disagreements),
         )
-        self.item(menu, "Guess again, keeping my strokes", actions.guess_again)
         menu.addSeparator()
         self.item(menu, "Load a mask or annotations…", self._load)
         self.item(menu, "Save the mask as an image or for QuPath…", self._save)
@@ -215,39 +213,27 @@ class MaskStep(Step):
         if path := self.ask_file("Save the mask", kinds, save_as=f"{self.app.slide.name}_mask"):
             self.mask_actions.save(path)
 
-    def _slider(self, text: str, tip: str, least: int, most: int) -> QSlider:
-        slider = QSlider(Qt.Orientation.Horizontal, minimum=least, maximum=most, toolTip=tip)
-        slider.setFocusPolicy(Qt.FocusPolicy.TabFocus)
-        label = QLabel(text, minimumWidth=95)
-        self.row(label, slider, stretch=1)
-        return slider
-
-    def _opacity(self) -> float:
-        return self.opacity.value() / 100
-
     def _restyle(self) -> None:
         if self.active:
-            self.display.mask.style(editing=True, opacity=self._opacity(), highlight=self._doubt)
+            doubt, filled = self._striped if self._unsure else None, not self.outline.isChecked()
+            self.display.mask.style(editing=True, opacity=OPACITY, highlight=doubt, filled=filled)
             shown = [self.app.state.chosen_key] if self.patches.isChecked() else []
             self.display.patches.show(shown, by_status=True)
 
-    def _choose_label(self) -> None:
-        self.paint.label = LABELS[self.labels.checkedId()]
-        if isinstance(self.display.canvas.tool, painting.Eraser | painting.RemoveIsland):
-            self.tools.button(0).click()
+    def _escape(self) -> None:
+        if self._panel:
+            self._close_panel()
+        else:
+            self.display.canvas.tool.abandon()
+            self.toolbox.take_up()
 
-    def _choose_tool(self) -> None:
-        self.display.canvas.use(self._tools[self.tools.checkedId()])
-        self.refresh()
+    def _copy(self, source: Piece, target: Piece) -> None:
+        def find(segmenter: Segmenter, mask: Mask, progress: Progress) -> list[Change]:
+            from napari_patcher.workspace.copying import copied_changes
 
-    def _take_first_tool(self) -> None:
-        for group in self.tools, self.labels:
-            group.button(0).setChecked(True)
-        self.paint.label = LABELS[0]
+            return copied_changes(segmenter, mask, source, target, progress)
 
-    def _on_size(self, diameter: int) -> None:
-        self.paint.diameter = diameter
-        self._choose_tool()
+        self._propose(f"The mask of piece {source.number} on piece {target.number}", find)
 
     def _show_thresholds(self) -> None:
         self._open_panel(self.thresholds)
@@ -273,7 +259,7 @@ class MaskStep(Step):
             panel.end()
             self._swap(panel, shown=False)
             self._restyle()
-            self._choose_tool()
+            self.toolbox.take_up()
 
     def _swap(self, panel: Panel, *, shown: bool) -> None:
         for widget in self._own:
@@ -283,40 +269,42 @@ class MaskStep(Step):
         self.app.refreshed.emit()
 
     def _next_unsure(self) -> None:
-        if self._doubt:
+        if self._unsure:
             self._navigator.step(1)
         else:
             self.mask_actions.find_doubt(self._show_doubt)
 
-    def _show_doubt(self, highlight: Highlight, places: list[tuple[Box, str]]) -> None:
-        self._doubt = highlight
+    def _show_doubt(self, unsure: Mask, places: list[tuple[Box, str]]) -> None:
+        self._unsure = unsure
         self._restyle()
-        self._navigator.begin(places, none="The mask is sure everywhere.")
+        self._navigator.begin(places, none="No unsure place is left.")
+
+    def _striped(self, grid: Grid, labels: Pixels) -> Region:
+        assert self._unsure is not None
+        unpainted = self.app.mask.paint.render(grid) == UNPAINTED
+        return self._unsure.render(grid).view(bool) & unpainted & hatching(grid)
+
+    def _confirm_place(self) -> None:
+        place, unsure = self._navigator.place, self._unsure
+        assert place is not None
+        assert unsure is not None
+        self.app.about_to_change.emit()
+        mask = confirmed(self.app.mask, place, lambda grid: unsure.render(grid).view(bool))
+        self.app.set_mask(CONFIRMING, mask)
+        self._navigator.drop_place()
+        self.refresh()
 
     def _forget_doubt(self) -> None:
-        self._doubt = None
+        self._unsure = None
         self._navigator.end()
         self._restyle()
 
     def _on_changed(self) -> None:
         self._close_panel()
         painting_now = self.app.editor and self.app.editor.history.undoable in _BY_HAND
-        if self._doubt and not painting_now:
+        if self._unsure and not painting_now:
             self._forget_doubt()
 
     def _outdated(self) -> str:
         notice = "" if self._panel else outdated_notice(self.app)
         return notice and f"{notice} Update them in the Patch step."
-
-
-_BY_HAND = {
-    kind.title
-    for kind in (
-        Mend,
-        painting.Brush,
-        painting.Wand,
-        painting.Eraser,
-        painting.Polygon,
-        painting.Fill,
-    )
-}

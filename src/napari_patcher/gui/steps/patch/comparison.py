@@ -48,7 +48,7 @@ class Comparison(Panel):
             when=lambda: app.state.results,
         )
         self.missed = self.check(
-            "Highlight what is missed", "Epithelium in no patch turns yellow", self._show
+            "Highlight what is missed", "Epithelium in no patch turns black", self._show
         )
         self.row(
             *self.views.buttons(),

@@ -51,8 +51,10 @@ COLUMNS = (
     _percent("Coverage", "How much of the epithelium lies in some patch", "coverage"),
     _percent("Full thickness", "How much of it is shown from surface to base", "full_thickness"),
     _percent("Overlap", "How much of the patched area is patched twice", "overlap", -1),
-    _percent("Purity", "How much of the patched area is epithelium", "purity"),
-    _percent("Score", "The study's score: 0.8 × coverage + 0.2 × purity", "study_score"),
+    _percent("Epithelium", "How much of the patched area is epithelium", "purity"),
+    _percent(
+        "Score", "The study's score: 0.8 × coverage + 0.2 × the share of epithelium", "study_score"
+    ),
     Column(
         "Sizes",
         "The smallest and largest side. The star marks the most even sizes.",
