@@ -50,8 +50,8 @@ def outlines_of(
     epithelium = _without_holes(_less_exclusions(chosen, used), _joined((glass | stromal).values()))
     stroma = _without_holes(_less_exclusions(stromal, rest), _joined(glass.values()))
     frame = shapely.box(box.left, box.top, box.right, box.bottom)
-    within = (polygons_of(shapely.intersection(each, frame)) for each in (epithelium, stroma))
-    return Outlines(*within, _annotations(rest, frame)), tuple(natsorted(chosen))
+    epithelium, stroma = (polygons_of(shapely.intersection(p, frame)) for p in (epithelium, stroma))
+    return Outlines(epithelium, stroma, _annotations(rest, frame)), tuple(natsorted(chosen))
 
 
 def _annotations(found: Classes, frame: shapely.Polygon) -> Annotations:
