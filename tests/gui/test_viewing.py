@@ -92,6 +92,7 @@ def test_one_key_walks_along_all_the_band_and_the_map_remembers_it(masking, band
     user, overview = masking, masking.display.bar.overview
     points = np.argwhere(band_labels() == EPITHELIUM)[::97, ::-1]
     shown = np.zeros(len(points), bool)
+    user.key("Up")  # so the walk begins at the second piece
     user.key("Comma")
     user.key("Y")
     user.key("Right")

@@ -104,8 +104,9 @@ def test_an_island_takes_the_label_around_it(y, label):
     assert np.array_equal(mask.render(WHOLE), band_labels())
 
 
-def test_the_open_glass_is_no_island():
-    assert region_tools.remove_spot(band_mask(), 200, 90) == []
+@pytest.mark.parametrize("y", [90, 200])
+def test_the_open_glass_and_the_body_of_the_stroma_are_no_spots(y):
+    assert region_tools.remove_spot(band_mask(), 200, y) == []
 
 
 def test_filling_the_stroma_is_sweeping_and_filling_a_spot_is_not():

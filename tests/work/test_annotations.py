@@ -1,3 +1,4 @@
+import csv
 from dataclasses import replace
 
 import numpy as np
@@ -8,9 +9,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 from PIL import Image
 
+from napari_patcher.cli import main
 from napari_patcher.masks.annotations import LEFT_OUT, annotated, area_within, erased, part_at
 from napari_patcher.masks.files.reading import read_mask
 from napari_patcher.masks.files.writing import write_mask
+from napari_patcher.masks.model import Origin
 from napari_patcher.patchers.entries import Status
 from napari_patcher.patchers.facts import IN_LEFT_OUT
 from napari_patcher.patchers.place import PATCHERS, place_patches
@@ -19,7 +22,7 @@ from napari_patcher.slides.opening import open_slide
 from napari_patcher.slides.orientation import upright
 from napari_patcher.work import review
 from napari_patcher.work.format.conversion import decode_annotations, encode_annotations
-from napari_patcher.work.outdating import corrected, place_again, renewed
+from napari_patcher.work.outdating import corrected, place_again, renewed, replaced
 from napari_patcher.work.state import State
 from napari_patcher.work.store import Store
 
@@ -139,3 +142,23 @@ def test_annotations_are_turned_with_a_photograph(tmp_path, orientation):
     rows, columns = np.nonzero(upright(inside, orientation))
     wanted = columns.min(), rows.min(), columns.max() + 1, rows.max() + 1
     assert read.left_out.shape.bounds == pytest.approx(wanted)
+
+
+@pytest.mark.parametrize(("file", "kept"), [("a.png", 1), ("a.geojson", 0)])
+def test_loading_an_image_keeps_the_annotations_that_it_cannot_hold(file, kept):
+    loaded = replace(band_mask(), origin=Origin("loaded", file))
+    state = replaced(State(marked(band_mask(), LEFT_OUT, FOLD)), loaded)
+    assert len(state.mask.annotations) == kept
+
+
+def test_run_follows_the_annotations_in_a_file_beside_the_slide(tmp_path, home):
+    mask = marked(marked(band_mask(), "high-grade", LESION), LEFT_OUT, FOLD)
+    with open_slide(write_band(tmp_path / "band.png")) as slide:
+        write_mask(tmp_path / "band.geojson", mask, slide)
+    assert not main(
+        ["run", str(tmp_path / "band.png"), "--out", str(tmp_path / "out"), "--mpp", "1"]
+    )
+    rows = list(csv.DictReader((tmp_path / "out/patches.csv").read_text("utf-8-sig").splitlines()))
+    middles = [(float(row["x1"]) + float(row["x3"])) / 2 for row in rows]
+    assert not any(200 < x < 310 for x in middles)
+    assert [row["class"] for row in rows] == ["high-grade" * (750 < x < 980) for x in middles]

@@ -7,7 +7,7 @@ KEYS = {
         "Ctrl+Z, Ctrl+Shift+Z": "undo, redo",
         "Ctrl+1 to Ctrl+6": "go to a step",
         "Space + drag": "move the slide",
-        "Home": "see the whole slide",
+        "Home": "see the whole slide, upright",
         "Z, Shift+Z": "higher, lower magnification",
         "F2, F3, F4": "2×, 10×, 40×",
         "comma, full stop": "turn the view left, right",

@@ -37,7 +37,11 @@ def remove_spot(mask: Mask, x: float, y: float) -> list[Change]:
         return []
     grid, spot = _component_at(piece, pixel)
     label = _label_around(piece, grid, spot, piece.labels[pixel])
-    return [] if label is None else [Change(grid, spot, label)]
+    if label is None:
+        return []
+    change = Change(grid, spot, label)
+    # A piece's only epithelium may be a false spot, but the body of its stroma is none.
+    return [] if piece.labels[pixel] == STROMA and is_sweeping(mask, change) else [change]
 
 
 def is_sweeping(mask: Mask, change: Change) -> bool:

@@ -2,12 +2,14 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
+from pathlib import Path
 
 import cv2
 import numpy as np
 import shapely
 
 from napari_patcher.geometry import Box, Grid, Patch, Pixels, corners_of
+from napari_patcher.masks.files.formats import is_outline_file
 from napari_patcher.masks.model import Mask
 from napari_patcher.patchers.entries import Entry
 from napari_patcher.patchers.facts import IN_LEFT_OUT, with_annotation_facts, with_mask_doubt
@@ -47,7 +49,13 @@ def corrected(state: State, mask: Mask) -> State:
 
 
 def replaced(state: State, mask: Mask) -> State:
-    """Return `state` with a mask that the user has loaded or restored."""
+    """Return `state` with a mask that the user has loaded or restored.
+
+    An image or a layer cannot hold annotations, so those that the slide has stay.
+    """
+    is_image = mask.origin.kind == "loaded" and not is_outline_file(Path(mask.origin.file))
+    if state.mask and is_image and not mask.annotations:
+        mask = replace(mask, annotations=state.mask.annotations)
     return (follow_mask if mask.origin.kind == "loaded" else corrected)(state, mask)
 
 

@@ -95,6 +95,12 @@ class RemoveSpot(ClickTool):
 class SelectRegion(ClickTool):
     title, icon, has_tolerance = "Select", "select", True
 
+    def follow_settings(self) -> None:
+        super().follow_settings()
+        view = self.display.canvas.viewport
+        if self._hovering is None:  # the networks' first run is slow, so it is made unseen
+            self.app.tasks.after_all(self._finder(Pointer(view.x, view.y, view.zoom)))
+
     def _finder(self, pointer: Pointer) -> Find:
         segmenter, mask, paint = self.app.workspace.segmenter, self.app.mask, self.settings
         return lambda: selected_at(segmenter(), mask, pointer.point, paint.label, paint.tolerance)

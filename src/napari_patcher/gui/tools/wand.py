@@ -40,8 +40,9 @@ class WandBrush(Brush):
         self.preview.ask(pointer, find)
 
     def follow_settings(self) -> None:
-        if self._hovering:
-            self.hover(self._hovering)
+        view = self.display.canvas.viewport
+        x, y = self._hovering.point if self._hovering else (view.x, view.y)
+        self.hover(Pointer(x, y, view.zoom))
 
     def press(self, pointer: Pointer) -> bool:
         self.preview.clear()

@@ -106,6 +106,7 @@ class Canvas(QObject):
 
     def look_at_slide(self) -> None:
         if self._app.editor:
+            self._turn(0)
             self.look_at(self._app.slide.box)
 
     def use(self, tool: Tool) -> None:

@@ -1,5 +1,6 @@
 """Drawing patches and marks with Qt, the same on the slide, in the panes and in a figure."""
 
+import math
 from collections.abc import Sequence
 from functools import lru_cache
 
@@ -132,6 +133,23 @@ def draw_tag(painter: QPainter, at: QPointF, text: str, colour: str = "#202020")
     painter.setPen(QColor("#000000" if QColor(colour).lightness() > 115 else WHITE))
     painter.drawText(plate, Qt.AlignmentFlag.AlignCenter, text)
     return plate
+
+
+def draw_scale_bar(painter: QPainter, viewport: Viewport, mpp: float | None) -> None:
+    most = 110 / viewport.zoom * (mpp or 1)
+    power = 10 ** math.floor(math.log10(most))
+    length = max(digit * power for digit in (1, 2, 5) if digit * power <= most)
+    text = (
+        f"{length / 1000:g} mm"
+        if mpp and length >= 1000
+        else f"{length:,g} {'µm' if mpp else 'px'}"
+    )
+    right, y, width = viewport.width - 12, viewport.height - 12, length / (mpp or 1) * viewport.zoom
+    plate = max(width, painter.fontMetrics().horizontalAdvance(text))
+    painter.fillRect(QRectF(right - plate - 5, y - 22, plate + 10, 28), QColor(255, 255, 255, 190))
+    painter.setPen(pen(BLACK, 3))
+    painter.drawLine(QPointF(right - width, y), QPointF(right, y))
+    painter.drawText(QRectF(0, y - 21, right, 20), Qt.AlignmentFlag.AlignRight, text)
 
 
 def entry_at(entries: Sequence[Entry], x: float, y: float) -> Entry | None:

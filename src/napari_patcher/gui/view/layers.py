@@ -75,8 +75,6 @@ class Layers(QObject):
             slide, theirs = self._app.slide, self._app.image_layer
             if theirs is None:
                 self.add(Image(display_levels(slide), **image_options(slide)))
-                bar = self.canvas.viewer.canvas.overlays.scale_bar
-                bar.update({"visible": True, "font_size": 8})
             else:
                 for event in theirs.events.scale, theirs.events.translate:
                     event.connect(self._on_moved)

@@ -17,7 +17,7 @@ from napari_patcher.gui.view.magnification import magnification
 from napari_patcher.gui.view.viewport import Viewport
 from napari_patcher.workspace.seen import Seen
 
-WIDEST, HIGHEST, MARGIN = 230, 150, 6
+WIDEST, HIGHEST, MARGIN = 200, 140, 6
 LEAST_MAGNIFICATION = 4
 """A place counts as looked at once the view has rested on it at this magnification or more."""
 REST_MS = 200
@@ -50,7 +50,7 @@ class Overview(QWidget):
 
     def arrange(self) -> None:
         self.setVisible(self.wanted and self._pixels is not None and self._canvas.usable)
-        self.move(self._canvas.widget.width() - self.width() - MARGIN, MARGIN)
+        self.move(MARGIN, self._canvas.widget.height() - self.height() - MARGIN)
         self.update()
 
     def paintEvent(self, event: QPaintEvent) -> None:
@@ -65,8 +65,8 @@ class Overview(QWidget):
                 painter.setPen(QColor(GREEN if piece.checked else BLACK))
                 corner = rectangle(piece.grid.box, viewport).topLeft() + QPointF(2, 11)
                 painter.drawText(corner, f"{piece.number}{'✓' * piece.checked}")
-            painter.setPen(pen("#606068", 1))
-            painter.drawRect(self.rect().adjusted(0, 0, -1, -1))
+            painter.setPen(pen("#606068", 2))
+            painter.drawRect(self.rect())
             painter.setRenderHint(QPainter.RenderHint.Antialiasing)
             view = polygon(viewport.on_screen(self._canvas.viewport.corners))
             painter.setPen(pen(VERMILION, 1.5))

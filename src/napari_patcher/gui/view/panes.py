@@ -16,7 +16,7 @@ from napari_patcher.geometry import Box, Grid, Pixels
 from napari_patcher.gui.colours import BACKDROP
 from napari_patcher.gui.tasks import LatestTask
 from napari_patcher.gui.view.canvas import CLICK_PIXELS, Canvas, Painter
-from napari_patcher.gui.view.drawing import draw_tag, pen, rectangle, to_image
+from napari_patcher.gui.view.drawing import draw_scale_bar, draw_tag, rectangle, to_image
 from napari_patcher.gui.view.viewport import Viewport
 
 ZOOM_A_NOTCH = 1.25
@@ -71,19 +71,7 @@ def draw_scene(
     scene.paint(painter, viewport)
     painter.restore()
     draw_tag(painter, QPointF(6, 6), scene.title, scene.colour)
-    _draw_scale_bar(painter, viewport, scene.mpp)
-
-
-def _draw_scale_bar(painter: QPainter, viewport: Viewport, mpp: float | None) -> None:
-    most = 100 / viewport.zoom * (mpp or 1)
-    power = 10 ** math.floor(math.log10(most))
-    length = max(digit * power for digit in (1, 2, 5) if digit * power <= most)
-    right, y = viewport.width - 10, viewport.height - 10
-    left = right - length / (mpp or 1) * viewport.zoom
-    painter.setPen(pen("#000000", 3))
-    painter.drawLine(QPointF(left, y), QPointF(right, y))
-    text = f"{length:,g} {'µm' if mpp else 'px'}"
-    painter.drawText(QRectF(0, y - 24, right, 20), Qt.AlignmentFlag.AlignRight, text)
+    draw_scale_bar(painter, viewport, scene.mpp)
 
 
 class Pane(QWidget):

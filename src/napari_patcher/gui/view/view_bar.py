@@ -15,10 +15,11 @@ from napari_patcher.gui.controls import Panel
 from napari_patcher.gui.style import follow_theme
 from napari_patcher.gui.view.canvas import Canvas
 from napari_patcher.gui.view.contrast import ContrastPanel
-from napari_patcher.gui.view.drawing import pen, polygon
+from napari_patcher.gui.view.drawing import draw_scale_bar, pen, polygon
 from napari_patcher.gui.view.layers import Layers
 from napari_patcher.gui.view.magnification import OBJECTIVES, describe_zoom, magnification, zoom_at
 from napari_patcher.gui.view.overview import MARGIN, Overview
+from napari_patcher.gui.view.viewport import Viewport
 from napari_patcher.workspace.route import surface_angle
 
 OBJECTIVE_KEYS = {2: "F2", 10: "F3", 40: "F4"}
@@ -70,6 +71,7 @@ class ViewBar(Panel):
         self.on_refresh(self._follow_view)
         app.refreshed.connect(self._arrange)
         canvas.moved.connect(self._follow_view)
+        canvas.painters.append(self._paint_scale)
 
     def _turning(self) -> list[QWidget]:
         self.dial = _Compass(
@@ -114,6 +116,10 @@ class ViewBar(Panel):
             viewport = self._canvas.viewport
             self.power.setText(describe_zoom(viewport.zoom, self.app.slide.mpp))
             self.dial.setValue(round(180 - viewport.angle_deg) % 360)
+
+    def _paint_scale(self, painter: QPainter, viewport: Viewport) -> None:
+        if not self._canvas.viewer.canvas.overlays.scale_bar.visible:
+            draw_scale_bar(painter, viewport, self.app.slide.mpp)
 
     def _name_of(self, objective: float) -> str:
         mpp = self.app.slide.mpp if self.app.editor else None

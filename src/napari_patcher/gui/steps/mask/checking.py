@@ -92,11 +92,9 @@ def doubt_notice(mask: Mask) -> str:
     numbers = [str(piece.number) for piece in mask.doubtful]
     if not numbers:
         return ""
-    pieces, them = ("piece", "it") if len(numbers) == 1 else ("pieces", "them")
-    return (
-        f"The mask of {pieces} {listed(numbers)} is doubtful. Patches on {them} are flagged "
-        f"until you tick {them} as right."
-    )
+    if len(numbers) == 1:
+        return f"Piece {numbers[0]} is doubtful: its patches are flagged until you tick it."
+    return f"Pieces {listed(numbers)} are doubtful: their patches are flagged until you tick them."
 
 
 def _trust(piece: Piece) -> str:

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from qtpy.QtCore import QEvent, QSize, Qt
 from qtpy.QtGui import QColor, QIcon, QPixmap
-from qtpy.QtWidgets import QButtonGroup, QComboBox, QSizePolicy, QSlider, QToolButton
+from qtpy.QtWidgets import QButtonGroup, QComboBox, QLabel, QSizePolicy, QSlider, QToolButton
 
 from napari_patcher.gui import icons
 from napari_patcher.gui.app_state import AppState
@@ -140,6 +140,10 @@ class Toolbox(Panel):
         self.tolerance = self.slider(
             "Tolerance", "How unlike a place may look (keys: - and +)", *TOLERANCES
         )
+        rows = [slider.parent() for slider in (self.brush_size, self.tolerance)]
+        for row in rows:
+            row.findChild(QLabel).setMinimumWidth(0)
+        self.row(*rows)
         self.brush_size.setValue(self.paint.diameter)
         self.tolerance.setValue(self.paint.tolerance)
         for slider, less, more in (self.brush_size, "[", "]"), (self.tolerance, "-", "+="):

@@ -24,6 +24,9 @@ class Walk:
         self.stops: list[Stop] = []
         self._made_for: object = None
         self.index: int | None = None
+        self._shown: set[int] = set()
+        self._is_new = False
+        """Whether the present view had not been shown before."""
         self._reading = LatestTask(app)
         app.opened.connect(self._forget)
 
@@ -70,16 +73,24 @@ class Walk:
         if (view.width, view.height, angle) != self._made_for:
             self._made_for, in_view = (view.width, view.height, angle), False
             self.stops = route_along(bands, view.width, view.height, app.slide.mpp, angle)
+            self._shown.clear()
         if not self.stops:
             app.say("The mask has no epithelium to walk along.")
             return
         index = self.index + by if in_view and self.index is not None else self._first(view, by)
-        if not 0 <= index < len(self.stops):
+        if not 0 <= index < len(self.stops):  # a walk that began midway has the rest still to do
+            index = next((n for n in range(len(self.stops))[::by] if n not in self._shown), -1)
+        elif by > 0 and self._is_new and len(self._shown) == len(self.stops):
+            index = -1
+        if index < 0:
             self.index = None
+            self._shown.clear()
             self._canvas.look_at_slide()
             app.say("That was all of the band. If the whole mask is right, press C.")
             return
         self.index, self._canvas.viewport = index, self._view_at(index)
+        self._is_new = index not in self._shown
+        self._shown.add(index)
         app.say(self._where(index))
         if 0 <= index + by < len(self.stops):
             slide, grid = app.slide, grid_for(self._view_at(index + by), 1.5)
