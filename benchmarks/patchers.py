@@ -1,8 +1,8 @@
 """Measure the four patchers: their figures, speed, growth, tilts and steadiness.
 
-usage: python benchmarks/patchers.py DATA [--only figures growth tilts steadiness skin]
+usage: python benchmarks/patchers.py DATA [--only figures outlines growth tilts steadiness skin]
 
-DATA holds layouts/*.png, masks at 0.25 µm/px, and slides/skin_three_sections.tif.
+DATA holds layouts/*.png, masks at 0.25 µm/px, conjunctiva/ and slides/skin_three_sections.tif.
 Times are CPU seconds on one thread, for analysing the band, placing and measuring.
 """
 
@@ -11,6 +11,7 @@ import os
 os.environ["OPENBLAS_NUM_THREADS"] = os.environ["OMP_NUM_THREADS"] = "1"
 
 import argparse
+import csv
 import multiprocessing
 import sys
 import time
@@ -22,18 +23,22 @@ import numpy as np
 from PIL import Image
 
 from napari_patcher.geometry import Box
-from napari_patcher.masks.model import STROMA, Mask
+from napari_patcher.masks.files.reading import read_mask
+from napari_patcher.masks.model import EPITHELIUM, STROMA, Mask
 from napari_patcher.masks.pieces import mask_from_labels
 from napari_patcher.patchers.band.analysis import labels_of
 from napari_patcher.patchers.place import PATCHERS, place_patches
 from napari_patcher.patchers.result import Layout
 from napari_patcher.patchers.settings import PatchSettings
 from napari_patcher.patchers.squares.sampling import RotatedGrid
+from napari_patcher.slides.opening import open_slide
 
 sys.path.insert(0, str(Path(__file__).parents[1] / "tests" / "patchers"))
 import shapes
 
 MPP = 0.25
+HELD_OUT = "003", "019", "030", "058", "085", "097", "unknown"
+"""No constant of Full thickness was chosen on these cases' outlined sections."""
 COLUMNS = "coverage, full thickness, overlap, purity, study score"
 Image.MAX_IMAGE_PIXELS = None
 cv2.setNumThreads(1)
@@ -65,6 +70,40 @@ def figures(data: Path) -> None:
         for algorithm in PATCHERS:
             found, seconds = zip(*(pool.apply(timed, (m, algorithm)) for m in masks), strict=True)
             print(f"  {algorithm:15}{medians(found)}  ", *(f"{s:.2f}" for s in seconds))
+
+
+def outlines(data: Path) -> None:
+    print(
+        f"Full thickness on the outlined sections: medians of {COLUMNS}; the least full thickness"
+    )
+    found: dict[str, list[Layout]] = {
+        "as they are": [],
+        "enlarged, tuned on": [],
+        "enlarged, held out": [],
+    }
+    for row in csv.DictReader((data / "conjunctiva/index.csv").read_text().splitlines()):
+        path, mpp = data / f"conjunctiva/{row['name']}.png", float(row["mpp"])
+        with open_slide(path, mpp) as slide:
+            mask = read_mask(path.with_stem(f"{path.stem}_truth"), slide)
+        found["as they are"].append(timed(mask, "full-thickness", mpp)[0])
+        group = "held out" if row["case"] in HELD_OUT else "tuned on"
+        found[f"enlarged, {group}"].append(timed(enlarged(mask, mpp), "full-thickness")[0])
+    for name, own in found.items():
+        least = min(layout.measures.full_thickness for layout in own)
+        print(f"  {name:19}{len(own):3}{medians(own)} {least:6.1f}")
+
+
+def enlarged(mask: Mask, mpp: float) -> Mask:
+    """Return the mask as that of a scan at `MPP`, with smooth outlines."""
+
+    def at_one_micrometre(region: np.ndarray) -> np.ndarray:
+        smooth = cv2.GaussianBlur(region * np.uint8(255), (0, 0), 0.6)
+        return cv2.resize(smooth, None, fx=mpp, fy=mpp) > 127
+
+    coarse = mask.to_array(1)
+    labels = at_one_micrometre(coarse > 0) * np.uint8(STROMA)
+    labels[at_one_micrometre(coarse == EPITHELIUM)] = EPITHELIUM
+    return mask_from_labels(labels, Box(0, 0, *np.divide(labels.shape[::-1], MPP)), MPP)
 
 
 def growth(data: Path) -> None:
@@ -136,7 +175,7 @@ def skin(data: Path) -> None:
 
 
 def main() -> None:
-    parts = {part.__name__: part for part in (figures, growth, tilts, steadiness, skin)}
+    parts = {part.__name__: part for part in (figures, outlines, growth, tilts, steadiness, skin)}
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("data", type=Path)
     parser.add_argument("--only", nargs="+", choices=parts, default=list(parts))

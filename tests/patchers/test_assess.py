@@ -49,9 +49,13 @@ def test_no_patches_miss_everything(band):
     assert layout.message
 
 
+def test_a_patch_that_is_mostly_glass_is_flagged(band):
+    assert "mostly empty" in describe_patch(band, Patch(400, 75, 80)).flags
+
+
 def test_shares(band):
     found = describe_patch(band, Patch(400, 130, 80))
-    assert astuple(found) == (0.5, 0.375, 0.125, ())
+    assert astuple(found) == (0.5, 0.375, 0.125, (), "")
 
 
 @pytest.mark.parametrize(
@@ -82,9 +86,9 @@ def test_a_click_on_the_band_gives_a_whole_upright_patch(thickness):
         assert drawn.errors_deg([patch])[0] < 5
         assert thickness < patch.side_px < 1.5 * thickness + 4
         assert np.hypot(patch.x - x, patch.y - y) < thickness / 2 + 2
-        assert describe_patch(mask, patch).flags == ()
+        assert describe_patch(mask, patch).flags == ("too few pixels",) * (thickness == 12)
 
 
 def test_a_click_away_from_the_band_gives_a_plain_square_on_the_slide(band):
-    assert suggest_patch(band, 400, 40, 1) == Patch(400, 40, 64)
-    assert suggest_patch(band, -50, 0, 1) == Patch(32, 32, 64)
+    assert suggest_patch(band, 400, 40, 1) == Patch(400, 40, 80)
+    assert suggest_patch(band, -50, 0, 1) == Patch(40, 40, 80)

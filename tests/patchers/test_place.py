@@ -271,3 +271,15 @@ def test_figures_on_the_studys_masks(real_data):
             masks.append(as_mask(np.asarray(Image.open(path))[2::4, 2::4], 4))
     for algorithm in ALGORITHMS:
         check_medians(algorithm, [place_patches(m, PatchSettings(algorithm), 0.25) for m in masks])
+    assert min(place_patches(mask, mpp=0.25).measures.full_thickness for mask in masks) > 86
+
+
+def test_a_ceiling_tiles_a_lump_and_leaves_the_thin_band_whole():
+    mask = as_mask(shapes.tangential())
+    assert max(patch.side_px for patch in place_patches(mask, mpp=1).patches) > 200
+    layout = place_patches(mask, PatchSettings(largest_size=100), 1)
+    assert max(patch.side_px for patch in layout.patches) <= 100
+    assert layout.measures.coverage > 96
+    assert not any(f.flags for f, p in zip(layout.facts, layout.patches, strict=True) if p.x < 400)
+    with pytest.raises(SettingError, match="largest_size is under least_size"):
+        place_patches(mask, PatchSettings(largest_size=10), 1)

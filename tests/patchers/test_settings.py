@@ -35,7 +35,7 @@ def test_a_parameter_out_of_range_is_refused_by_name(name, value):
 @pytest.mark.parametrize(
     ("settings", "mpp", "words"),
     [
-        (PatchSettings(sizes=(10,)), 0.5, "sizes are all under least_size, 16 µm"),
+        (PatchSettings(sizes=(10,)), 0.5, "sizes are all under least_size, 20 µm"),
         (PatchSettings(sizes=(5000,)), 0.5, "sizes must be at most"),
         (PatchSettings(least_size=9000), None, "least_size must be at most 8,192 px"),
         (PatchSettings(), 0, "mpp"),

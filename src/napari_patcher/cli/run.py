@@ -58,8 +58,9 @@ def _add_patching_options(parser: argparse.ArgumentParser) -> None:
         "--least-size",
         type=number,
         metavar="X",
-        help="the smallest side; by default 16 µm or 32 px",
+        help="the smallest side; by default 20 µm, or 32 px without a scale",
     )
+    add("--largest-size", type=number, metavar="X", help="the largest side, for full-thickness")
     add(
         "--margin",
         dest="margin_percent",

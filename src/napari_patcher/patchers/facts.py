@@ -22,6 +22,8 @@ SURFACE_UNSURE = "surface unsure"
 SURFACE_NOT_UP = "surface not up"
 BAND_CUT = "band cut"
 OFF_SLIDE = "partly off the slide"
+FEW_PIXELS = "too few pixels"
+MOSTLY_EMPTY = "mostly empty"
 IN_LEFT_OUT = "in a left-out area"
 
 SAMPLES, BORDER = 64, 16
@@ -29,6 +31,8 @@ SAMPLES, BORDER = 64, 16
 CUT_SHARE = 0.25
 """The band is cut if this share of the patch's epithelium runs out at its top or bottom."""
 OFF_SLIDE_SHARE = 0.1
+LEAST_SIDE_PX, MOST_GLASS = 32, 0.7
+"""A patch with fewer pixels a side, or a larger share of glass, can hardly train a model."""
 SIDEWAYS_CONTRAST = 0.5
 _INSIDE = np.s_[BORDER:-BORDER, BORDER:-BORDER]
 
@@ -41,6 +45,10 @@ def facts_of(labels: Sequence[PlacedArray], slide: Box, patch: Patch) -> Facts:
     if share_on_slide(patch, slide) < 1 - OFF_SLIDE_SHARE:
         flags.append(OFF_SLIDE)
     epithelium, stroma, glass = shares[[EPITHELIUM, STROMA, GLASS]].tolist()
+    if patch.side_px < LEAST_SIDE_PX:
+        flags.append(FEW_PIXELS)
+    if epithelium and glass > MOST_GLASS:
+        flags.append(MOSTLY_EMPTY)
     return Facts(epithelium, stroma, glass, tuple(flags))
 
 

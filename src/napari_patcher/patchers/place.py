@@ -26,6 +26,7 @@ from napari_patcher.patchers.rules import (
     check_patch_count,
     default_least_px,
     least_px,
+    most_px,
     sizes_px,
 )
 from napari_patcher.patchers.settings import Algorithm, PatchSettings, check_positive
@@ -146,6 +147,7 @@ def _rules_for(settings: PatchSettings, mpp: float | None, keep: Sequence[Patch]
         overlap=settings.overlap_percent / 100,
         mpp=mpp,
         keep=tuple(keep),
+        most_px=most_px(settings, mpp),
     )
 
 

@@ -11,7 +11,10 @@ from napari_patcher.geometry import Patch, Points, describe_length
 from napari_patcher.patchers.settings import LARGEST_SIDE_PX as LARGEST_SIDE_PX
 from napari_patcher.patchers.settings import PARAMETERS, PatchSettings
 
-LEAST_UM, LEAST_PX = 16.0, 32
+LEAST_UM, LEAST_PX = 20.0, 32
+"""By default no patch is narrower than two or three cells; without a scale, than these pixels."""
+FEWEST_PX = 16
+"""Nor, on a coarse image, than these."""
 SMALLEST_SIDE_PX = 8
 MOST_PATCHES = 20_000
 
@@ -30,6 +33,7 @@ class PlacementRules:
     mpp: float | None = None
     keep: tuple[Patch, ...] = ()
     """Patches that are there already, and stay."""
+    most_px: int = LARGEST_SIDE_PX
 
     @property
     def smallest_px(self) -> int:
@@ -37,7 +41,7 @@ class PlacementRules:
 
     @property
     def largest_px(self) -> int:
-        return self.sizes[-1] if self.sizes else LARGEST_SIDE_PX
+        return self.sizes[-1] if self.sizes else self.most_px
 
     def with_margin(self, thickness: ArrayLike) -> Points:
         return np.multiply(thickness, 1 + 2 * self.margin)
@@ -45,12 +49,12 @@ class PlacementRules:
     def side_for(self, length: ArrayLike) -> Points:
         """Return the smallest side allowed that reaches `length`, or else the largest."""
         if not self.sizes:
-            return np.clip(np.ceil(length), self.least_px, LARGEST_SIDE_PX)
+            return np.clip(np.ceil(length), self.least_px, self.most_px)
         return np.array(self.sizes, float).take(np.searchsorted(self.sizes, length), mode="clip")
 
 
 def default_least_px(mpp: float | None) -> int:
-    return max(SMALLEST_SIDE_PX, math.ceil(LEAST_UM / mpp)) if mpp else LEAST_PX
+    return max(FEWEST_PX, math.ceil(LEAST_UM / mpp)) if mpp else LEAST_PX
 
 
 def least_px(settings: PatchSettings, mpp: float | None) -> int:
@@ -59,8 +63,20 @@ def least_px(settings: PatchSettings, mpp: float | None) -> int:
     return max(SMALLEST_SIDE_PX, math.ceil(_checked_px("least_size", settings.least_size, mpp)))
 
 
+def most_px(settings: PatchSettings, mpp: float | None) -> int:
+    if settings.largest_size is None or "largest_size" not in PARAMETERS[settings.algorithm]:
+        return LARGEST_SIDE_PX
+    most, least = (
+        math.floor(_checked_px("largest_size", settings.largest_size, mpp)),
+        least_px(settings, mpp),
+    )
+    if most < least:
+        raise SettingError(f"largest_size is under least_size, {describe_length(least, mpp)}")
+    return most
+
+
 def sizes_px(settings: PatchSettings, mpp: float | None) -> tuple[int, ...]:
-    """Return the user's sizes, less those under the least size."""
+    """Return the user's sizes, less those under the least size and over the largest."""
     if not settings.sizes or "sizes" not in PARAMETERS[settings.algorithm]:
         return ()
     least = least_px(settings, mpp)
@@ -69,7 +85,10 @@ def sizes_px(settings: PatchSettings, mpp: float | None) -> tuple[int, ...]:
     sizes = {max(round(size), least) for size in exact if math.ceil(size) >= least}
     if not sizes:
         raise SettingError(f"sizes are all under least_size, {describe_length(least, mpp)}")
-    return tuple(sorted(sizes))
+    most = most_px(settings, mpp)
+    if min(sizes) > most + 1:
+        raise SettingError(f"sizes are all over largest_size, {describe_length(most, mpp)}")
+    return tuple(sorted(size for size in sizes if size <= most + 1))
 
 
 def check_patch_count(count: float) -> None:

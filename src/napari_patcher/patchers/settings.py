@@ -26,7 +26,14 @@ SUMMARIES: dict[Algorithm, str] = {
 }
 
 PARAMETERS: dict[Algorithm, tuple[str, ...]] = {
-    "full-thickness": ("tilt", "sizes", "least_size", "margin_percent", "overlap_percent"),
+    "full-thickness": (
+        "tilt",
+        "sizes",
+        "least_size",
+        "largest_size",
+        "margin_percent",
+        "overlap_percent",
+    ),
     "dynamic": ("tilt", "least_size", "margin_percent", "overlap_percent"),
     "edge": ("tilt", "sizes", "least_size", "margin_percent", "overlap_percent"),
     "static": ("tilt", "sizes", "least_size", "margin_percent", "overlap_percent"),
@@ -49,11 +56,13 @@ class PatchSettings:
     sizes: tuple[float, ...] = ()
     """The sides allowed. With none, the patcher chooses as it does by default."""
     least_size: float | None = None
-    """By default 16 µm, or 32 px."""
+    """By default 20 µm and 16 px, or without a scale 32 px."""
     margin_percent: float | None = None
     """Glass and stroma to show on each side of the band, as a share of its thickness."""
     overlap_percent: float = 10.0
     """How much of a patch earlier ones may cover. In Full thickness, of all the patched area."""
+    largest_size: float | None = None
+    """Full thickness tiles a band that is thicker than this."""
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "sizes", tuple(self.sizes))
@@ -65,6 +74,8 @@ class PatchSettings:
             check_positive("sizes", size)
         if self.least_size is not None:
             check_positive("least_size", self.least_size)
+        if self.largest_size is not None:
+            check_positive("largest_size", self.largest_size)
         if self.margin_percent is not None:
             _check_percent("margin_percent", self.margin_percent, MOST_MARGIN_PERCENT)
         _check_percent("overlap_percent", self.overlap_percent, MOST_OVERLAP_PERCENT)

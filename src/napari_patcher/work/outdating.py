@@ -12,7 +12,12 @@ from napari_patcher.geometry import Box, Grid, Patch, Pixels, corners_of
 from napari_patcher.masks.files.formats import is_outline_file
 from napari_patcher.masks.model import Mask
 from napari_patcher.patchers.entries import Entry
-from napari_patcher.patchers.facts import IN_LEFT_OUT, with_annotation_facts, with_mask_doubt
+from napari_patcher.patchers.facts import (
+    FEW_PIXELS,
+    IN_LEFT_OUT,
+    with_annotation_facts,
+    with_mask_doubt,
+)
 from napari_patcher.patchers.place import describe_patch, place_patches
 from napari_patcher.patchers.result import MASK_DOUBTFUL, Layout
 from napari_patcher.progress import Progress, silent
@@ -113,7 +118,7 @@ def mark(result: Result, changes: list[Difference], mask: Mask) -> Result:
 def _fits(entry: Entry, mask: Mask) -> bool:
     """Whether a patch shows in `mask` about what it showed when it was placed."""
     now, then = describe_patch(mask, entry.patch), entry.facts
-    new_flags = set(now.flags) - ({*then.flags, MASK_DOUBTFUL} - {IN_LEFT_OUT})
+    new_flags = set(now.flags) - ({*then.flags, MASK_DOUBTFUL, FEW_PIXELS} - {IN_LEFT_OUT})
     return not new_flags and abs(now.epithelium - then.epithelium) <= BAND_TOLERANCE
 
 

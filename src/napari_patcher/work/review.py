@@ -89,8 +89,9 @@ def set_scale(state: State, before: float | None, mpp: float) -> State:
     factor = mpp / (before or 1)
 
     def rescaled(settings: PatchSettings) -> PatchSettings:
-        least = settings.least_size and settings.least_size * factor
-        return replace(settings, sizes=tuple(s * factor for s in settings.sizes), least_size=least)
+        least, largest = (s and s * factor for s in (settings.least_size, settings.largest_size))
+        sizes = tuple(size * factor for size in settings.sizes)
+        return replace(settings, sizes=sizes, least_size=least, largest_size=largest)
 
     results = tuple(replace(r, settings=rescaled(r.settings)) for r in state.results)
     return replace(state, mpp=mpp, results=results)

@@ -105,6 +105,7 @@ def encode_result(result: Result) -> bytes:
             tilt=s.tilt,
             sizes=s.sizes,
             least_size=s.least_size,
+            largest_size=s.largest_size,
             margin_percent=s.margin_percent,
             overlap_percent=s.overlap_percent,
         ),
@@ -127,7 +128,7 @@ def decode_result(content: bytes) -> Result:
     lengths = s["sizes"], s["least_size"], s["margin_percent"], s["overlap_percent"]
     return Result(
         saved["key"],
-        PatchSettings(s["algorithm"], s["tilt"], *lengths),
+        PatchSettings(s["algorithm"], s["tilt"], *lengths, s.get("largest_size")),
         tuple(map(_entry, saved["entries"])),
         saved["next_number"],
         Measures(m["coverage"], m["full_thickness"], m["overlap"], m["purity"]),

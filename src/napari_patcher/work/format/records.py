@@ -135,6 +135,7 @@ class SavedSettings(TypedDict):
     tilt: Literal["default", "none", "edge", "regression"]
     sizes: tuple[float, ...]
     least_size: float | None
+    largest_size: NotRequired[float | None]
     margin_percent: float | None
     overlap_percent: float
 

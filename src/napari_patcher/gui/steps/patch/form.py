@@ -16,6 +16,7 @@ TILTS = [
 FIELDS = {
     "sizes": ("Sizes ({unit})", "The sides allowed, such as 64, 128, 256"),
     "least_size": ("Smallest ({unit})", "No patch is smaller than this"),
+    "largest_size": ("Largest ({unit})", "No patch is larger; a thicker band is tiled in rows"),
     "margin_percent": (
         "Margin (%)",
         "Glass and stroma to show on each side, as a share of the band's thickness",
@@ -56,6 +57,6 @@ class PatchForm(Container):
         """Lengths typed in one unit mean nothing in the other, so they are cleared."""
         if unit != self._unit:
             self._unit = unit
-            for name in ("sizes", "least_size"):
+            for name in ("sizes", "least_size", "largest_size"):
                 self._fields[name].value = ""
                 self._fields[name].label = FIELDS[name][0].format(unit=unit)

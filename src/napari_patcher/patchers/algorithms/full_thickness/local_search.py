@@ -1,14 +1,16 @@
 """Local search: improving a layout one square at a time, with all the others held still."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import lru_cache
 
 import numpy as np
+from numpy.typing import NDArray
 
 from napari_patcher.geometry import Box, Patch, Pixels, Points
 from napari_patcher.patchers.algorithms.full_thickness.scoring import (
     CANDIDATE_SIDES,
+    COVERAGE_REWARD,
     PATCH_SAMPLES,
     WINDOW_BORDER,
     WINDOW_SIDE,
@@ -19,8 +21,7 @@ from napari_patcher.patchers.algorithms.full_thickness.scoring import (
 from napari_patcher.patchers.band.analysis import Bands
 from napari_patcher.patchers.constraints.spatial_hash import SpatialHash
 from napari_patcher.patchers.rules import PlacementRules, check_patch_count
-from napari_patcher.patchers.settings import LARGEST_SIDE_PX
-from napari_patcher.patchers.squares.coverage import COVERED, coverage_of
+from napari_patcher.patchers.squares.coverage import COVERED, FULL_THICKNESS, coverage_of
 from napari_patcher.patchers.squares.sampling import RotatedGrid
 from napari_patcher.patchers.squares.shapes import (
     LEAST_ON_SLIDE,
@@ -28,11 +29,13 @@ from napari_patcher.patchers.squares.shapes import (
     share_on_slide,
     square,
 )
-from napari_patcher.patchers.squares.vectors import angle_of
+from napari_patcher.patchers.squares.vectors import Indices, angle_of
 
-WASTE_PENALTY = 0.55
-OVERLAP_PENALTY = 1.2
-FULL_THICKNESS_REWARD = 1.6
+WASTE_PENALTY = 0.6
+OVERLAP_PENALTY = 1.5
+FULL_THICKNESS_REWARD = 2.2
+YIELDING_PENALTY = 0.2
+ASKEW_DEG = 60
 LEAST_SCORE = 0.2
 """A square must score this much for each pixel that a band through it would fill."""
 LEAST_GAP_FILLER_SCORE = 0.1
@@ -134,6 +137,22 @@ class LocalSearch:
         for near in self._index.intersecting(box):
             near.settled &= near.box.width > 4 * box.width
 
+    def near(self, box: Box) -> list[PlacedSquare]:
+        return self._index.intersecting(box)
+
+    def score_of(self, grid: RotatedGrid, squares: list[PlacedSquare]) -> float:
+        """Return what `squares` score together on `grid`, by the weights that each move has."""
+        band = grid.sample(self.bands.filled_epithelium).view(bool)
+        coverages = np.array([grid.resample(placed.grid, placed.coverage) for placed in squares])
+        times, best = np.count_nonzero(coverages, axis=0), coverages.max(0)
+        score = (
+            COVERAGE_REWARD * np.count_nonzero(best[band])
+            + self._full_thickness_reward * np.count_nonzero(best[band] == FULL_THICKNESS)
+            - WASTE_PENALTY * np.count_nonzero(best[~band])
+            - OVERLAP_PENALTY * self.overlap_factor * (times.sum() - np.count_nonzero(times))
+        )
+        return float(score * grid.step**2)
+
     def covers(self, x: float, y: float) -> bool:
         near = self._index.intersecting(Box(x, y, x, y))
         return any(placed.grid.contains(x, y) for placed in near)
@@ -154,6 +173,11 @@ class LocalSearch:
         """Return whether the patch's tilt is further from the band's than is tolerated."""
         return self.band_at(patch.x, patch.y).is_too_far_from(patch.angle_deg)
 
+    def is_askew(self, stations: Indices, angle_deg: float) -> NDArray[np.bool_]:
+        """Return where the band plainly faces another way than a square at `angle_deg` does."""
+        off = np.abs((self._angles[stations] - angle_deg + 180) % 360 - 180)
+        return off > ASKEW_DEG + 2 * self._tolerances[stations]
+
     def improve(self, old: PlacedSquare, turn_deg: float, most_shift: int) -> None:
         """Replace `old` with the best square near it, or with none if none scores enough."""
         self.remove(old)
@@ -169,14 +193,23 @@ class LocalSearch:
     def is_small(self, patch: Patch) -> bool:
         return patch.side_px**2 < self.mean_area / 3
 
-    def best_near(self, patch: Patch, turn_deg: float, most_shift: int) -> PlacedSquare | None:
-        """Return the best square within `most_shift` window pixels and `turn_deg` of `patch`."""
+    def best_near(
+        self, patch: Patch, turn_deg: float, most_shift: int, *, yielding: bool = False
+    ) -> PlacedSquare | None:
+        """Return the best square within `most_shift` window pixels and `turn_deg` of `patch`.
+
+        If the others are `yielding`, overlap costs little, since they will make room.
+        """
         band, step = self.band_at(patch.x, patch.y), patch.side_px / PATCH_SAMPLES
-        sides = _candidate_sides(patch.side_px, self.rules.sizes, self.rules.least_px)
+        sides = _candidate_sides(
+            patch.side_px, self.rules.sizes, self.rules.least_px, self.rules.largest_px
+        )
         if self.is_small(patch):
             turn_deg = 0
         windows = self._windows(patch, band.angles(patch.angle_deg, turn_deg))
         weights = self._weights(patch, band)
+        if yielding:
+            weights = replace(weights, overlap_penalty=YIELDING_PENALTY)
         scored = [best_square(*window[1:], weights, tuple(sides), most_shift) for window in windows]
         best, (grid, filled, _) = max(zip(scored, windows, strict=True), key=lambda b: b[0].score)
 
@@ -192,7 +225,11 @@ class LocalSearch:
         if share_on_slide(found, self.bands.slide) < LEAST_ON_SLIDE:
             return self._moved_onto_slide(found)
         result = self.with_coverage(found, filled)
-        return result if best.score * step**2 >= self._least_score(result, filled, band) else None
+        return (
+            result
+            if yielding or best.score * step**2 >= self._least_score(result, filled, band)
+            else None
+        )
 
     def _windows(
         self, patch: Patch, angles: list[float]
@@ -212,6 +249,11 @@ class LocalSearch:
         """Return how much of the patch the band could fill, given the sizes allowed."""
         return min(1.0, band.thickness / max(self.rules.smallest_px, patch.side_px / 2))
 
+    @property
+    def _full_thickness_reward(self) -> float:
+        """It rises with the penalty for overlap, which a square could else escape by a cut."""
+        return FULL_THICKNESS_REWARD * math.sqrt(self.overlap_factor)
+
     def _weights(self, patch: Patch, band: LocalBand) -> ScoreWeights:
         # Where the sizes allowed dwarf the band, waste can't be helped and must not rule it out.
         discount, step = min(1.0, 2 * self._band_share(patch, band)), patch.side_px / PATCH_SAMPLES
@@ -219,8 +261,7 @@ class LocalSearch:
         margin = round(self.rules.margin * thickness / step)
         longest = self.rules.largest_px / step
         overlap = OVERLAP_PENALTY * self.overlap_factor * discount
-        # This rises too, or a square would escape a high penalty by cutting the band.
-        full_thickness = FULL_THICKNESS_REWARD * math.sqrt(self.overlap_factor)
+        full_thickness = self._full_thickness_reward
         return ScoreWeights(WASTE_PENALTY * discount, overlap, full_thickness, margin, longest)
 
     def _least_score(self, placed: PlacedSquare, filled: Pixels, band: LocalBand) -> float:
@@ -245,10 +286,10 @@ class LocalSearch:
 
 
 @lru_cache(maxsize=1024)
-def _candidate_sides(side: int, sizes: tuple[int, ...], least: int) -> dict[int, int]:
+def _candidate_sides(side: int, sizes: tuple[int, ...], least: int, most: int) -> dict[int, int]:
     """Return the sides to try around `side`, as window pixels mapped to slide pixels."""
     sizes = sizes or tuple(round(samples * side / PATCH_SAMPLES) for samples in CANDIDATE_SIDES)
-    allowed = [size for size in sizes if least <= size <= LARGEST_SIDE_PX]
+    allowed = [size for size in sizes if least <= size <= most]
     sides = {round(size * PATCH_SAMPLES / side): size for size in allowed}
     in_window = {samples: size for samples, size in sides.items() if samples in CANDIDATE_SIDES}
     return in_window | {PATCH_SAMPLES: side}

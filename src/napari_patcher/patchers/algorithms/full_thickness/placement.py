@@ -9,6 +9,7 @@ import shapely
 from napari_patcher.geometry import Grid, Patch, Points, corners_of, sample_nearest
 from napari_patcher.patchers.algorithms.full_thickness.local_search import LocalSearch, PlacedSquare
 from napari_patcher.patchers.algorithms.full_thickness.partition import cover_line
+from napari_patcher.patchers.algorithms.full_thickness.regrouping import regroup
 from napari_patcher.patchers.algorithms.full_thickness.scoring import WINDOW_SIDE
 from napari_patcher.patchers.band.analysis import Bands
 from napari_patcher.patchers.band.stations import STATIONS_PER_THICKNESS
@@ -30,7 +31,7 @@ MOST_SHIFT = 6
 """How many of its window's pixels a square may move at once."""
 MOST_FINAL_SHIFT = 2
 """The last sweep moves a square by no more than this, so that its tilt still fits."""
-OVERLAP_AIM = 0.75
+OVERLAP_AIM = 0.57
 """The search keeps to this share of the overlap limit, if a higher penalty is enough for that."""
 WIDTH_SHARE, LOOSE_WIDTH_SHARE = 0.95, 0.82
 """The share of a stretch's width that its first square spans; see `cover_line`."""
@@ -70,7 +71,8 @@ def _optimised_layout(
     search = _first_layout(bands, rules, width_share, part(progress, 0, 0.1))
     for turns, step in each(SWEEP_TURNS_DEG, part(progress, 0.1, 0.95), PLACING):
         if turns != SWEEP_TURNS_DEG[0]:
-            _fill_gaps(search, part(step, 0, 0.2))
+            regroup(search, part(step, 0, 0.1))
+            _fill_gaps(search, part(step, 0.1, 0.2))
         for turn, sweep in each(turns, part(step, 0.2, 1), PLACING):
             _sweep(search, turn, MOST_SHIFT, sweep)
     _straighten(search, part(progress, 0.95, 1))
