@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from napari_patcher.cohort.training import train_model
     from napari_patcher.errors import PatcherError
     from napari_patcher.export.cutting import cut_mask, cut_patch
+    from napari_patcher.export.dataset import read_export
     from napari_patcher.export.options import ExportOptions
     from napari_patcher.geometry import Patch
     from napari_patcher.masks.files.writing import write_mask
@@ -60,6 +61,7 @@ __all__ = [
     "mask_for",
     "open_slide",
     "place_patches",
+    "read_export",
     "read_recipe",
     "run_cohort",
     "study_sizes",
@@ -88,6 +90,7 @@ _SOURCES = {
     "mask_for": "api",
     "open_slide": "slides.opening",
     "place_patches": "patchers.place",
+    "read_export": "export.dataset",
     "read_recipe": "workspace.recipe",
     "run_cohort": "cohort.running",
     "study_sizes": "cohort.sizes.study:study_paths",
