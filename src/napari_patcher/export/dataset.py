@@ -119,7 +119,7 @@ class Dataset:
     def labels(self) -> list[int]:
         """Each item's index in the export's classes; −1 if it has none, or several."""
         named = ({row["class"] for row in rows} - {""} for rows in self.groups)
-        return [self.export.classes.index(*one) if len(one) == 1 else NO_CLASS for one in named]
+        return [self.export.classes.index(min(one)) if len(one) == 1 else NO_CLASS for one in named]
 
     def _image(self, row: Row) -> NDArray[np.float32]:
         path = self.export.folder / (row["shard"] or row["file"])
@@ -134,7 +134,7 @@ class Dataset:
         if self.side:
             how = cv2.INTER_AREA if self.side < len(pixels) else cv2.INTER_CUBIC
             pixels = cv2.resize(pixels, (self.side, self.side), interpolation=how)
-        return np.ascontiguousarray(pixels[..., ::-1].transpose(2, 0, 1), np.float32) / 255
+        return cv2.dnn.blobFromImage(pixels, 1 / 255, swapRB=True)[0]
 
     @cached_property
     def _known_members(self) -> dict[Path, dict[str, tuple[int, int]]]:
