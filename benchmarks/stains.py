@@ -56,6 +56,14 @@ HELD_OUT = [
     ["008_he_1", "008_melan_1"],
     ["014_he_2", "014_melan_1", "014_sox10_1"],
 ]
+OTHER_PIECES = [
+    ("009_he", "009_melan"),
+    ("009_melan", "009_he"),
+    ("008_he_2", "008_melan_1"),
+    ("014_he_1", "014_melan_1"),
+    ("019_he_1", "019_melan"),
+]
+"""One case each, but by their looks not one piece. Only 009 was tuned on."""
 SLIP_SEEDS = range(10, 16)
 """Others were used to choose the constants."""
 
@@ -142,6 +150,9 @@ def turned_verdict(
 
 def unrelated(data: Path) -> None:
     """Count the verdicts on sections of different cases, by their names and if called one case."""
+    for pair in OTHER_PIECES:
+        slides, masks = zip(*(masked(data, name) for name in pair), strict=True)
+        print("other pieces of one case,", *pair, timed(*slides, masks=masks)[0].verdict)
     others = [path.stem for path in sorted(data.glob("conjunctiva/*_he.png"))[1::2]]
     for title, groups in ("tuned on", TUNED[1:]), ("held out", HELD_OUT):
         pairs = [(a[0], b[-1]) for a in groups for b in TUNED[1:] + HELD_OUT if a is not b]

@@ -10,7 +10,8 @@ from tiny_runs import THIRDS, approve, exported, run, write_cases, write_slides
 from napari_patcher.slides.identity import file_fingerprint
 from napari_patcher.slides.opening import open_slide
 from napari_patcher.work.store import Store
-from napari_patcher.workspace.matching import new_partner, with_partner
+from napari_patcher.workspace.match_review import with_partner
+from napari_patcher.workspace.matching import new_partner
 
 
 def cases(*numbers):

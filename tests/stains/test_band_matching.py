@@ -9,7 +9,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from PIL import Image
 
-from napari_patcher.geometry import Grid, Patch
+from napari_patcher.geometry import Box, Grid, Patch
 from napari_patcher.masks.model import EPITHELIUM, STROMA
 from napari_patcher.masks.pieces import mask_from_labels
 from napari_patcher.patchers.facts import BAND_CUT, SURFACE_NOT_UP
@@ -21,9 +21,8 @@ from napari_patcher.slides.opening import open_slide
 from napari_patcher.slides.regions import grown
 from napari_patcher.stains.alignment import Alignment, Relation, Verdict, align_slides
 from napari_patcher.stains.carry import carry_mask, carry_patches
+from napari_patcher.stains.confidence import POOR_PAIR, Confidence
 from napari_patcher.stains.names import relation_of
-from napari_patcher.stains.pairs import Confidence
-from napari_patcher.stains.placement import POOR_PAIR
 from napari_patcher.stains.stations import Stations
 from napari_patcher.stains.transforms.gaussian_fields import Kernel, as_complex, as_points
 from napari_patcher.stains.transforms.grids import pixel_centres
@@ -146,6 +145,35 @@ def test_two_clicks_on_each_slide_give_matches_along_any_stretch(has_band, there
         assert abs(place(match.patch, middles) - np.interp(at, (3, 10), there)) <= 2
 
 
+@pytest.mark.parametrize("backwards", [False, True])
+def test_two_clicks_also_match_a_stretch_that_is_broken_on_one_slide(backwards):
+    whole, (slide, mask, middles) = level("H&E"), level("Sox-10", distant=True)
+    cut, gap = round(middles[7, 0]), 90
+    pixels = np.insert(slide.pixels, [cut] * gap, slide.pixels[0, 0], axis=1)
+    labels = np.insert(mask.to_array(1), [cut] * gap, 0, axis=1)
+    slide, middles = ArraySlide(pixels, 3), middles + (middles[:, :1] > cut) * (gap, 0)
+    broken = slide, mask_from_labels(labels, slide.box, 3), middles
+    assert len(broken[1].pieces) == 2
+    ours, theirs = (broken, whole) if backwards else (whole, broken)
+    hints = [(ours[2][end], theirs[2][end]) for end in (0, -1)]
+    alignment = aligned(ours, theirs, hints, Relation.OTHER_CASE)
+    errors = np.linalg.norm(alignment.to_moving(ours[2]) - theirs[2], axis=1)
+    assert np.median(errors) < 20
+    patches, matches = carried(ours, theirs, alignment)
+    assert sum(not match.flags for match in matches) > 0.8 * len(patches)
+
+
+@settings(derandomize=True, max_examples=6, deadline=None)
+@given(st.lists(st.tuples(st.integers(0, 14), st.floats(0, 1), st.floats(0, 1)), max_size=3))
+def test_any_clicks_give_squares_on_the_slide_or_none(clicks):
+    ours, theirs = level("H&E"), level("Sox-10", 5)
+    box = theirs[0].box
+    hints = [(ours[2][at], (x * box.width, y * box.height)) for at, x, y in clicks]
+    alignment = Alignment.from_bytes(aligned(ours, theirs, hints).to_bytes())
+    for match in carried(ours, theirs, alignment)[1]:
+        assert match.patch.box.meets(box) if match.patch else match.flags
+
+
 @pytest.mark.parametrize(
     ("first", "second", "relation"),
     [
@@ -170,6 +198,21 @@ def test_a_field_on_a_grid_is_the_kernel_at_its_pixels(seed, step, count):
     direct = kernel.between(as_complex(pixel_centres(grid)).ravel(), centres) @ coefficients
     found = kernel.field(grid, centres, coefficients)
     np.testing.assert_allclose(found.reshape(-1, 2), as_points(direct), atol=1e-9)
+
+
+@settings(derandomize=True, max_examples=15, deadline=None)
+@given(st.integers(1, 13), st.floats(0, 359), st.floats(20, 70))
+def test_rigid_views_keep_shapes_and_stay_on_the_place(distant, at, angle, side):
+    alignment, (x, y) = distant[2], distant[0][2][at]
+    corners = Patch(x, y, 40, angle).corners
+    close = alignment.for_viewing(Box(x, y, x, y).grown(side / 2))
+    for rigid, slack in (alignment.rigid_at(x, y), 1e-6), (close, 6):
+        assert np.hypot(*(rigid.to_moving((x, y)) - alignment.to_moving((x, y)))) < slack
+        mapped = rigid.to_moving(corners)
+        sides = np.linalg.norm(mapped - np.roll(mapped, 1, 0), axis=1)
+        assert sides == pytest.approx([40 * alignment.pairs[0].scale] * 4)
+        assert rigid.to_fixed(mapped) == pytest.approx(corners, abs=0.01)
+    assert alignment.for_viewing(distant[0][0].box) is alignment
 
 
 def test_a_patch_is_on_a_marked_stretch_only_beside_it(distant):

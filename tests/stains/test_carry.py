@@ -12,8 +12,7 @@ from napari_patcher.segmentation.segmenter import Segmenter
 from napari_patcher.slides.memory import ArraySlide
 from napari_patcher.stains.alignment import Alignment, Verdict, align_slides
 from napari_patcher.stains.carry import carry_mask, carry_patches
-from napari_patcher.stains.pairs import Confidence
-from napari_patcher.stains.placement import POOR_FIT, POOR_PAIR, TISSUE_MISSING
+from napari_patcher.stains.confidence import POOR_FIT, POOR_PAIR, TISSUE_MISSING, Confidence
 
 
 @pytest.fixture

@@ -2,6 +2,7 @@
 
 import json
 import shutil
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -16,6 +17,7 @@ from napari_patcher.workspace import matching
 from napari_patcher.workspace.inputs import Inputs
 from napari_patcher.workspace.learning import relearn, segmenter_for
 from napari_patcher.workspace.preferences import Preferences
+from napari_patcher.workspace.workspace import Workspace
 
 FOLDER = Path(__file__).with_name("format_1")
 
@@ -60,6 +62,20 @@ def test_the_other_stain(store):
         assert theirs.mask.origin.kind == "carried"
         assert mask_for(other).same_as(theirs.mask)
         assert Store(other).leader_name(theirs.leader) == "case_1_he"
+
+
+def test_its_alignment_still_places_the_matches_that_were_saved(store):
+    state = store.load()
+    (partner,) = state.partners
+    sources = [match.source for match in partner.matches]
+    with Workspace(FOLDER / "case_1_melan.jpg") as other:
+        again = matching.brought_up_to_date(
+            replace(partner, matches=()), store.slide, state.mask, sources, other
+        )
+    assert again.aligned is partner.aligned
+    assert [(m.patch, m.flags) for m in again.matches] == [
+        (m.patch, m.flags) for m in partner.matches
+    ]
 
 
 def test_the_preferences(store):

@@ -19,7 +19,7 @@ from napari_patcher.patchers.entries import Status
 from napari_patcher.stains.alignment import align_slides
 from napari_patcher.stains.carry import carry_mask
 from napari_patcher.work import review
-from napari_patcher.workspace import matching
+from napari_patcher.workspace import match_review, matching
 from napari_patcher.workspace.editor import Editor
 from napari_patcher.workspace.recipe import write_recipe
 from napari_patcher.workspace.status import slide_status
@@ -109,7 +109,7 @@ def matched(case):
     squares = [entry.patch for entry in editor.state.chosen.entries]
     partner = matching.new_partner(editor.slide, other.slide)
     partner = matching.brought_up_to_date(partner, editor.slide, editor.state.mask, squares, other)
-    editor.commit("Match", matching.with_partner(editor.state, partner))
+    editor.commit("Match", match_review.with_partner(editor.state, partner))
     editor.save()
     yield editor
     editor.close()

@@ -63,7 +63,6 @@ def run(arguments: argparse.Namespace) -> int:
 def _alignment_of(fixed: "Workspace", moving: "Workspace") -> "Alignment":
     from napari_patcher.cli.bar import progress_bar
     from napari_patcher.progress import part
-    from napari_patcher.stains.alignment import align_slides
     from napari_patcher.workspace import matching
 
     # A saved one may have been mended by hand.
@@ -72,9 +71,9 @@ def _alignment_of(fixed: "Workspace", moving: "Workspace") -> "Alignment":
     with progress_bar() as progress:
         ours = matching.own_mask(fixed, fixed.saved, part(progress, 0, 0.25))
         theirs = matching.own_mask(moving, moving.saved, part(progress, 0.25, 0.5))
-        slides, rest = (fixed.slide, moving.slide), part(progress, 0.5, 1)
-        relation = matching.relation_between(*slides)
-        return align_slides(*slides, (), rest, masks=(ours, theirs), relation=relation)
+        aligning = part(progress, 0.5, 1)
+        partner = matching.new_partner(fixed.slide, moving.slide, (), aligning, (ours, theirs))
+    return matching.alignment_of(partner.aligned)
 
 
 def _check_out(out: Path, *inputs: Path) -> None:

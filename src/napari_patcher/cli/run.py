@@ -35,6 +35,12 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         action="store_true",
         help="align each case's stains, and export the same places in all of them",
     )
+    add("--lead", default="", metavar="STAIN", help="with --match-stains: patch it, not the H&E")
+    add(
+        "--same-size",
+        action="store_true",
+        help="with --match-stains: keep each patch's size in µm, even where that cuts a band",
+    )
     add(
         "--overwrite",
         action="store_true",
@@ -97,6 +103,8 @@ def run(arguments: argparse.Namespace) -> int:
                 mask=arguments.mask,
                 unreviewed="include" if arguments.include_unreviewed else "alone",
                 match_stains=arguments.match_stains,
+                lead=arguments.lead,
+                same_size=arguments.same_size,
                 overwrite=arguments.overwrite,
                 workers=arguments.workers,
                 scheduler=arguments.scheduler,

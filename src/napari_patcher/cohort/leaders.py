@@ -1,24 +1,28 @@
 """Which slides of a cohort take their patches from a section in another stain."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 
-from napari_patcher.errors import PatcherError
+from napari_patcher.errors import PatcherError, SettingError
 from napari_patcher.slides.case_names import SlideName, parse_name
 from napari_patcher.slides.names import slide_name
 from napari_patcher.stains.names import group_slides
-from napari_patcher.work.format.conversion import summary_of
+from napari_patcher.work.format.conversion import decode_name, summary_of
 from napari_patcher.work.format.records import Index
 from napari_patcher.work.store import read_index
 from napari_patcher.workspace.locating import WorkLocator
+from napari_patcher.workspace.naming import name_in
 
 
-def find_leaders(slides: Sequence[Path], work: WorkLocator, *, by_name: bool) -> dict[Path, Path]:
+def find_leaders(
+    slides: Sequence[Path], work: WorkLocator, *, by_name: bool, lead: str = ""
+) -> dict[Path, Path]:
     """Return, for each slide that follows another, the one that it follows.
 
     Slides that were matched in the app always follow; with `by_name`, so do the other stains of
-    a case. A slide with a review of its own never does.
+    a case. A slide with a review of its own never does. Among a case's unreviewed slides, the one
+    in the stain `lead` leads, or else the H&E.
     """
     paths: dict[str, Path] = {}
     indices: dict[Path, Index | None] = {}
@@ -36,8 +40,12 @@ def find_leaders(slides: Sequence[Path], work: WorkLocator, *, by_name: bool) ->
         for partner in (index.partners if index else ())
         if partner.fingerprint in paths
     ]
-    for group in group_slides(indices) if by_name else ():
-        first, *others = sorted(group.paths, key=lambda path: path not in reviewed)
+    names = {path: name_in(index, path) for path, index in indices.items()}
+    stain = _stain_called(lead, names.values()) if lead else None
+    for group in group_slides(indices, names) if by_name else ():
+        first, *others = sorted(
+            group.paths, key=lambda path: (path not in reviewed, names[path].stain != stain)
+        )
         links += [(first, other) for other in others]
     leaders: dict[Path, Path] = {}
     for leader, follower in links:
@@ -47,10 +55,30 @@ def find_leaders(slides: Sequence[Path], work: WorkLocator, *, by_name: bool) ->
     return leaders
 
 
-def shared_names(leaders: Mapping[Path, Path]) -> dict[Path, SlideName]:
-    """Return each follower's name, with its leader's case and section."""
+def given_names(slides: Iterable[Path], work: WorkLocator) -> dict[Path, SlideName]:
+    """Return the names of the slides whose case and stain the user has set."""
     names = {}
+    for path in slides:
+        with suppress(PatcherError, OSError):
+            if name := decode_name(read_index(work.inputs.work, work.key(path), path.name)):
+                names[path] = name
+    return names
+
+
+def shared_names(
+    leaders: Mapping[Path, Path], given: Mapping[Path, SlideName]
+) -> dict[Path, SlideName]:
+    """Return the `given` names, and each follower's with its leader's case and section."""
+    names = dict(given)
     for follower, leader in leaders.items():
-        ours, theirs = parse_name(slide_name(follower)), parse_name(slide_name(leader))
+        ours, theirs = (given.get(path) or name_in(None, path) for path in (follower, leader))
         names[follower] = SlideName(theirs.case or slide_name(leader), theirs.section, ours.stain)
     return names
+
+
+def _stain_called(typed: str, names: Iterable[SlideName]) -> str:
+    stains = sorted({name.stain for name in names} - {""})
+    wanted = (parse_name(typed).stain or typed).casefold()
+    if found := next((stain for stain in stains if stain.casefold() == wanted), ""):
+        return found
+    raise SettingError(f"no slide is in the stain {typed}; there is {', '.join(stains) or 'none'}")

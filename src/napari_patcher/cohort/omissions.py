@@ -1,15 +1,18 @@
 """The matches and notes that a run does not export, each with the reason, for its summary."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
 from napari_patcher.cohort.survey import SlideJob
+from napari_patcher.slides.case_names import SlideName
 from napari_patcher.stains.names import group_slides
 
 
-def omissions(jobs: Sequence[SlideJob], by_name: bool) -> Iterator[str]:
+def omissions(
+    jobs: Sequence[SlideJob], by_name: bool, names: Mapping[Path, SlideName]
+) -> Iterator[str]:
     """Yield a sentence for each. `by_name` says that the stains of a case count as matched."""
-    for first, second in _matched_pairs(jobs, by_name):
+    for first, second in _matched_pairs(jobs, by_name, names):
         if _source(first) != _source(second):
             yield (
                 f"{second.path.name} is exported without its matches of {first.path.name}, "
@@ -23,10 +26,12 @@ def omissions(jobs: Sequence[SlideJob], by_name: bool) -> Iterator[str]:
             )
 
 
-def _matched_pairs(jobs: Sequence[SlideJob], by_name: bool) -> list[tuple[SlideJob, SlideJob]]:
+def _matched_pairs(
+    jobs: Sequence[SlideJob], by_name: bool, names: Mapping[Path, SlideName]
+) -> list[tuple[SlideJob, SlideJob]]:
     by_path, by_content = {j.path: j for j in jobs}, {j.fingerprint: j for j in jobs}
     pairs = [(j, by_content[other]) for j in jobs for other in j.partners if other in by_content]
-    for group in group_slides(by_path) if by_name else ():
+    for group in group_slides(by_path, names) if by_name else ():
         first, *others = sorted(map(by_path.__getitem__, group.paths), key=lambda j: not j.reviewed)
         pairs += [(first, other) for other in others]
     return list({(first.path, second.path): (first, second) for first, second in pairs}.values())

@@ -31,6 +31,9 @@ class Outcome:
     """The pieces whose automatic mask is doubtful, and which nobody has checked."""
     notices: tuple[str, ...] = ()
     """Sentences on the slide's file, and on outlines beside it that were not used."""
+    matches: str = ""
+    """For a slide that takes another's patches: how many have a match, and why not the others."""
+    mpp_is_derived: bool = False
 
 
 _OUTCOME = TypeAdapter(Outcome)

@@ -7,7 +7,7 @@ from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
-from napari_patcher.cohort.leaders import shared_names
+from napari_patcher.cohort.leaders import given_names, shared_names
 from napari_patcher.errors import FileError, PatcherError
 from napari_patcher.export.naming import PARTS, image_file, patch_stem
 from napari_patcher.export.options import MOST_PATCHES, ExportOptions
@@ -41,7 +41,9 @@ def plan_cohort(
     if options.splits or options.codes:
         known = _with_earlier_export(known, out)
     history = read_history(locator.inputs.work, out, options)
-    plan = plan_export(slides, options, shared_names(leaders), known, history)
+    plan = plan_export(
+        slides, options, shared_names(leaders, given_names(slides, locator)), known, history
+    )
     _check_path_lengths(plan, out, options)
     return plan
 

@@ -6,7 +6,7 @@ from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Literal, get_args
 
-from napari_patcher.cohort.leaders import find_leaders
+from napari_patcher.cohort.leaders import find_leaders, given_names
 from napari_patcher.cohort.omissions import omissions
 from napari_patcher.cohort.outcome import Outcome
 from napari_patcher.cohort.planning import plan_cohort, remember_splits
@@ -62,6 +62,8 @@ def run_cohort(
     earlier_work: EarlierWorkChoice = "ask",
     unreviewed: Unreviewed = "alone",
     match_stains: bool = False,
+    lead: str = "",
+    same_size: bool = False,
     resume: bool = True,
     overwrite: bool = False,
     workers: int | None = None,
@@ -74,7 +76,8 @@ def run_cohort(
     says: by default only if they are `"alone"`, with no reviewed slide in the run.
 
     A slide that was matched in the app to another in the run takes that one's patches. With
-    `match_stains`, so do the other stains of each case, found by their names.
+    `match_stains`, so do the other stains of each case, found by their names. The stain `lead`
+    then leads in place of the H&E, and `same_size` gives each new match its patch's size in µm.
 
     `model` is the file of a model from `train`, to make the automatic masks with, and `work`
     another folder of saved work than the user's own.
@@ -87,13 +90,22 @@ def run_cohort(
     """
     out, slides = Path(out).absolute(), _find(paths)
     _check(slides, mask, unreviewed, workers, scheduler)
+    if (lead or same_size) and not match_stains:
+        raise SettingError(
+            "a leading stain and one size apply only where stains are matched by name"
+        )
     given = Inputs.checked(mpp, mask, epithelium_class, model, work, earlier_work)
     locator = WorkLocator(given)
-    leaders = find_leaders(slides, locator, by_name=match_stains)
+    leaders = find_leaders(slides, locator, by_name=match_stains, lead=lead)
     plan = plan_cohort(slides, out, recipe.export, locator, leaders)
     leading = set(leaders.values())
     surveyed = [
-        survey(SlideJob(p, out, recipe, given, leaders.get(p.path), p.path in leading), locator)
+        survey(
+            SlideJob(
+                p, out, recipe, given, leaders.get(p.path), p.path in leading, same_size=same_size
+            ),
+            locator,
+        )
         for p, _ in each(plan, part(progress, 0, 0.03), "Looking for saved work")
     ]
     jobs, failures, left_out = _admit(surveyed, unreviewed)
@@ -122,7 +134,8 @@ def run_cohort(
             absent = [planned.path for planned in plan if planned.name not in outcomes]
             with keeping_the_patches(undo):
                 export = finish_export(out, plan, options, absent, part(progress, 0.97, 1))
-        omitted = omissions([job for job in jobs if job.planned.name in outcomes], match_stains)
+        written = [job for job in jobs if job.planned.name in outcomes]
+        omitted = omissions(written, match_stains, given_names(slides, locator))
     export = remember_splits(export, plan, options, given.work)
     summary = _summary(export, plan, outcomes, failures, left_out, earlier)
     return replace(summary, omissions=tuple(omitted))

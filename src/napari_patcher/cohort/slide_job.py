@@ -63,7 +63,9 @@ def _select(job: SlideJob, workspace: Workspace, progress: Progress) -> Selectio
     if job.leader:
         with Workspace.of(job.leader, job.inputs) as leader:
             theirs = leader.selection(job.recipe.patching, part(progress, 0, 0.4))
-            selection = matched_selection(leader, theirs, workspace, part(progress, 0.4, 1))
+            selection = matched_selection(
+                leader, theirs, workspace, part(progress, 0.4, 1), same_size=job.same_size
+            )
     else:
         selection = workspace.selection(job.recipe.patching, progress)
     if job.leads:
@@ -114,8 +116,10 @@ def _outcome(job: SlideJob, slide: Slide, selection: Selection, progress: Progre
         measures,
         missed[:MOST_MISSED],
         message,
-        selection.unmatched,
+        selection.tally.missing if selection.tally else 0,
         tuple(piece.number for piece in selection.mask.doubtful),
+        matches=selection.tally.describe() if selection.tally else "",
+        mpp_is_derived=bool(slide.mpp_from),
     )
 
 

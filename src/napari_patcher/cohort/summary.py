@@ -98,8 +98,10 @@ class CohortSummary:
                 f"The automatic mask is doubtful on {pieces}. Check it in the app; until then, "
                 f"the patches there have the flag “{MASK_DOUBTFUL}”."
             )
-        if unmatched := [f"{s.name} ({s.unmatched:,})" for s in self.slides if s.unmatched]:
-            yield f"Left out matches that are doubtful or were rejected: {listed(unmatched)}."
+        if incomplete := [f"{s.name}: {s.matches}" for s in self.slides if s.unmatched]:
+            yield f"Not every patch has its match. {listed(incomplete)}."
+        if derived := [f"{s.name} ({s.mpp:g} µm/px)" for s in self.slides if s.mpp_is_derived]:
+            yield f"The scale is derived from the matched slide's: {listed(derived)}."
         yield from self.omissions
         yield from (f"{slide.name}: {text}" for slide in self.slides for text in slide.notices)
         if self.left_out:

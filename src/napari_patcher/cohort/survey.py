@@ -38,6 +38,8 @@ class SlideJob:
     """For the slide and its leader: the file's fingerprint, and that of the work that applies."""
     partners: tuple[str, ...] = ()
     """The fingerprints of the slides in which the app has matched this one's patches."""
+    same_size: bool = False
+    """Whether matches that the app has not saved get their patches' size in µm."""
 
     @property
     def path(self) -> Path:
@@ -107,6 +109,8 @@ def refreshed(job: SlideJob) -> SlideJob | Failure:
         }
     except (PatcherError, OSError) as error:
         return Failure.of(job.path, error)
+    if index and index.name:
+        digests["case and stain"] = digest(index.name.model_dump())
     if job.leads:
         digests["stains"] = digest(
             [p.model_dump(exclude={"path"}) for p in index.partners] if index else []
@@ -122,7 +126,8 @@ def _following(job: SlideJob, leader: Path) -> SlideJob | Failure:
     found = refreshed(replace(job, planned=planned, leader=None, leads=True))
     if isinstance(found, Failure):
         return _for_follower(found, job)
-    return replace(job, reviewed=found.reviewed, digests=job.digests | {"stains": found.key})
+    stains = digest(found.key, "same size") if job.same_size else found.key
+    return replace(job, reviewed=found.reviewed, digests=job.digests | {"stains": stains})
 
 
 def _for_follower(failure: Failure, job: SlideJob) -> Failure:

@@ -164,6 +164,7 @@ def _entry(number: int, row: dict[str, str], slide: Slide, mark: str) -> Entry:
         label=row.get("class", ""),
         note=row.get("note", ""),
         match_id=row.get("match id", ""),
+        match_confidence=row.get("match confidence", ""),
     )
 
 

@@ -19,6 +19,7 @@ COLUMNS = (
     *("slide", "patch_id", "file", *CORNERS, "side_px", "side_um", "angle_deg"),
     *("algorithm", "status", "number", "image_px", "image_mpp", *SHARES, "flags", "class", "note"),
     *("case", "section", "stain", "split", "match_id", "mask_file", "shard", "slide_fingerprint"),
+    *("match_confidence", "scale"),
 )
 
 
@@ -42,6 +43,8 @@ def describe(
         **{name: getattr(planned, name) for name in ("case", "section", "stain", "split")},
         # A match's id may be made of the slide's name, which a code must hide.
         "match_id": digest(match_id)[:16] if match_id and options.codes else match_id,
+        "match_confidence": str(entry.match_confidence),
+        "scale": "derived" if source.slide.mpp_from else "known" if source.slide.mpp else "unknown",
         "mask_file": mask_file(stem, options) if options.masks else "",
         "slide_fingerprint": source.slide.fingerprint,
     }

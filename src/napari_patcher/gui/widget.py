@@ -19,6 +19,8 @@ from napari_patcher.gui.steps.mask.step import MaskStep
 from napari_patcher.gui.steps.open import OpenStep
 from napari_patcher.gui.steps.patch.step import PatchStep
 from napari_patcher.gui.steps.review.step import ReviewStep
+from napari_patcher.gui.steps.stains.other_stain import OtherStain
+from napari_patcher.gui.steps.stains.other_stain_controls import OtherStainControls
 from napari_patcher.gui.steps.stains.partners import PartnerSlides
 from napari_patcher.gui.steps.stains.step import StainsStep
 from napari_patcher.gui.style import follow_theme
@@ -44,6 +46,9 @@ class PatcherWidget(Panel):
         self.partners = partners = PartnerSlides(app)
         patching, reviewing = PatchStep(app, display), ReviewStep(app, display, partners)
         matching = StainsStep(app, display, partners, reviewing)
+        self.other_stain = OtherStain(app, display, partners)
+        for step in masking, reviewing:
+            OtherStainControls(app, self.other_stain).add_to(step)
         exporting = ExportStep(app, display, patching, partners)
         steps = [opening, masking, patching, reviewing, matching, exporting]
         self.steps: dict[str, Step] = {step.name: step for step in steps}

@@ -117,7 +117,9 @@ class Worklist(Panel):
         app = self.app
         if app.slide.path in app.cohort:
             everyone = len(before.partners) != len(now.partners)
-            self._stale |= dict.fromkeys(app.cohort if everyone else [app.slide.path])
+            stains = {Path(partner.path) for partner in now.partners}
+            ours = [app.slide.path, *(path for path in app.cohort if path.absolute() in stains)]
+            self._stale |= dict.fromkeys(app.cohort if everyone else ours)
             self._settle.start()
 
     def _reload(self) -> None:
@@ -176,7 +178,7 @@ def _icon(picture: QImage) -> QIcon:
 
 
 def _caption(path: Path, found: SlideStatus | None) -> str:
-    name = parse_name(slide_name(path))
+    name = (found and found.name) or parse_name(slide_name(path))
     title = slide_name(path)
     if name.stain and name.case.isdigit():
         title = f"Case {name.case}{f', section {name.section}' * bool(name.section)}"
@@ -184,6 +186,8 @@ def _caption(path: Path, found: SlideStatus | None) -> str:
     lines = [title, stain + found.stage if found else ""]
     if found and found.patches:
         lines.append(f"{found.approved:,} of {found.patches:,} approved")
-    if found and found.warning:
+    if found and found.matches:
+        lines.append("⚠ " * bool(found.warning) + found.matches)  # the tooltip has the reasons
+    elif found and found.warning:
         lines.append(f"⚠ {found.warning}")
     return "\n".join(lines)

@@ -30,6 +30,8 @@ class Entry:
     """True where the user placed or adjusted the square."""
     match_id: str = ""
     """Shared by the patches that show the same place in a case's other stains."""
+    match_confidence: str = field(default="", kw_only=True)
+    """For a match that is being exported: how sure it is to show that place."""
 
     @property
     def touched(self) -> bool:

@@ -14,6 +14,7 @@ from napari_patcher.geometry import Box, Grid, Pixels
 from napari_patcher.progress import Progress, silent
 from napari_patcher.slides import background
 from napari_patcher.slides.appearance import appearance_of
+from napari_patcher.slides.case_names import SlideName, parse_name
 from napari_patcher.slides.chunks import MEGABYTE, ChunkCache, mosaic
 from napari_patcher.slides.identity import data_fingerprint, former_fingerprints
 from napari_patcher.slides.levels import REDUCTION, Level, complete_levels
@@ -43,6 +44,10 @@ class Slide(ABC):
     """The scale that the file itself gives."""
     mpp_is_given: bool = False
     """True where a caller has given the scale, which then goes before one in saved work."""
+    mpp_from: str = ""
+    """The name of the matched slide that the scale is derived from, if it is."""
+    given_name: SlideName | None = None
+    """The case, section and stain that the user has set."""
     has_file: bool = True
     levels: tuple[Level, ...]
     """The file's levels, and computed ones wherever it has none. The last is always small."""
@@ -70,6 +75,20 @@ class Slide(ABC):
         self._reduced = [ChunkCache(_REDUCED_CACHE_BYTES) for _ in self.levels]
         self.scanned = self.box
         self._damage: dict[tuple[int, Box], None] = {}
+
+    @property
+    def own_mpp(self) -> float | None:
+        """The scale, unless it is only derived."""
+        return None if self.mpp_from else self.mpp
+
+    @property
+    def name_parts(self) -> SlideName:
+        return self.given_name or parse_name(self.name)
+
+    @property
+    def title(self) -> str:
+        """What tells it from its case's other slides: its stain if known, or else its name."""
+        return self.name_parts.stain or self.name
 
     @abstractmethod
     def _read_stored(self, stored: int, x: int, y: int, width: int, height: int) -> Pixels:

@@ -69,13 +69,13 @@ def parse_name(name: str) -> SlideName:
     case, _ = _take(_CASE, rest)
     if not case and (found := _ACCESSION.match(rest.lstrip(f"{_CUT}_- "))):
         case, section = found[0], f"{found.string[found.end() :]} {section}"
-    return SlideName(_tidied(case or rest), _tidied(section), stain)
+    return SlideName(tidied(case or rest), tidied(section), stain)
 
 
 def accession_in(text: str) -> str:
     """Return the first accession number in `text`, such as `s24_1001`, or "" if it has none."""
     found = _ACCESSION.search(unicodedata.normalize("NFKC", text).casefold())
-    return _tidied(found[0]) if found else ""
+    return tidied(found[0]) if found else ""
 
 
 def without_stain_and_accession(name: str) -> str:
@@ -101,5 +101,6 @@ def _take(pattern: re.Pattern[str], text: str) -> tuple[str, str]:
     return (found[1], pattern.sub(_CUT, text, count=1)) if found else ("", text)
 
 
-def _tidied(text: str) -> str:
+def tidied(text: str) -> str:
+    """Return a case or section with its words joined by "_", and no zeros before a number."""
     return re.sub(r"(?<!\d)0+(?=\d)", "", "_".join(re.findall(r"[^\W_]+", text)))

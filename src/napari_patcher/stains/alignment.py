@@ -1,7 +1,7 @@
 """The alignment of two slides, which maps a place on one to the same place on the other."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Self
 
@@ -14,18 +14,21 @@ from napari_patcher.geometry import Box, Grid, Pixels, Points
 from napari_patcher.masks.model import Mask
 from napari_patcher.progress import Progress, part, silent
 from napari_patcher.slides.base import Slide
-from napari_patcher.slides.case_names import parse_name
 from napari_patcher.stains import saving
 from napari_patcher.stains.names import Relation, relation_of
 from napari_patcher.stains.pairs import Fit, Hint, Pair, Verdict
 from napari_patcher.stains.registration.assignment import NO_HINTS
 from napari_patcher.stains.registration.pairing import Pairing, pair_pieces
 from napari_patcher.stains.registration.piece_images import nearest_piece, read_pieces
+from napari_patcher.stains.registration.stretches import ends_to_join
+from napari_patcher.stains.transforms.deformable import DeformableTransform
+from napari_patcher.stains.transforms.grids import pixel_centres
 from napari_patcher.stains.transforms.piecewise import (
     NotMatching,
     PieceTransform,
     PiecewiseTransform,
 )
+from napari_patcher.stains.transforms.similarity import SimilarityTransform
 
 __all__ = [
     "Alignment",
@@ -40,6 +43,7 @@ __all__ = [
 ]
 
 MOST_HINTS = 200
+CLOSE_VIEW_RADII = 1.0
 
 
 @dataclass(frozen=True, eq=False)
@@ -90,6 +94,30 @@ class Alignment:
     def lost(self, points: Points) -> NDArray[np.bool_]:
         """Return which fixed points lie on a piece without a partner, and so have no place."""
         return self._forward.on_unpaired_piece(points)
+
+    def rigid_at(self, x: float, y: float) -> "Alignment":
+        """Return one that only turns, scales and shifts each piece, and agrees at a fixed point."""
+        near = self.pairs[self._forward.nearest_piece(np.array([x, y]))] if self.pairs else None
+
+        def rigid(pair: Pair) -> Pair:
+            offset = pair.transform.displacements_at([[(x, y)]]) * (pair is near)
+            plain = DeformableTransform.from_similarity(pair.transform.similarity)
+            return replace(pair, transform=replace(plain, displacements=offset))
+
+        return replace(self, pairs=tuple(map(rigid, self.pairs)))
+
+    def for_viewing(self, box: Box) -> "Alignment":
+        """Return one that shows `box`. Band laid on band smears cells, so close up it is rigid."""
+        pair, side = self.pair_at(*box.centre), min(box.width, box.height)
+        if pair is None or not pair.by_band or side > CLOSE_VIEW_RADII * pair.radius:
+            return self
+        here = pixel_centres(Grid(0, 0, 5, 5, side / 10)).reshape(-1, 2) + box.centre - side / 4
+        there = pair.transform(here)
+        fitted = SimilarityTransform.estimate(here, there, pair.mirrored)
+        matrix = fitted.matrix * pair.scale / fitted.scale
+        rigid = SimilarityTransform(matrix, there.mean(0) - here.mean(0) @ matrix)
+        close = replace(pair, transform=DeformableTransform.from_similarity(rigid))
+        return replace(self, pairs=tuple(close if other is pair else other for other in self.pairs))
 
     def warp(self, moving: Slide, grid: Grid, progress: Progress = silent) -> Pixels:
         """Return the moving slide on a grid of the fixed one; glass away from paired tissue."""
@@ -147,7 +175,12 @@ def align_slides(
     points = _checked_hints(hints, fixed, moving)
     fixed_pieces = read_pieces(fixed, masks[0], part(progress, 0, 0.25))
     moving_pieces = read_pieces(moving, masks[1], part(progress, 0.25, 0.5))
-    relation = relation or _relation_by_name(fixed, moving)
+    ours, theirs = ends_to_join(fixed_pieces, moving_pieces, points)
+    if ours:
+        fixed_pieces = read_pieces(fixed, masks[0], part(progress, 0.5, 0.5), ours)
+    if theirs:
+        moving_pieces = read_pieces(moving, masks[1], part(progress, 0.5, 0.5), theirs)
+    relation = relation or relation_of(fixed.name_parts, moving.name_parts)
     scale, pairing = known_scale(fixed, moving), part(progress, 0.5, 1)
     found = pair_pieces(fixed_pieces, moving_pieces, scale, points, relation, pairing)
     return _alignment_of(found, points)
@@ -169,13 +202,11 @@ def align_pieces(
         return Alignment(())
     ours = [nearest_piece(fixed_pieces, np.array(fixed_point))]
     theirs = [nearest_piece(moving_pieces, np.array(moving_point))]
-    relation = Relation.SAME_CASE if moving is fixed else _relation_by_name(fixed, moving)
+    relation = (
+        Relation.SAME_CASE if moving is fixed else relation_of(fixed.name_parts, moving.name_parts)
+    )
     scale, pairing = known_scale(fixed, moving), part(progress, 0.5, 1)
     return _alignment_of(pair_pieces(ours, theirs, scale, NO_HINTS, relation, pairing), NO_HINTS)
-
-
-def _relation_by_name(fixed: Slide, moving: Slide) -> Relation:
-    return relation_of(parse_name(fixed.name), parse_name(moving.name))
 
 
 def _alignment_of(pairing: Pairing, hints: Points) -> Alignment:
@@ -188,8 +219,8 @@ def _alignment_of(pairing: Pairing, hints: Points) -> Alignment:
 
 
 def known_scale(fixed: Slide, moving: Slide) -> float | None:
-    """Return the number of moving pixels to a fixed one, if both slides know their scale."""
-    return fixed.mpp / moving.mpp if fixed.mpp and moving.mpp else None
+    """Return the number of moving pixels to a fixed one, if each slide has its own scale."""
+    return fixed.own_mpp / moving.own_mpp if fixed.own_mpp and moving.own_mpp else None
 
 
 def _checked_hints(hints: Sequence[Hint], fixed: Slide, moving: Slide) -> Points:

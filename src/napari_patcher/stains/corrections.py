@@ -11,7 +11,7 @@ from napari_patcher.patchers.place import describe_patch
 from napari_patcher.patchers.settings import LARGEST_SIDE_PX
 from napari_patcher.patchers.squares.shapes import square
 from napari_patcher.patchers.squares.vectors import to_the_right
-from napari_patcher.stains.pairs import Confidence
+from napari_patcher.stains.confidence import Confidence
 from napari_patcher.stains.placement import CarriedPatch, Placer
 
 REACH_SIDES, REACH_SHIFTS = 4, 3

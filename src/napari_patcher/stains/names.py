@@ -1,7 +1,7 @@
 """Which slides are one section in several stains, by their names."""
 
 import re
-from collections.abc import Callable, Hashable, Iterable
+from collections.abc import Callable, Hashable, Iterable, Mapping
 from dataclasses import dataclass
 from enum import Enum, auto
 from pathlib import Path
@@ -37,13 +37,19 @@ class Group:
     """Why a slide stands alone although others share its case and section."""
 
 
-def group_slides(paths: Iterable[Path]) -> list[Group]:
-    """Return the slides in groups, each slide in exactly one. No group holds a stain twice."""
-    groups = []
-    for slides in _split(natsorted(set(paths), key=str), _place):
+def group_slides(
+    paths: Iterable[Path], given: Mapping[Path, SlideName] | None = None
+) -> list[Group]:
+    """Return the slides in groups, each slide in exactly one. No group holds a stain twice.
+
+    The names in `given` go before the files' own.
+    """
+    ordered, groups = natsorted(set(paths), key=str), []
+    names = {path: (given or {}).get(path) or _parsed(path) for path in ordered}
+    for slides in _split(ordered, lambda path: _place(path, names[path])):
         # Two folders may each hold a "case 1" of their own.
-        for folder in _split(slides, lambda p: p.parent) if _repeats(slides) else [slides]:
-            groups += _without_repeats(folder)
+        for folder in _split(slides, lambda p: p.parent) if _repeats(slides, names) else [slides]:
+            groups += _without_repeats(folder, names)
     return natsorted(groups, key=lambda group: (group.case, group.section))
 
 
@@ -59,10 +65,9 @@ def _parsed(path: Path) -> SlideName:
     return parse_name(slide_name(path))
 
 
-def _place(path: Path) -> Hashable:
+def _place(path: Path, name: SlideName) -> Hashable:
     """Return what a group's slides share. A piece called "unmatched" shares it with none."""
-    name = _parsed(path)
-    return path if is_unmatched(path.stem) else (name.case, name.section)
+    return path if is_unmatched(path.stem) and name == _parsed(path) else (name.case, name.section)
 
 
 def _split(paths: list[Path], key: Callable[[Path], Hashable]) -> list[list[Path]]:
@@ -72,23 +77,26 @@ def _split(paths: list[Path], key: Callable[[Path], Hashable]) -> list[list[Path
     return list(parts.values())
 
 
-def _repeats(paths: list[Path]) -> bool:
-    return len({_parsed(path).stain for path in paths}) < len(paths)
+def _repeats(paths: list[Path], names: Mapping[Path, SlideName]) -> bool:
+    return len({names[path].stain for path in paths}) < len(paths)
 
 
-def _without_repeats(paths: list[Path]) -> list[Group]:
+def _without_repeats(paths: list[Path], names: Mapping[Path, SlideName]) -> list[Group]:
     """Return a group of the first slide of each stain, and one for each further slide."""
-    by_stain = _split(paths, lambda path: _parsed(path).stain)
+    by_stain = _split(paths, lambda path: names[path].stain)
     alone = [
-        _group([path], f"{first.name} has the same case, section and stain")
+        _group([path], names, f"{first.name} has the same case, section and stain")
         for first, *others in by_stain
         for path in others
     ]
-    return [_group([same[0] for same in by_stain]), *alone]
+    return [_group([same[0] for same in by_stain], names), *alone]
 
 
-def _group(paths: list[Path], note: str = "") -> Group:
-    order = [*STAINS, ""]
-    paths = sorted(paths, key=lambda path: order.index(_parsed(path).stain))
-    name, stains = _parsed(paths[0]), tuple(_parsed(path).stain for path in paths)
+def _group(paths: list[Path], names: Mapping[Path, SlideName], note: str = "") -> Group:
+    def rank(path: Path) -> int:
+        stain = names[path].stain
+        return STAINS.index(stain) if stain in STAINS else len(STAINS) + (not stain)
+
+    paths = sorted(paths, key=rank)
+    name, stains = names[paths[0]], tuple(names[path].stain for path in paths)
     return Group(name.case, name.section, tuple(paths), stains, note)

@@ -27,17 +27,6 @@ class Verdict(StrEnum):
     NOT_MATCHING = "not matching"
 
 
-class Confidence(StrEnum):
-    """How sure it is that a match shows the same place. The values are in users' files."""
-
-    SURE = "sure"
-    LIKELY = "likely"
-    UNSURE = "unsure"
-    CONFIRMED = "confirmed"
-    """The user has looked at it, and said that it is the same place."""
-    BY_HAND = "set by hand"
-
-
 LEAST_CORRELATION = {Verdict.GOOD: 0.15, Verdict.LIKELY: 0.15, Verdict.POOR: 0.25}
 """The least correlation at a patch that fits. A poor pair needs more."""
 MOST_STRAIN = 0.3

@@ -22,14 +22,16 @@ from napari_patcher.patchers.settings import LARGEST_SIDE_PX
 from napari_patcher.patchers.squares.shapes import square
 from napari_patcher.patchers.squares.vectors import angle_of, to_the_right
 from napari_patcher.stains.alignment import Alignment
-from napari_patcher.stains.pairs import Confidence, Fit, Pair, Verdict
+from napari_patcher.stains.confidence import (
+    OFF_THE_BAND,
+    PAIRING_UNSURE,
+    POOR_FIT,
+    POOR_PAIR,
+    TISSUE_MISSING,
+    Confidence,
+)
+from napari_patcher.stains.pairs import Fit, Pair, Verdict
 from napari_patcher.stains.stations import Stations
-
-POOR_FIT = "poor fit"
-TISSUE_MISSING = "tissue missing"
-PAIRING_UNSURE = "pairing unsure"
-OFF_THE_BAND = "off the band"
-POOR_PAIR = "poor pair"
 
 LEAST_SHARED = 0.5
 """Tissue is missing where less than this share of a patch's tissue has any opposite it."""
@@ -133,7 +135,8 @@ class Placer:
             return None
         (x, y), up = _middle_of(theirs, replace(mapped, x=point[0], y=point[1]), centred=True)
         seated = square(x, y, mapped.side_px, float(angle_of(up)))
-        return turned_surface_up(labels_of(self.mask), seated).turned(turn)
+        seated = turned_surface_up(labels_of(self.mask), seated)
+        return square(seated.x, seated.y, seated.side_px, seated.angle_deg + turn)
 
     def _has_surfaced(self, source: Patch, facts: Facts) -> bool:
         """Return whether a buried crypt, which the other level lacks, was laid on its surface."""

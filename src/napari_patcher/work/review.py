@@ -94,7 +94,7 @@ def set_scale(state: State, before: float | None, mpp: float) -> State:
         return replace(settings, sizes=sizes, least_size=least, largest_size=largest)
 
     results = tuple(replace(r, settings=rescaled(r.settings)) for r in state.results)
-    return replace(state, mpp=mpp, results=results)
+    return replace(state, mpp=mpp, mpp_from="", results=results)
 
 
 def decide_undecided(

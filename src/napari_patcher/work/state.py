@@ -12,6 +12,7 @@ from napari_patcher.masks.model import Mask, Origin
 from napari_patcher.patchers.entries import Entry, Status
 from napari_patcher.patchers.result import Layout, Measures, Missed
 from napari_patcher.patchers.settings import TITLES, PatchSettings
+from napari_patcher.slides.case_names import SlideName
 from napari_patcher.work.partners import Partner
 
 
@@ -81,6 +82,10 @@ class State:
     partners: tuple[Partner, ...] = ()
     leader: str | None = None
     """The fingerprint of the slide that last matched this one. It may have let go since."""
+    mpp_from: str = field(default="", kw_only=True)
+    """The name of the matched slide that `mpp` is derived from, where the user did not give it."""
+    name: SlideName | None = field(default=None, kw_only=True)
+    """The case, section and stain, where the user has set them."""
 
     @property
     def chosen(self) -> Result | None:

@@ -142,6 +142,7 @@ class Store:
             state = State(
                 mask, (), index.chosen, index.mpp, tuple(filter(None, partners)), index.leader
             )
+            state = _named(state, index)
         most_worked = max(results, key=lambda key: results[key].decisions, default=None)
         chosen = state.chosen_key if state.chosen_key in results else most_worked
         return replace(
@@ -180,7 +181,9 @@ class Store:
         index = Index(
             version=VERSION,
             slide_name=self.slide.name,
+            name=conversion.encode_name(state.name),
             mpp=state.mpp,
+            mpp_from=state.mpp_from,
             appearance=(before and before.appearance) or self._appearance(),
             mask=mask,
             earlier_masks=earlier,
@@ -212,7 +215,7 @@ class Store:
         mask = self.load_mask(index.mask) if index.mask else None
         results = tuple(map(self._load_result, index.results.values()))
         partners = tuple(map(self._load_partner, index.partners))
-        return State(mask, results, index.chosen, index.mpp, partners, index.leader)
+        return _named(State(mask, results, index.chosen, index.mpp, partners, index.leader), index)
 
     def _save_mask(self, mask: Mask, made_by: str) -> SavedMask:
         pieces = [
@@ -261,6 +264,8 @@ class Store:
             stain=partner.stain,
             path=partner.path,
             basis=partner.basis,
+            same_size=partner.same_size,
+            aligned_on=partner.aligned_on,
             alignment=self._write(partner.aligned, lambda aligned: aligned.content, ".alignment"),
             matches=self._write(partner, lambda p: conversion.encode_matches(p.matches), ".json"),
         )
@@ -268,7 +273,16 @@ class Store:
     def _load_partner(self, saved: SavedPartner) -> Partner:
         aligned = SavedAlignment(self._read(saved.alignment))
         matches = conversion.decode_matches(self._read(saved.matches))
-        partner = Partner(saved.fingerprint, saved.stain, saved.path, aligned, saved.basis, matches)
+        partner = Partner(
+            saved.fingerprint,
+            saved.stain,
+            saved.path,
+            aligned,
+            saved.basis,
+            matches,
+            saved.same_size,
+            saved.aligned_on,
+        )
         self._parts[aligned], self._parts[partner] = saved.alignment, saved.matches
         return partner
 
@@ -300,6 +314,10 @@ class Store:
 
 def _annotations_of(mask: Mask) -> bytes:
     return conversion.encode_annotations(mask.annotations)
+
+
+def _named(state: State, index: Index) -> State:
+    return replace(state, name=conversion.decode_name(index), mpp_from=index.mpp_from)
 
 
 def _unless_damaged(read: Callable[..., T], *arguments: object) -> T | None:

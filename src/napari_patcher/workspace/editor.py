@@ -37,7 +37,8 @@ class Editor:
         self.history = History()
         self.save_error: str | None = None
         """Why the last attempt to save failed. Saving is tried again until it works."""
-        workspace.apply_scale(self.state.mpp)
+        workspace.apply_scale(self.state.mpp, self.state.mpp_from)
+        self.slide.given_name = self.state.name
         self._saved = self.state
         self._mask_made_by = ""
         self._saving = threading.Lock()
@@ -88,8 +89,9 @@ class Editor:
         if state.mask is not self.state.mask:
             self._mask_made_by = description
         before, self.state = self.state, state
-        if state.mpp != before.mpp:
-            self.workspace.apply_scale(state.mpp)
+        if (state.mpp, state.mpp_from) != (before.mpp, before.mpp_from):
+            self.workspace.apply_scale(state.mpp, state.mpp_from)
+        self.slide.given_name = state.name
         self._wake.set()
         self.changed.emit(before, state)
 

@@ -13,7 +13,9 @@ def what_is_exported(state: State, self_reviewed: Collection[str]) -> str:
     approved = len(state.chosen.approved) if state.chosen else 0
     if not approved:
         return "No patch of this slide is approved yet."
-    stains = listed(p.stain for p in state.partners if p.fingerprint not in self_reviewed)
+    patches = [entry.patch for entry in state.chosen.approved] if state.chosen else []
+    following = (p for p in state.partners if p.fingerprint not in self_reviewed)
+    stains = listed(partner.stain for partner in following if partner.tally(patches).matched)
     matches = f", with their matches in {stains}" if stains else ""
     return f"{counted(approved, 'approved patch', 'approved patches')}{matches}"
 
@@ -33,6 +35,9 @@ def export_notices(
             yield f"{partner.stain} gives its own review in place of the matches."
         elif partner.fingerprint not in found:
             yield f"The {partner.stain} slide was not found, and is left out."
+        elif state.chosen and state.chosen.approved:
+            tally = partner.tally(entry.patch for entry in state.chosen.approved)
+            yield f"{partner.stain}: {tally.describe()}."
     if (chosen := state.chosen) is None:
         return
     if undecided := sum(entry.status is Status.UNREVIEWED for entry in chosen.entries):

@@ -24,7 +24,6 @@ from napari_patcher.segmentation.model_file import read_model
 from napari_patcher.segmentation.sampling import slide_samples
 from napari_patcher.segmentation.segmenter import Segmenter
 from napari_patcher.slides.base import Slide
-from napari_patcher.slides.case_names import parse_name
 from napari_patcher.slides.names import slide_name
 from napari_patcher.slides.reading import slide_from_file
 from napari_patcher.work.store import Store, read_index
@@ -143,5 +142,5 @@ def _adaptation(
 
 
 def _folder(kind: str, slide: Slide, inputs: Inputs) -> Path:
-    stain = parse_name(slide.name).stain
+    stain = slide.name_parts.stain
     return inputs.work / kind / hashlib.sha256(stain.encode()).hexdigest()[:12]

@@ -1,7 +1,7 @@
 """Matching a slide's mask and patches in its other stains."""
 
 import zlib
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import lru_cache
 from pathlib import Path
@@ -12,16 +12,17 @@ from napari_patcher.geometry import Patch
 from napari_patcher.masks.model import Mask, Origin
 from napari_patcher.patchers.entries import Entry, Status
 from napari_patcher.patchers.facts import with_mask_doubt
-from napari_patcher.patchers.result import MASK_DOUBTFUL, Facts
+from napari_patcher.patchers.result import MASK_DOUBTFUL
 from napari_patcher.progress import Progress, part, silent
 from napari_patcher.slides.base import Slide
-from napari_patcher.slides.case_names import parse_name
 from napari_patcher.stains.alignment import Alignment, Hint, Verdict, align_slides
 from napari_patcher.stains.carry import carry_mask, carry_patches
 from napari_patcher.stains.names import Relation, relation_of
 from napari_patcher.work.outdating import follow_mask
 from napari_patcher.work.partners import Match, Partner, SavedAlignment
 from napari_patcher.work.state import State
+from napari_patcher.workspace.derived_scale import with_derived_scale
+from napari_patcher.workspace.match_review import keeping_decisions
 from napari_patcher.workspace.workspace import Selection, Workspace
 
 _NO_MATCH = {
@@ -35,18 +36,8 @@ def alignment_of(aligned: SavedAlignment) -> Alignment:
     return Alignment.from_bytes(aligned.content)
 
 
-def new_partner(
-    slide: Slide, other: Slide, hints: Sequence[Hint] = (), progress: Progress = silent
-) -> Partner:
-    aligned = SavedAlignment(align_slides(slide, other, hints, progress).to_bytes())
-    stain = parse_name(other.name).stain or other.name
-    return Partner(other.fingerprint, stain, str(Path(other.path).absolute()), aligned)
-
-
-def relation_between(slide: Slide, other: Slide) -> Relation:
-    """Return what is known of two slides that the user has put together."""
-    relation = relation_of(parse_name(slide.name), parse_name(other.name))
-    return Relation.PRESUMED if relation is Relation.UNKNOWN else relation
+def saved_partner(partners: Sequence[Partner], other: Slide) -> Partner | None:
+    return next((partner for partner in partners if partner.fingerprint == other.fingerprint), None)
 
 
 def own_mask(workspace: Workspace, state: State, progress: Progress = silent) -> Mask:
@@ -57,62 +48,22 @@ def own_mask(workspace: Workspace, state: State, progress: Progress = silent) ->
     return workspace.first_mask(progress) if borrowed else mask
 
 
-def saved_partner(partners: Sequence[Partner], other: Slide) -> Partner | None:
-    return next((partner for partner in partners if partner.fingerprint == other.fingerprint), None)
-
-
-def with_partner(state: State, partner: Partner) -> State:
-    partners = {old.fingerprint: old for old in state.partners} | {partner.fingerprint: partner}
-    return replace(state, partners=tuple(partners.values()))
-
-
-def without_partner(state: State, fingerprint: str) -> State:
-    return replace(state, partners=tuple(p for p in state.partners if p.fingerprint != fingerprint))
-
-
-def decide_matches(
-    state: State, fingerprint: str, sources: Collection[Patch], status: Status
-) -> State:
-    partner = next(partner for partner in state.partners if partner.fingerprint == fingerprint)
-    matches = tuple(
-        replace(match, status=status) if match.source in sources and match.patch else match
-        for match in partner.matches
+def new_partner(
+    slide: Slide,
+    other: Slide,
+    hints: Sequence[Hint] = (),
+    progress: Progress = silent,
+    masks: tuple[Mask, Mask] | None = None,
+) -> Partner:
+    """Align two slides that the user has put together, by their masks or the automatic ones."""
+    relation = relation_of(slide.name_parts, other.name_parts)
+    relation = Relation.PRESUMED if relation is Relation.UNKNOWN else relation
+    found = align_slides(
+        slide, other, hints, progress, masks=masks or (None, None), relation=relation
     )
-    return (
-        state
-        if matches == partner.matches
-        else with_partner(state, replace(partner, matches=matches))
-    )
-
-
-def keeping_decisions(partner: Partner, earlier: Partner) -> Partner:
-    """Give a partner's matches the decisions that were made on `earlier`.
-
-    An approval needs both squares to be the same. A rejection stays with its place, even if the
-    square there was adjusted or placed again.
-    """
-    matches = {m.source: m for m in earlier.matches if m.status is not Status.UNREVIEWED}
-    rejected = [source for source, match in matches.items() if match.status is Status.REJECTED]
-    for match in partner.matches:
-        source, old = match.source, earlier.by_source.get(match.source)
-        if old is None:
-            stays_out = any(square.contains(source.x, source.y) for square in rejected)
-            status = Status.REJECTED if stays_out else Status.UNREVIEWED
-        else:
-            stays = old.patch == match.patch or old.status is Status.REJECTED
-            status = old.status if stays else Status.UNREVIEWED
-        matches[source] = replace(match, status=status)
-    return replace(partner, matches=tuple(matches.values()))
-
-
-def merged(state: State, partner: Partner, *, new: bool) -> State:
-    """Return the state with `partner`, and with whatever was decided on it in the meantime."""
-    earlier = next((p for p in state.partners if p.fingerprint == partner.fingerprint), None)
-    if earlier is None:
-        return with_partner(state, partner) if new else state
-    if earlier is partner or not (new or earlier.aligned is partner.aligned):
-        return state
-    return with_partner(state, keeping_decisions(partner, earlier))
+    path, aligned = str(Path(other.path).absolute()), SavedAlignment(found.to_bytes())
+    aligned_on = _aligned_on(slide, other, *masks) if masks else ""
+    return Partner(other.fingerprint, other.title, path, aligned, aligned_on=aligned_on)
 
 
 def brought_up_to_date(
@@ -122,13 +73,17 @@ def brought_up_to_date(
     patches: Sequence[Patch],
     other: Workspace,
     progress: Progress = silent,
+    own: Mask | None = None,
 ) -> Partner:
-    """Carry the mask over, saving it as the other slide's first mask, and then the patches."""
+    """Carry the mask over, saving it as the other slide's first mask, and then the patches.
+
+    `own` is the other slide's `own_mask`, if that is at hand.
+    """
     store = other.store
     store.lock()
     try:
         saved = store.load()
-        partner, theirs = _carried_over(partner, slide, mask, patches, other, saved, progress)
+        partner, theirs = _carried_over(partner, slide, mask, patches, other, saved, own, progress)
         if theirs is not saved or saved.leader != slide.fingerprint:
             store.save(replace(theirs, leader=slide.fingerprint), f"Carried over from {slide.name}")
     finally:
@@ -137,31 +92,35 @@ def brought_up_to_date(
 
 
 def matched_selection(
-    leader: Workspace, selection: Selection, other: Workspace, progress: Progress = silent
+    leader: Workspace,
+    selection: Selection,
+    other: Workspace,
+    progress: Progress = silent,
+    *,
+    same_size: bool = False,
 ) -> Selection:
     """Return what `other` exports for the leader's selection.
 
-    Saved alignments, masks and decisions are used, and nothing is saved.
+    Saved alignments, masks and decisions are used, and nothing is saved. `same_size` holds only
+    where there is no saved alignment.
     """
-    slide, aligning = leader.slide, part(progress, 0, 0.5)
-    saved = saved_partner(leader.saved.partners, other.slide)
-    saved = saved or new_partner(slide, other.slide, (), aligning)
-    patches = [entry.patch for entry in selection.entries]
-    partner, theirs = _carried_over(
-        saved, slide, selection.mask, patches, other, other.saved, part(progress, 0.5, 1)
-    )
+    slide, mask, own = leader.slide, selection.mask, None
+    if (saved := saved_partner(leader.saved.partners, other.slide)) is None:
+        own = own_mask(other, other.saved, part(progress, 0, 0.3))
+        saved = new_partner(slide, other.slide, (), part(progress, 0.3, 0.7), (mask, own))
+        saved = replace(saved, same_size=same_size)
+    patches, carrying = [entry.patch for entry in selection.entries], part(progress, 0.7, 1)
+    partner, theirs = _carried_over(saved, slide, mask, patches, other, other.saved, own, carrying)
     assert theirs.mask is not None
-    matches = list(map(keeping_decisions(partner, saved).by_source.__getitem__, patches))
+    partner = keeping_decisions(partner, saved)
     entries = tuple(
-        replace(
-            entry, patch=match.patch, facts=_with_flags(match, entry, theirs.mask), outdated=False
-        )
-        for entry, match in zip(with_match_ids(slide, selection.entries), matches, strict=True)
-        if match.patch and match.holds
+        _as_entry(match, entry, theirs.mask)
+        for entry in with_match_ids(slide, selection.entries)
+        if (match := partner.by_source[entry.patch]).holds
     )
     message = _NO_MATCH.get(alignment_of(partner.aligned).verdict, "").format(slide.name)
     result = replace(selection.result, entries=entries, message=message)
-    return Selection(theirs.mask, result, selection.reviewed, len(matches) - len(entries))
+    return Selection(theirs.mask, result, selection.reviewed, partner.tally(patches))
 
 
 def with_match_ids(slide: Slide, entries: Sequence[Entry]) -> tuple[Entry, ...]:
@@ -175,46 +134,106 @@ def _carried_over(
     patches: Sequence[Patch],
     other: Workspace,
     theirs: State,
+    own: Mask | None,
     progress: Progress,
 ) -> tuple[Partner, State]:
     """Return the partner with a match for each patch, and its state. What still holds is kept."""
-    ours = f"{zlib.crc32(partner.aligned.content)} {_checksum(mask)}"
-    unchanged = theirs.mask and partner.basis == f"{ours} {_checksum(theirs.mask)}"
+    own = None if theirs.summary.mask_must_stay else own
+    if _needs_aligning_again(partner, slide, other.slide, mask, own or theirs.mask):
+        own = own_mask(other, theirs, part(progress, 0, 0.2))
+        hints, aligning = alignment_of(partner.aligned).hints, part(progress, 0.2, 0.5)
+        again = new_partner(slide, other.slide, hints, aligning, (mask, own))
+        partner = replace(partner, aligned=again.aligned, aligned_on=again.aligned_on)
+    alignment = alignment_of(partner.aligned)
+    ours, earlier = f"{zlib.crc32(partner.aligned.content)} {_checksum(mask)}", partner.basis
+    unchanged = theirs.mask and earlier.split()[:3] == f"{ours} {_checksum(theirs.mask)}".split()
     from_file = theirs.mask and theirs.mask.origin.kind == "beside"
     if not unchanged or (not from_file and other.mask_file(theirs.summary)):
-        theirs = _with_carried_mask(theirs, partner, slide, mask, other, part(progress, 0, 0.8))
+        carrying = part(progress, 0.5, 0.8)
+        theirs = _with_carried_mask(theirs, alignment, slide, mask, other, own, carrying)
+    theirs = with_derived_scale(theirs, other.slide, slide, alignment.scale)
+    other.apply_scale(theirs.mpp, theirs.mpp_from)
     assert theirs.mask is not None
-    basis = f"{ours} {_checksum(theirs.mask)}"
-    known = partner.by_source if basis == partner.basis else {}
+    basis = _basis(f"{ours} {_checksum(theirs.mask)}", partner)
+    known = partner.by_source if basis == earlier else _approved_if_kept(partner, basis)
     new = [patch for patch in patches if patch not in known]
-    if basis == partner.basis and not new:
+    if basis == earlier and not new and partner.stain == other.slide.title:
         return partner, theirs
-    alignment, carrying = alignment_of(partner.aligned), part(progress, 0.8, 1)
-    carried = carry_patches(new, alignment, slide, other.slide, theirs.mask, carrying)
+    carried = carry_patches(
+        *(new, alignment, slide, other.slide, theirs.mask, part(progress, 0.8, 1)),
+        fixed_mask=mask,
+        same_size=partner.same_size,
+        by_hand=partner.adjustments,
+    )
     placed = known | {
-        source: Match(source, place.patch, place.facts, place.fit.score, place.flags)
-        for source, place in zip(new, carried, strict=True)
+        source: Match(source, c.patch, c.facts, c.fit.score, c.flags, placed=c.confidence)
+        for source, c in zip(new, carried, strict=True)
     }
-    return replace(partner, basis=basis, matches=tuple(placed.values())), theirs
+    matches = tuple(placed.values())
+    return replace(partner, stain=other.slide.title, basis=basis, matches=matches), theirs
+
+
+def _basis(alignment_and_masks: str, partner: Partner) -> str:
+    """Return all that the matches depend on, as words. Format 1 had only the first three."""
+    adjusted = sorted(map(repr, partner.adjustments.items()))
+    words = [alignment_and_masks, *["own-size"] * (not partner.same_size)]
+    return " ".join([*words, *[f"+{zlib.crc32(repr(adjusted).encode())}"] * bool(adjusted)])
+
+
+def _approved_if_kept(partner: Partner, basis: str) -> dict[Patch, Match]:
+    """A match that the user has approved does not follow an adjusted neighbour."""
+    if basis.partition(" +")[0] != partner.basis.partition(" +")[0]:
+        return {}
+    return {m.source: m for m in partner.matches if m.status is Status.APPROVED and not m.adjusted}
+
+
+def _needs_aligning_again(
+    partner: Partner, slide: Slide, other: Slide, ours: Mask, theirs: Mask | None
+) -> bool:
+    """A corrected mask or name aligns better, unless texture led or the user has judged the fit."""
+    if not partner.aligned_on or partner.is_judged:
+        return False
+    pairs = alignment_of(partner.aligned).pairs
+    if pairs and not any(pair.by_band for pair in pairs):
+        return False
+    return partner.aligned_on != _aligned_on(slide, other, ours, theirs)
+
+
+def _aligned_on(slide: Slide, other: Slide, ours: Mask, theirs: Mask | None) -> str:
+    by_user = theirs and (theirs.origin.corrected or theirs.origin.kind in ("loaded", "beside"))
+    relation = relation_of(slide.name_parts, other.name_parts)
+    return f"{_checksum(ours)} {_checksum(theirs) if theirs and by_user else 0} {relation.name}"
 
 
 def _with_carried_mask(
-    theirs: State, partner: Partner, slide: Slide, mask: Mask, other: Workspace, progress: Progress
+    theirs: State,
+    alignment: Alignment,
+    slide: Slide,
+    mask: Mask,
+    other: Workspace,
+    own: Mask | None,
+    progress: Progress,
 ) -> State:
     """A mask that the user has worked on, or has put beside the slide, is never replaced."""
-    alignment = alignment_of(partner.aligned)
-    if theirs.summary.mask_must_stay or other.mask_file(theirs.summary) or not alignment.pairs:
+    if theirs.summary.mask_must_stay or other.mask_file(theirs.summary):
         return other.with_mask(theirs, progress)
-    carried = carry_mask(mask, alignment, other.slide, progress, other.first_mask(progress))
+    if own is None or own.origin.kind != "automatic":
+        own = own_mask(other, theirs, part(progress, 0, 0.6))
+    if all(pair.by_band for pair in alignment.pairs):
+        return theirs if own is theirs.mask else follow_mask(theirs, own)
+    carried = carry_mask(mask, alignment, other.slide, progress, own)
     return follow_mask(theirs, replace(carried, origin=Origin("carried", slide=slide.name)))
 
 
-def _with_flags(match: Match, source: Entry, mask: Mask) -> Facts:
+def _as_entry(match: Match, source: Entry, mask: Mask) -> Entry:
     """A match is placed by both slides' masks, so a doubt about either goes with it."""
     assert match.patch is not None
     facts = with_mask_doubt(match.facts, mask, match.patch)
     inherited = (MASK_DOUBTFUL,) * (MASK_DOUBTFUL in source.facts.flags)
-    return replace(facts, flags=tuple(dict.fromkeys(facts.flags + match.flags + inherited)))
+    facts = replace(facts, flags=tuple(dict.fromkeys(facts.flags + match.flags + inherited)))
+    return replace(
+        source, patch=match.patch, facts=facts, outdated=False, match_confidence=match.confidence
+    )
 
 
 def _checksum(mask: Mask) -> int:

@@ -19,8 +19,9 @@ from napari_patcher.slides.base import Slide
 from napari_patcher.slides.memory import ArraySlide
 from napari_patcher.slides.reading import slide_from_file
 from napari_patcher.wording import listed
-from napari_patcher.work.format.conversion import summary_of
+from napari_patcher.work.format.conversion import decode_name, summary_of
 from napari_patcher.work.format.migration import RULES
+from napari_patcher.work.partners import MatchTally
 from napari_patcher.work.state import Result, State, WorkSummary
 from napari_patcher.work.store import Store
 from napari_patcher.workspace.inputs import EarlierWorkChoice, Inputs, PathLike
@@ -39,8 +40,8 @@ class Selection:
     mask: Mask
     result: Result
     reviewed: bool
-    unmatched: int = 0
-    """Where the patches come from another stain: how many have no match that holds."""
+    tally: MatchTally | None = None
+    """Where the patches come from another stain: how many have a match that holds."""
 
     @property
     def entries(self) -> tuple[Entry, ...]:
@@ -87,7 +88,7 @@ class Workspace:
         self, source: Source, inputs: Inputs, labels: np.ndarray | None, read_scale: bool = True
     ) -> None:
         if isinstance(source, Slide):  # whoever opened it may have given it a scale
-            given = source.mpp if source.mpp_is_given or source.mpp != source.file_mpp else None
+            given = source.own_mpp if source.mpp_is_given or source.mpp != source.file_mpp else None
             self.slide, inputs = source, replace(inputs, mpp=inputs.mpp or given)
         elif isinstance(source, np.ndarray):
             self.slide = ArraySlide(source)
@@ -101,7 +102,8 @@ class Workspace:
         except BaseException:
             self.close()
             raise
-        self.apply_scale(index.mpp if index else None)
+        self.apply_scale(*((index.mpp, index.mpp_from) if index else (None, "")))
+        self.slide.given_name = decode_name(index) or self.slide.given_name
 
     def close(self) -> None:
         """Close the slide, unless it was open before."""
@@ -114,8 +116,9 @@ class Workspace:
     def __exit__(self, *exception: object) -> None:
         self.close()
 
-    def apply_scale(self, saved: float | None) -> None:
+    def apply_scale(self, saved: float | None, derived_from: str = "") -> None:
         self.slide.mpp = self.inputs.scale(saved, self.slide.file_mpp)
+        self.slide.mpp_from = "" if self.inputs.mpp else derived_from
         self.slide.mpp_is_given = self.inputs.mpp is not None
 
     @cached_property
@@ -136,7 +139,8 @@ class Workspace:
     def saved(self) -> State:
         """The saved work, as it was when it was first asked for."""
         state = Store(self.slide, self.inputs.work, self.key).load()
-        self.apply_scale(state.mpp)
+        self.apply_scale(state.mpp, state.mpp_from)
+        self.slide.given_name = state.name or self.slide.given_name
         return state
 
     @property

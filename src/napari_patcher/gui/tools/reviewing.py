@@ -154,6 +154,9 @@ class Select(PatchTool):
     def paint(self, painter: QPainter, viewport: Viewport) -> None:
         super().paint(painter, viewport)
         self._band.paint(painter, viewport)
+        self.paint_handles(painter, viewport)
+
+    def paint_handles(self, painter: QPainter, viewport: Viewport) -> None:
         if self._dragged:
             draw_squares(painter, on_screen(self._dragged.corners[None], viewport), Look(BLACK))
         if patch := self._dragged or self._adjustable(viewport.zoom):

@@ -23,6 +23,7 @@ class BandMeasures:
 
     band_share: float
     outline_share: float
+    """The lesser of the two pieces' shares, since a short strip fits inside many a long one."""
     strain: float
     thickness_ratio: float
     scale_error: float
@@ -33,7 +34,7 @@ class BandMeasures:
     """Three correlations: of the network's features, and of the large dense and loose parts."""
 
 
-WEIGHTS, INTERCEPT = BandMeasures(5, 10, -8, -3, -0.7, 12, 6, 2), -7.0
+WEIGHTS, INTERCEPT = BandMeasures(5, 16, -8, -3, -0.7, 12, 6, 2), -10.0
 """The evidence is a weighted sum, and roughly the log-odds of a match."""
 
 
@@ -56,7 +57,7 @@ def measures_of(
     expected = scale or moving.segmenter.step / fixed.segmenter.step
     return BandMeasures(
         band_share=float(np.mean(fit.band_shares)),
-        outline_share=float(np.mean(fit.outline_shares)),
+        outline_share=min(fit.outline_shares),
         strain=math.sqrt(np.average(strains**2, weights=shared[::2, ::2] + 1e-6)),
         thickness_ratio=fit.thickness_ratio,
         scale_error=abs(math.log(fitted / expected)) / SCALE_SIGMAS[scale is not None],

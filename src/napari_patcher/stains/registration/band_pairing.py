@@ -19,7 +19,7 @@ CANDIDATES = 12
 SHORTEST_BAND_RADII = 1.0
 """A piece with less band than this has too little to be paired by."""
 LIKELY_EVIDENCE = 0.0
-LEAST_EVIDENCE = {Relation.SAME_CASE: -5.0, Relation.PRESUMED: -1.0}
+LEAST_EVIDENCE = {Relation.SAME_CASE: -6.5, Relation.PRESUMED: -1.0}
 """The least evidence for a likely pair, and for a poor one."""
 CLEAR_MARGIN = 1.0
 """A fit is not likely if the pieces can lie on each other in another way for less than this."""

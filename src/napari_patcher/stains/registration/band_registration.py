@@ -1,9 +1,10 @@
 """Registering two pieces by their band, outline and clumps, where their texture differs."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
+from scipy.special import softmax
 
 from napari_patcher.geometry import Points
 from napari_patcher.progress import Progress, each, part
@@ -19,6 +20,7 @@ from napari_patcher.stains.registration.point_matching import PointFit, PointMat
 from napari_patcher.stains.registration.thin_plate import fit_thin_plate
 from napari_patcher.stains.transforms.deformable import DeformableTransform
 from napari_patcher.stains.transforms.gaussian_fields import Kernel
+from napari_patcher.stains.transforms.grids import pixel_centres
 from napari_patcher.stains.transforms.similarity import SimilarityTransform
 
 COARSE = Stage(0.12, np.geomspace(0.2, 0.08, 8).tolist(), Kernel([(1, 0.2), (0.4, 0.06)]))
@@ -67,13 +69,13 @@ def register_by_band(
     fine, found = PointMatcher(fixed, moving, FINE, hints), []
     for rough, _ in each(_finalists(fits, fixed), part(progress, 0.4, 1), DOING):
         fit = fine.fit(rough.transform)
-        measures = measures_of(fixed, moving, fit, scale)
-        odds = band_evidence(measures) + MIRROR_PRIOR * fit.transform.similarity.mirrored
-        found.append((odds, measures, fit.transform))
-    (odds, measures, transform), *others = sorted(found, key=lambda one: -one[0])
-    rivals = [other for other, _, rival in others if _apart(transform, rival, fixed) > RIVAL_RADII]
-    margin = odds - max(rivals, default=-np.inf)
-    return BandMatch(fixed, moving, hints, transform, band_evidence(measures), margin)
+        found.append((band_evidence(measures_of(fixed, moving, fit, scale)), fit.transform))
+    # The prior chooses between two ways, but only evidence can make the choice sure.
+    evidence, best = max(found, key=lambda one: one[0] + MIRROR_PRIOR * one[1].similarity.mirrored)
+    rivals = [other for other, rival in found if _apart(best, rival, fixed) > RIVAL_RADII]
+    alike = [one for one in found if _apart(best, one[1], fixed) <= RIVAL_RADII]
+    margin = evidence - max(rivals, default=-np.inf)
+    return BandMatch(fixed, moving, hints, _averaged(best, alike), evidence, margin)
 
 
 def finish_by_band(match: BandMatch, verdict: Verdict, unsure: bool, progress: Progress) -> Pair:
@@ -86,6 +88,15 @@ def finish_by_band(match: BandMatch, verdict: Verdict, unsure: bool, progress: P
     comparison = blocks.compare(transform, moving)
     measured = blocks.tissue, comparison.shared, comparison.correlation
     return Pair(transform, verdict, unsure, fixed.radius, blocks.grid, *measured, by_band=True)
+
+
+def _averaged(
+    best: DeformableTransform, alike: list[tuple[float, DeformableTransform]]
+) -> DeformableTransform:
+    """Return the mean of fits by their odds. They differ by a slip, of which it risks the least."""
+    nodes, odds = pixel_centres(best.grid), softmax([evidence for evidence, _ in alike])
+    mapped = np.average([transform(nodes) for _, transform in alike], 0, odds)
+    return replace(best, displacements=best.similarity.inverse(mapped) - nodes)
 
 
 def _finalists(fits: list[PointFit], fixed: PieceImage) -> list[PointFit]:

@@ -1,6 +1,7 @@
 """The image of one piece of tissue that registration works on, free of its stain's colours."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
@@ -22,6 +23,7 @@ from napari_patcher.slides.regions import (
     closed,
     distance_to,
     grown,
+    nearest_in,
     opened,
     parts_of,
     shrunk,
@@ -118,17 +120,23 @@ class PieceImage:
 
 
 def read_pieces(
-    slide: Slide, mask: Mask | None = None, progress: Progress = silent
+    slide: Slide,
+    mask: Mask | None = None,
+    progress: Progress = silent,
+    joined: Sequence[Points] = (),
 ) -> list[PieceImage]:
     """Return the slide's pieces from left to right. The mask says where they are, however pale.
 
-    Without a mask, the automatic one is made.
+    Without a mask, the automatic one is made. The pieces at each two points in `joined` are one.
     """
     segmenter = Segmenter(slide)
     mask = mask or segmenter.first_mask(part(progress, 0, 0.7))
     mask = replace(mask, pieces=[replace(piece, included=True) for piece in mask.pieces])
     stations = Stations.of_mask(mask, slide.mpp)
     piece_labels = _with_fragments_merged(_numbered_tissue(mask))
+    for points in joined:
+        first, second = _labels_nearest(points, piece_labels, _overview_grid(mask))
+        piece_labels[piece_labels == second] = first
     areas = np.bincount(piece_labels.ravel())
     largest = [n for n in np.argsort(-areas) if n and areas[n]][:MOST_PIECES]
     images = [
@@ -168,6 +176,12 @@ def _numbered_tissue(mask: Mask) -> NDArray[np.int32]:
     ).tocsr()
     groups = sparse.csgraph.connected_components(links @ links.T, directed=False)[1]
     return groups.astype(np.int32)[owners]
+
+
+def _labels_nearest(points: Points, piece_labels: NDArray[np.int32], grid: Grid) -> list[int]:
+    last = grid.columns - 1, grid.rows - 1
+    columns, rows = np.rint(grid.from_slide(points)).astype(int).clip(0, last).T
+    return list(piece_labels.take(nearest_in(piece_labels > 0)[rows, columns]))
 
 
 def _with_fragments_merged(piece_labels: NDArray[np.int32]) -> NDArray[np.int32]:

@@ -68,7 +68,7 @@ def _band_points(piece: PieceImage, spacing: float) -> PointSet:
 def _outline_points(channels: NDArray[np.float32], grid: Grid, stride: int) -> PointSet:
     tissue = blurred(channels[..., TISSUE], OUTLINE_SIGMA / 2)
     contours = cv2.findContours(
-        (tissue > 0.5).view(np.uint8), cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_NONE
+        (tissue > tissue.max() / 2).view(np.uint8), cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_NONE
     )[0]
     indices = np.concatenate([np.empty((0, 2), int), *(c[::stride, 0] for c in contours)])
     # Where a picture's edge cuts the tissue, the outline is not the tissue's own.

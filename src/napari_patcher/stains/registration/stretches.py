@@ -6,7 +6,7 @@ from skimage.graph import route_through_array
 from napari_patcher.geometry import Grid, Points
 from napari_patcher.patchers.squares.vectors import distances_along
 from napari_patcher.slides.regions import blurred, distance_to, shrunk
-from napari_patcher.stains.registration.piece_images import BAND, TISSUE, PieceImage
+from napari_patcher.stains.registration.piece_images import BAND, TISSUE, PieceImage, nearest_piece
 from napari_patcher.stains.transforms.grids import coordinate_map
 
 RADIUS_PX = 96
@@ -21,10 +21,37 @@ def stretches_of(fixed: PieceImage, moving: PieceImage, hints: Points, own: Poin
 
     Only those count whose ends are both among `own`, the hints that join these two pieces.
     """
-    ends = hints[: len(hints) // 2 * 2].reshape(-1, 2, 2, 2)
+    ends = _ends_of(hints)
     here = (ends[:, :, None] == own).all((3, 4)).any(2).all(1)
     found = (_stretch_between(fixed, moving, pair) for pair in ends[here])
     return [stretch for stretch in found if stretch is not None]
+
+
+def ends_to_join(
+    fixed: list[PieceImage], moving: list[PieceImage], hints: Points
+) -> tuple[list[Points], list[Points]]:
+    """Return, for each slide, the ends of stretches that are whole only on the other."""
+    joins: tuple[list[Points], list[Points]] = [], []
+    for ends in _ends_of(hints) if fixed and moving else ():
+        ours, theirs = (
+            [nearest_piece(pieces, point) for point in ends[:, side]]
+            for side, pieces in enumerate((fixed, moving))
+        )
+        broken = [first is not second for first, second in (ours, theirs)]
+        if sum(broken) == 1 and all(map(_is_on_band, ours, ends[:, 0])):
+            joins[broken.index(True)].append(ends[:, broken.index(True)])
+    return joins
+
+
+def _ends_of(hints: Points) -> Points:
+    return hints[: len(hints) // 2 * 2].reshape(-1, 2, 2, 2)
+
+
+def _is_on_band(piece: PieceImage, point: Points) -> bool:
+    if not len(piece.stations):
+        return False
+    distance, nearest = piece.stations.tree.query(point)
+    return bool(distance <= piece.stations.thickness[nearest] + NEAR_THE_BAND_RADII * piece.radius)
 
 
 def _stretch_between(fixed: PieceImage, moving: PieceImage, ends: Points) -> Points | None:
@@ -32,10 +59,7 @@ def _stretch_between(fixed: PieceImage, moving: PieceImage, ends: Points) -> Poi
 
     There are none unless both hints lie on the fixed piece's band.
     """
-    if not len(fixed.stations):
-        return None
-    distances, nearest = fixed.stations.tree.query(ends[:, 0])
-    if (distances > fixed.stations.thickness[nearest] + NEAR_THE_BAND_RADII * fixed.radius).any():
+    if not all(_is_on_band(fixed, point) for point in ends[:, 0]):
         return None
     paths = _path_along_band(fixed, ends[:, 0]), _path_along_band(moving, ends[:, 1])
     count = 2 + round(POINTS_PER_RADIUS * distances_along(paths[0])[-1] / fixed.radius)

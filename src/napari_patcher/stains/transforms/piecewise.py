@@ -55,6 +55,9 @@ class PiecewiseTransform:
             result[nearest == index] = self._pieces[index].transform(start[nearest == index])
         return result
 
+    def nearest_piece(self, point: Points) -> int:
+        return int(self._nearest(point)[0])
+
     def piece_indices(self, points: Points) -> NDArray[np.intp]:
         """Return the index of each point's piece, or −1 where no transform can be trusted."""
         if not self._pieces:

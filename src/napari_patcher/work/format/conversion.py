@@ -13,6 +13,8 @@ from napari_patcher.masks.model import Origin, Piece
 from napari_patcher.patchers.entries import Entry, Status
 from napari_patcher.patchers.result import Facts, Measures, Missed
 from napari_patcher.patchers.settings import PatchSettings
+from napari_patcher.slides.case_names import SlideName
+from napari_patcher.stains.confidence import Confidence
 from napari_patcher.work.format.records import (
     Index,
     SavedAnnotations,
@@ -22,6 +24,7 @@ from napari_patcher.work.format.records import (
     SavedMatch,
     SavedMeasures,
     SavedMissed,
+    SavedName,
     SavedOrigin,
     SavedPatch,
     SavedPiece,
@@ -83,6 +86,15 @@ def encode_origin(o: Origin) -> SavedOrigin:
 
 def decode_origin(o: SavedOrigin) -> Origin:
     return Origin(o.kind, o.file, o.classes, o.model, o.version, o.slide, o.corrected, o.mpp)
+
+
+def encode_name(name: SlideName | None) -> SavedName | None:
+    return SavedName(case=name.case, section=name.section, stain=name.stain) if name else None
+
+
+def decode_name(index: Index | None) -> SlideName | None:
+    name = index.name if index else None
+    return SlideName(name.case, name.section, name.stain) if name else None
 
 
 def summary_of(index: Index | None) -> WorkSummary:
@@ -148,6 +160,8 @@ def encode_matches(matches: Sequence[Match]) -> bytes:
             fit=match.fit,
             flags=match.flags,
             status=match.status.value,
+            placed=match.placed.value,
+            adjusted=match.adjusted,
         )
         for match in matches
     ]
@@ -163,6 +177,8 @@ def decode_matches(content: bytes) -> tuple[Match, ...]:
             saved["fit"],
             saved["flags"],
             Status(saved["status"]),
+            Confidence(saved.get("placed", "sure")),
+            saved.get("adjusted", False),
         )
         for saved in _MATCHES.validate_json(content)
     )

@@ -76,6 +76,14 @@ class SavedPartner(BaseModel):
     basis: str
     alignment: PartName
     matches: PartName
+    same_size: bool = True
+    aligned_on: str = ""
+
+
+class SavedName(BaseModel):
+    case: str
+    section: str
+    stain: str
 
 
 class Index(Header):
@@ -83,6 +91,8 @@ class Index(Header):
 
     slide_name: str
     appearance: str
+    name: SavedName | None = None
+    mpp_from: str = ""
     mpp: float | None
     mask: SavedMask | None
     earlier_masks: list[SavedMask]
@@ -179,3 +189,5 @@ class SavedMatch(TypedDict):
     fit: float
     flags: tuple[str, ...]
     status: StatusName
+    placed: NotRequired[Literal["sure", "likely", "unsure", "confirmed", "set by hand"]]
+    adjusted: NotRequired[bool]

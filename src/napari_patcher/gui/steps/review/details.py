@@ -1,7 +1,5 @@
 """The selected patch: a large picture, what it shows, its class and its note."""
 
-from functools import partial
-
 from qtpy.QtCore import QEvent, QRect, Qt
 from qtpy.QtGui import QKeySequence, QPainter, QPaintEvent
 from qtpy.QtWidgets import QComboBox, QInputDialog, QLineEdit, QWidget
@@ -10,6 +8,7 @@ from napari_patcher.geometry import describe_length
 from napari_patcher.gui.app_state import AppState
 from napari_patcher.gui.controls import Panel
 from napari_patcher.gui.steps.review.gallery import Gallery, draw_picture
+from napari_patcher.gui.steps.review.shortcuts import add_class_keys, classify
 from napari_patcher.work import review
 
 PICTURE_SIDE = 172
@@ -38,8 +37,7 @@ class PatchDetails(Panel):
         self.text.textEdited.connect(self._on_note)
         self.text.returnPressed.connect(gallery.setFocus)
         self.row(self.classes, self.text)
-        for digit in range(10):
-            self.key(str(digit), partial(self._classify, digit), when=lambda: app.selection)
+        add_class_keys(self)
         self.on_refresh(self._show)
 
     def _facts(self) -> str:
@@ -76,7 +74,7 @@ class PatchDetails(Panel):
 
     def _on_class(self, index: int) -> None:
         if index < self.classes.count() - 1:
-            self._classify(index)
+            classify(self.app, index)
             return
         text, given = QInputDialog.getMultiLineText(
             self,
@@ -88,11 +86,6 @@ class PatchDetails(Panel):
             names = (name.strip() for name in text.splitlines())
             self.app.remember(classes=tuple(dict.fromkeys(name for name in names if name)))
         self._show()
-
-    def _classify(self, index: int) -> None:
-        app, names = self.app, ("", *self.app.preferences.classes)
-        if index < len(names):
-            app.commit("Set the class", review.classify(app.state, app.selection, names[index]))
 
     def _on_note(self, note: str) -> None:
         """Save with each letter; one note is still one undo step."""

@@ -49,6 +49,7 @@ class Gallery(QListView):
         """Each patch's row, by its number."""
         self.order: Callable[[Sequence[Entry]], Sequence[Entry]] = lambda entries: entries
         self._matches, self._stains = matches, 0
+        self.shows_matches = True
         self._following = False
         self._model = _Rows(self)
         self.setModel(self._model)
@@ -72,10 +73,17 @@ class Gallery(QListView):
     def pictures(self, entry: Entry) -> list[Picture]:
         caption = f"{entry.number} {entry.label}{' ✎' * bool(entry.note)}"
         own = Picture(self.app.slide, entry.patch, entry.status, bool(entry.doubts), caption)
-        return [own, *self._matches(entry)]
+        return [own, *self._matches(entry)] if self.shows_matches else [own]
+
+    def show_matches(self, shown: bool) -> None:
+        self.shows_matches = shown
+        self.relist()
 
     def relist(self) -> None:
-        entries, stains = self.order(self.app.entries), len(self.app.state.partners)
+        entries, stains = (
+            self.order(self.app.entries),
+            len(self.app.state.partners) * self.shows_matches,
+        )
         rows = {entry.number: row for row, entry in enumerate(entries)}
         if (rows, stains) == (self.rows, self._stains):
             self.entries = entries

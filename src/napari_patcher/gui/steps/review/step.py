@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
 
-from qtpy.QtCore import Qt, QTimer
+from qtpy.QtCore import QSignalBlocker, Qt, QTimer
 from qtpy.QtWidgets import QComboBox, QInputDialog, QMenu
 
 from napari_patcher.errors import PatcherError
@@ -15,6 +15,7 @@ from napari_patcher.gui.steps.base import Step
 from napari_patcher.gui.steps.patch.running import outdated_notice, update_patches
 from napari_patcher.gui.steps.review.details import PatchDetails
 from napari_patcher.gui.steps.review.gallery import Gallery
+from napari_patcher.gui.steps.review.shortcuts import add_adjustments
 from napari_patcher.gui.steps.review.thumbnails import Thumbnails
 from napari_patcher.gui.steps.stains.partners import PartnerSlides
 from napari_patcher.gui.tools import reviewing
@@ -24,12 +25,9 @@ from napari_patcher.wording import counted
 from napari_patcher.work import review
 from napari_patcher.work.state import State
 
-TURN_DEGREES = 5
-GROWTH = 1.08
 MOST_AT_ONCE = 20
 """More patches than this are adjusted in the background."""
 FOLLOW_MS = 90
-NUDGE = 0.04
 LEAST_ON_SCREEN = 50
 """The slide is zoomed to a selected patch that would have fewer screen pixels a side."""
 
@@ -49,7 +47,7 @@ class ReviewStep(Step):
         self.gallery = Gallery(app, self.thumbnails, partners.pictures)
         partners.changed.connect(self.gallery.viewport().update)
         app.pointed_at.connect(self._bring_into_view)
-        self._partners = partners
+        self._partners, self._wants_triplets = partners, True
         # The gallery answers a key first; moving the slide, which reads tiles, comes just after.
         self._follow = QTimer(self, singleShot=True, interval=FOLLOW_MS)
         self._follow.timeout.connect(self._bring_into_view)
@@ -77,6 +75,7 @@ class ReviewStep(Step):
 
     def enter(self) -> None:
         self.display.mask.style(editing=False, opacity=0)
+        self.gallery.show_matches(self._wants_triplets)
         self._choose_tool()
         self._show_patches()
         if not self.app.selection:
@@ -130,7 +129,27 @@ class ReviewStep(Step):
         self.order.setFocusPolicy(Qt.FocusPolicy.TabFocus)
         self.order.addItems(list(ORDERS))
         self.order.currentTextChanged.connect(self._on_order)
-        self.row(self.order)
+        self.triplets = self.check(
+            "All stains",
+            "Show each patch with its matches. Stains that are not matched yet will be, and are "
+            "then exported with it",
+            self._on_triplets,
+        )
+        self.row(self.order, self.triplets, stretch=0)
+        self.on_refresh(self._show_triplets)
+
+    def _show_triplets(self) -> None:
+        matched = bool(self.app.state.partners)
+        self.triplets.setVisible(matched or bool(self._partners.unmatched))
+        self.triplets.setEnabled(matched or self.app.idle)
+        with QSignalBlocker(self.triplets):
+            self.triplets.setChecked(matched and self._wants_triplets)
+
+    def _on_triplets(self) -> None:
+        self._wants_triplets = self.triplets.isChecked()
+        self.gallery.show_matches(self._wants_triplets)
+        if self._wants_triplets and not self.app.state.partners:
+            self._partners.match(self._partners.unmatched)
 
     def _add_adjustments(self) -> None:
         app, canvas = self.app, self.display.canvas
@@ -152,24 +171,7 @@ class ReviewStep(Step):
             when=self.available,
         )
         self.row(*self.tools.buttons())
-        changes: list[tuple[str, str, str, Callable[[Patch], Patch]]] = [
-            ("Flip", "Turn upside down, so that the surface is up", "F", lambda p: p.turned(180)),
-            ("↺", "Turn anticlockwise", "Q", lambda patch: patch.turned(-TURN_DEGREES)),
-            ("↻", "Turn clockwise", "E", lambda patch: patch.turned(TURN_DEGREES)),
-            ("−", "Make smaller", "-", lambda patch: patch.resized(1 / GROWTH)),
-            ("+", "Make larger", "+", lambda patch: patch.resized(GROWTH)),
-        ]
-        self.row(
-            *(
-                self.button(text, tip, partial(self._reshape, change), when=self._selected, key=key)
-                for text, tip, key, change in changes
-            )
-        )
-        self.key("=", partial(self._reshape, changes[-1][-1]), when=self._selected)
-        for key, way in {"Left": (-1, 0), "Right": (1, 0), "Up": (0, -1), "Down": (0, 1)}.items():
-            self.key(
-                f"Shift+{key}", partial(self._reshape, partial(_nudged, *way)), when=self._selected
-            )
+        add_adjustments(self, self._reshape, self._selected)
 
     def _fill_rules(self, menu: QMenu) -> None:
         approve, reject = (partial(self._by_rule, s) for s in (Status.APPROVED, Status.REJECTED))
@@ -276,8 +278,3 @@ class ReviewStep(Step):
         tally = Counter(entry.status for entry in self.app.entries)
         decided = [f"{tally[status]:,} {status}" for status in (Status.APPROVED, Status.REJECTED)]
         return ", ".join([*decided, f"{tally[Status.UNREVIEWED]:,} to go"])
-
-
-def _nudged(across: int, down: int, patch: Patch) -> Patch:
-    reach = max(1, round(NUDGE * patch.side_px))
-    return replace(patch, x=patch.x + across * reach, y=patch.y + down * reach)

@@ -2,22 +2,26 @@
 
 from functools import partial
 
-from qtpy.QtCore import Qt
+from qtpy.QtCore import QSignalBlocker, Qt
 from qtpy.QtWidgets import QComboBox, QMenu
 
+from napari_patcher.geometry import Patch
 from napari_patcher.gui.app_state import AppState
 from napari_patcher.gui.opening import SLIDE_FILES
 from napari_patcher.gui.steps.base import Step
 from napari_patcher.gui.steps.review.step import ReviewStep
+from napari_patcher.gui.steps.stains.adjusting import MatchHandles
+from napari_patcher.gui.steps.stains.judging import MatchPanel
+from napari_patcher.gui.steps.stains.naming import NameDialog
 from napari_patcher.gui.steps.stains.partners import PartnerSlides
 from napari_patcher.gui.steps.stains.views import LandmarkPicker, blend, checkerboard, fit_scenes
 from napari_patcher.gui.view.display import Display
 from napari_patcher.patchers.entries import Status
-from napari_patcher.slides.case_names import parse_name
-from napari_patcher.slides.names import slide_name
+from napari_patcher.stains.alignment import Pair, Verdict
 from napari_patcher.wording import counted
 from napari_patcher.work.partners import Partner
-from napari_patcher.workspace import matching
+from napari_patcher.workspace import match_review, matching
+from napari_patcher.workspace.naming import set_name
 
 VIEWS = {
     "Beside": (None, "The stains side by side, with the same view"),
@@ -34,11 +38,9 @@ class StainsStep(Step):
         self, app: AppState, display: Display, partners: PartnerSlides, reviewing: ReviewStep
     ) -> None:
         super().__init__(app, display)
-        self.partners, self._gallery, self.companion = (
-            partners,
-            reviewing.gallery,
-            reviewing.companion,
-        )
+        self.partners, self.companion = partners, reviewing.companion
+        self._gallery = reviewing.gallery
+        self._handles: dict[str, MatchHandles] = {}
         self.picker: LandmarkPicker | None = None
         self.note(self._introduction)
         match = self.button(
@@ -50,10 +52,17 @@ class StainsStep(Step):
         )
         self.row(
             match,
-            self.menu("By hand ▾", "Add or remove a slide", self._fill_menu, when=lambda: app.idle),
+            self.menu(
+                "By hand ▾",
+                "Add or remove a slide, or name this one",
+                self._fill_menu,
+                when=lambda: app.idle,
+            ),
         )
         self.views = self.choices(
-            [(text, tip, "") for text, (_, tip) in VIEWS.items()], self._show, when=self._judging
+            [(text, tip, "") for text, (_, tip) in VIEWS.items()],
+            self._show,
+            when=lambda: partners.viewable and not self.picker,
         )
         self.row(*self.views.buttons())
         self.stain = QComboBox(toolTip="The stain that the buttons below are about")
@@ -61,24 +70,29 @@ class StainsStep(Step):
         self.stain.currentIndexChanged.connect(self.refresh)
         mend = self.button(
             "Mend the fit…",
-            "Click the same few points on both slides",
+            "Click the two ends of a stretch of epithelium on both slides",
             self._mend,
             when=self._judging,
         )
         self.row(self.stain, mend)
         self.on_refresh(lambda: self.stain.setEnabled(self._judging()))
+        self.note(self._tally, kind="title")
         self.note(self._fit)
         self.note(self._warning, kind="notice")
         self._add_landmarks()
-        self._add_decisions()
+        self._add_choices()
+        self.matches = MatchPanel(
+            app, partners, reviewing.gallery, lambda: self.partner, self._choose
+        )
+        self.column.addWidget(self.matches)
+        self.on_refresh(lambda: self.matches.setVisible(self._judging() and bool(app.entries)))
         self.column.addStretch()
-        self.key("Ctrl+A", self._select_all)
         app.changed.connect(self._show)
         app.selected.connect(display.panes.update)
         partners.changed.connect(self._show)
 
     def available(self) -> bool:
-        return bool(self.app.entries)
+        return self.app.has_mask
 
     def applies(self) -> bool:
         return bool(self.partners.namesakes or self.app.state.partners)
@@ -90,11 +104,13 @@ class StainsStep(Step):
         self.display.mask.style(editing=False, opacity=0)
         self.display.patches.show([self.app.state.chosen_key], by_status=True)
         self.display.canvas.look_at_slide()
+        self._gallery.show_matches(True)
         self.partners.update()
         self._show()
 
     def leave(self) -> None:
         self.picker = None
+        self._attach([])
         self.display.panes.show_scenes([])
 
     @property
@@ -119,50 +135,53 @@ class StainsStep(Step):
         )
         self.on_refresh(lambda: row.setVisible(self.picker is not None))
 
-    def _add_decisions(self) -> None:
-        def decidable() -> bool:
-            return self._judging() and bool(self.app.selection)
-
-        self.heading("The selected patch in that stain")
-        self.note(self._selected_match)
-        self.row(
-            self.button(
-                "Same place (A)",
-                "Export it as a match",
-                partial(self._decide, Status.APPROVED),
-                when=decidable,
-                key="A",
-            ),
-            self.button(
-                "Not the same (R)",
-                "Leave it out in this stain",
-                partial(self._decide, Status.REJECTED),
-                when=decidable,
-                key="R",
-            ),
+    def _add_choices(self) -> None:
+        confirm = self.button(
+            "It is the same tissue",
+            "Take the matches whose only doubt is whether the two pieces belong together",
+            self._confirm,
         )
-        self.row(
-            self.button(
-                "Next doubtful match (S)",
-                "Go to the next flagged match",
-                self._next_doubtful,
-                when=self._judging,
-                key="S",
-            )
+        self.same_size = self.check(
+            "One size in all stains",
+            "Give each match its patch's size in µm, even where that cuts a thicker band",
+            self._set_same_size,
         )
+        self.column.addWidget(confirm)
+        self.column.addWidget(self.same_size)
 
-    def _select_all(self) -> None:
-        self.app.select([entry.number for entry in self.app.entries])
+        def follow() -> None:
+            confirm.setVisible(self._judging() and bool(self._waiting()))
+            self.same_size.setVisible(self._judging())
+            with QSignalBlocker(self.same_size):
+                self.same_size.setChecked(any(p.same_size for p in self.app.state.partners))
+
+        self.on_refresh(follow)
 
     def _judging(self) -> bool:
         return bool(self.app.state.partners) and self.picker is None
 
+    def _choose(self, partner: Partner) -> None:
+        keys = [other.fingerprint for other in self.app.state.partners]
+        if partner.fingerprint in keys:
+            self.stain.setCurrentIndex(keys.index(partner.fingerprint))
+
+    def _sources(self) -> list[Patch]:
+        return [entry.patch for entry in self.app.entries if entry.status is not Status.REJECTED]
+
+    def _waiting(self) -> set[Patch]:
+        partner = self.partner
+        return match_review.waiting_for_their_pair(partner, self._sources()) if partner else set()
+
     def _introduction(self) -> str:
-        if names := [parse_name(slide_name(path)).stain for path in self.partners.unmatched]:
+        if names := [self.partners.namesakes[path] for path in self.partners.unmatched]:
             return f"By the slides' names, this section also has {' and '.join(names)}."
-        if self.app.state.partners:
-            return "Each approved patch is exported with its matches, under one id."
-        return "No other stain of this case was found by name. Add one by hand."
+        if not self.app.state.partners:
+            return "No other stain of this case was found by name. Add one by hand."
+        return "" if self.app.entries else "Once there are patches, each gets its matches here."
+
+    def _tally(self) -> str:
+        partner, sources = self.partner, self._sources()
+        return str(partner.tally(sources)) if partner and sources and not self.picker else ""
 
     def _fit(self) -> str:
         if (partner := self.partner) is None or self.picker:
@@ -170,20 +189,26 @@ class StainsStep(Step):
         alignment = matching.alignment_of(partner.aligned)
         if not alignment.pairs:
             return ""
-        pairs = sorted(enumerate(alignment.pairs, 1), key=lambda item: item[1].fit.score)
+        pairs = sorted(
+            enumerate(alignment.pairs, 1), key=lambda item: _doubt(item[1]), reverse=True
+        )
         lines = [
-            f"Pair {n}: {pair.describe()}"
+            f"Pair {n} is {pair.describe()}."
             for n, pair in sorted(pairs[:MOST_PAIRS_LISTED], key=lambda item: item[0])
         ]
         if len(pairs) > MOST_PAIRS_LISTED:
-            lines.append(f"The other {len(pairs) - MOST_PAIRS_LISTED} fit better.")
+            lines.append(f"The other {len(pairs) - MOST_PAIRS_LISTED} are at least as sure.")
         if alignment.fixed_alone:
             lines.append(f"Without a partner: {counted(len(alignment.fixed_alone), 'piece')}.")
-        matches = [partner.by_source.get(entry.patch) for entry in self.app.entries]
-        holding = sum(bool(match and match.holds) for match in matches)
-        return "\n".join(
-            [*lines, f"{holding:,} of {counted(len(matches), 'patch', 'patches')} matched."]
-        )
+        if (tally := partner.tally(self._sources())).left_out:
+            lines.append(f"Left out: {tally.reasons}.")
+        slides = self.app.slide, self.partners.slides.get(partner.fingerprint)
+        lines += [
+            f"The scale of {slide.title}, {slide.mpp:g} µm/px, is derived."
+            for slide in slides
+            if slide and slide.mpp_from
+        ]
+        return "\n".join(lines)
 
     def _warning(self) -> str:
         if (partner := self.partner) is None or self.picker:
@@ -191,34 +216,25 @@ class StainsStep(Step):
         if partner.fingerprint not in self.partners.slides:
             return f"The slide is no longer at {partner.path}. Add it again by hand."
         if not matching.alignment_of(partner.aligned).pairs:
-            return "These sections do not match. If they should, mend the fit."
+            return "These sections do not match. If they should, mend the fit: two clicks on each."
         if partner.fingerprint in self.partners.self_reviewed:
             return (
                 "That slide has a review of its own, which is exported in place of these matches."
             )
         return ""
 
-    def _selected_match(self) -> str:
-        partner, entry = self.partner, self.app.current
-        match = partner.by_source.get(entry.patch) if partner and entry else None
-        if entry is None or match is None:
-            return "Click a patch, on the slide or in the gallery."
-        if len(self.app.selection) > 1:
-            return f"{len(self.app.selection):,} patches are selected."
-        fate = "a match" if match.holds else "left out"
-        return f"Patch {entry.number}: {', '.join((f'fit {match.fit:.2f}', *match.flags))}; {fate}."
-
     def _landmark_help(self) -> str:
         if self.picker is None:
             return ""
         pairs = counted(len(self.picker.hints), "pair")
         return (
-            "Click a place on the left, then the same on the right. "
-            f"Three or four, far apart, are enough. {pairs} so far."
+            "Click the two ends of a stretch of epithelium, and the same two on the other slide. "
+            f"Further stretches or landmarks may follow. {pairs} so far."
         )
 
     def _fill_menu(self, menu: QMenu) -> None:
         self.item(menu, "Match another slide…", self._add)
+        self.item(menu, "Set this slide's case and stain…", self._rename)
         for partner in self.app.state.partners:
             self.item(menu, f"Remove {partner.stain}", partial(self._remove, partner))
 
@@ -227,7 +243,7 @@ class StainsStep(Step):
             self.partners.match([path])
 
     def _remove(self, partner: Partner) -> None:
-        state = matching.without_partner(self.app.state, partner.fingerprint)
+        state = match_review.without_partner(self.app.state, partner.fingerprint)
         self.app.commit(f"Remove {partner.stain}", state)
 
     def _mend(self) -> None:
@@ -237,6 +253,7 @@ class StainsStep(Step):
             for hint in matching.alignment_of(partner.aligned).hints:
                 for points, point in zip(self.picker.points, hint, strict=True):
                     points.append(point)
+            self._attach([])
             self.display.panes.show_scenes(self.picker.scenes())
             self.app.refreshed.emit()
 
@@ -258,34 +275,21 @@ class StainsStep(Step):
         self._show()
         self.app.refreshed.emit()
 
-    def _decide(self, status: Status) -> None:
-        app, partner, numbers = self.app, self.partner, set(self.app.selection)
-        if partner:
-            sources = {entry.patch for entry in app.entries if entry.number in numbers}
-            state = matching.decide_matches(app.state, partner.fingerprint, sources, status)
-            app.commit(f"Decide on a match in {partner.stain}", state)
+    def _confirm(self) -> None:
+        if partner := self.partner:
+            app, key = self.app, partner.fingerprint
+            state = match_review.decide_matches(app.state, key, self._waiting(), Status.APPROVED)
+            app.commit(f"Confirm the match with {partner.stain}", state)
 
-    def _next_doubtful(self) -> None:
+    def _set_same_size(self) -> None:
+        state = match_review.with_same_size(self.app.state, self.same_size.isChecked())
+        self.app.commit("Choose the matches' size", state)
+
+    def _rename(self) -> None:
         app = self.app
-        doubtful = [
-            (row, index)
-            for row, entry in enumerate(self._gallery.entries)
-            for index, partner in enumerate(app.state.partners)
-            if entry.status is not Status.REJECTED
-            and (match := partner.by_source.get(entry.patch))
-            and (match.patch and match.flags and match.status is Status.UNREVIEWED)
-        ]
-        if not doubtful:
-            app.say("No doubtful match is left to decide on.")
-            return
-        here = (
-            self._gallery.rows[app.selection[-1]] if app.selection else -1,
-            self.stain.currentIndex(),
-        )
-        row, index = next((place for place in doubtful if place > here), doubtful[0])
-        self.stain.setCurrentIndex(index)
-        app.select([self._gallery.entries[row].number])
-        app.pointed_at.emit()
+        dialog = NameDialog(self, app.slide.name_parts)
+        if dialog.exec():
+            app.commit("Set the case and stain", set_name(app.state, app.slide.name, *dialog.typed))
 
     def _show(self) -> None:
         if not self.active or self.picker or not self.app.editor:
@@ -295,5 +299,26 @@ class StainsStep(Step):
             self.stain.clear()
             self.stain.addItems([partner.stain for partner in partners])
         mix, _ = list(VIEWS.values())[self.views.checkedId()]
-        self.display.panes.show_scenes(fit_scenes(self.app, present, mix) if present else [])
+        # Stains that are aligned but not yet matched can be looked at, too.
+        stains = present + [one for one in self.partners.viewable if one not in present]
+        for partner, _ in present:
+            if partner.fingerprint not in self._handles:
+                self._handles[partner.fingerprint] = MatchHandles(
+                    self.app, self.display.canvas, partner.fingerprint, self.matches.adjust
+                )
+        painters = {key: handles.paint for key, handles in self._handles.items()}
+        scenes = fit_scenes(self.app, stains, mix, painters, self._choose) if stains else []
+        self.display.panes.show_scenes(scenes)
+        self._attach([] if mix else [partner for partner, _ in present])
         self.refresh()
+
+    def _attach(self, partners: list[Partner]) -> None:
+        """Give each of these its pane's mouse. The first pane is the open slide's."""
+        keys = (partner.fingerprint for partner in partners)
+        panes = dict(zip(keys, self.display.panes.panes[1:], strict=False))
+        for key, handles in self._handles.items():
+            handles.attach(panes.get(key))
+
+
+def _doubt(pair: Pair) -> tuple[int, bool]:
+    return list(Verdict).index(pair.verdict), pair.unsure

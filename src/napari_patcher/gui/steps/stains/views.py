@@ -1,18 +1,21 @@
 """The panes that show how two stains fit, and those in which point pairs are clicked."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
-from functools import partial
+from functools import lru_cache, partial
 
 import cv2
 import numpy as np
+import shapely
 from qtpy.QtCore import QPointF
 from qtpy.QtGui import QPainter
 
-from napari_patcher.geometry import Grid, Patch, Pixels, Points, corners_of
+from napari_patcher.geometry import Grid, Pixels, corners_of
 from napari_patcher.gui.app_state import AppState
-from napari_patcher.gui.colours import BLUE, GREEN, ORANGE, VERMILION, Look
+from napari_patcher.gui.colours import BLUE, GREEN, ORANGE, VERMILION, YELLOW, Look
+from napari_patcher.gui.steps.stains.frames import rigid_view
 from napari_patcher.gui.tools.reviewing import draw_selection
+from napari_patcher.gui.view.canvas import Painter
 from napari_patcher.gui.view.drawing import (
     MOST_DETAILED,
     draw_result,
@@ -26,9 +29,8 @@ from napari_patcher.gui.view.panes import Camera, Scene
 from napari_patcher.gui.view.viewport import Viewport
 from napari_patcher.patchers.entries import Status
 from napari_patcher.slides.base import Slide
-from napari_patcher.slides.case_names import parse_name
 from napari_patcher.stains.alignment import Hint
-from napari_patcher.work.partners import Match, Partner
+from napari_patcher.work.partners import Match, Partner, SavedAlignment
 from napari_patcher.workspace.matching import alignment_of
 
 CHECKER_PIXELS = 64
@@ -55,14 +57,14 @@ def _stretched(pixels: Pixels) -> Pixels:
     return cv2.LUT(grey, table.astype(np.uint8))
 
 
-def stain_of(slide: Slide) -> str:
-    return parse_name(slide.name).stain or slide.name
-
-
 def fit_scenes(
-    app: AppState, partners: list[tuple[Partner, Slide]], mix: Mix | None
+    app: AppState,
+    partners: list[tuple[Partner, Slide]],
+    mix: Mix | None,
+    handles: Mapping[str, Painter],
+    chosen: Callable[[Partner], object],
 ) -> list[Scene]:
-    """Show each partner on the open slide's frame: beside it, or mixed with it."""
+    """Show each partner on the open slide's frame: undistorted beside it, or warped and mixed."""
     slide = app.slide
 
     def select(x: float, y: float) -> None:
@@ -74,15 +76,26 @@ def fit_scenes(
             draw_result(painter, viewport, app.state.chosen, None)
         draw_selection(painter, viewport, app)
 
-    scenes = [Scene(stain_of(slide), slide.read_grid, paint_own, mpp=slide.mpp, clicked=select)]
+    def mixed(partner: Partner, other: Slide, mix: Mix) -> Scene:
+        picture = partial(_mixed, slide, partial(alignment_of(partner.aligned).warp, other), mix)
+        paint = partial(draw_selection, app=app)
+        title = f"{slide.title} and {partner.stain}"
+        return Scene(title, picture, paint, mpp=slide.mpp, clicked=select)
+
+    if mix:
+        return [mixed(partner, other, mix) for partner, other in partners]
+    scenes = [Scene(slide.title, slide.read_grid, paint_own, mpp=slide.mpp, clicked=select)]
     for partner, other in partners:
-        warp = partial(alignment_of(partner.aligned).warp, other)
-        title = f"{stain_of(slide)} and {partner.stain}" if mix else f"{partner.stain}, aligned"
-        picture = partial(_mixed, slide, warp, mix) if mix else warp
-        squares = {} if mix else _squares(partner, app)
-        paint = partial(_paint_matches, app, squares)
-        scenes.append(Scene(title, picture, paint, mpp=slide.mpp, clicked=select))
-    return scenes[1:] if mix else scenes
+        pane = _MatchesPane(app, partner, handles.get(partner.fingerprint), chosen)
+        picture = _rigid_picture(partner.aligned, other)
+        scenes.append(Scene(partner.stain, picture, pane.paint, mpp=slide.mpp, clicked=pane.click))
+    return scenes
+
+
+@lru_cache(maxsize=4)
+def _rigid_picture(aligned: SavedAlignment, other: Slide) -> Callable[[Grid], Pixels]:
+    """The same function each time, so that a pane reads the slide again only if its view moves."""
+    return lambda grid: rigid_view(aligned, *grid.box.centre).warp(other, grid)
 
 
 def _mixed(slide: Slide, warp: Callable[[Grid], Pixels], mix: Mix, grid: Grid) -> Pixels:
@@ -97,29 +110,53 @@ def _look(match: Match, source: Status) -> Look:
     return Look(GREEN if source is Status.APPROVED else BLUE)
 
 
-def _squares(partner: Partner, app: AppState) -> dict[Look, Points]:
-    """Return the matches' corners on the open slide's frame, by how they are drawn."""
-    groups: dict[Look, list[Patch]] = {}
-    for entry in app.entries:
-        if (match := partner.by_source.get(entry.patch)) and match.patch:
-            groups.setdefault(_look(match, entry.status), []).append(match.patch)
-    to_ours = alignment_of(partner.aligned).to_fixed
-    return {look: to_ours(corners_of(patches)) for look, patches in groups.items()}
+class _MatchesPane:
+    """Draws and selects one stain's matches, over its undistorted picture."""
 
+    def __init__(
+        self,
+        app: AppState,
+        partner: Partner,
+        handles: Painter | None,
+        chosen: Callable[[Partner], object],
+    ) -> None:
+        self._app, self._partner, self._handles, self._chosen = app, partner, handles, chosen
+        found = ((entry, partner.by_source.get(entry.patch)) for entry in app.entries)
+        placed = [(entry, match, match.patch) for entry, match in found if match and match.patch]
+        self._numbers = np.array([entry.number for entry, _, _ in placed], int)
+        self._looks = [_look(match, entry.status) for entry, match, _ in placed]
+        self._corners = self._shown = corners_of([patch for _, _, patch in placed])
 
-def _paint_matches(
-    app: AppState, squares: dict[Look, Points], painter: QPainter, viewport: Viewport
-) -> None:
-    for look, corners in squares.items():
-        draw_squares(
-            painter, on_screen(corners, viewport), look, plain=len(corners) > MOST_DETAILED
-        )
-    draw_selection(painter, viewport, app)
+    def paint(self, painter: QPainter, viewport: Viewport) -> None:
+        rigid = rigid_view(self._partner.aligned, viewport.x, viewport.y)
+        if not (rigid.pairs and len(self._numbers)):
+            return
+        self._shown = rigid.to_fixed(self._corners)
+        corners = on_screen(self._shown, viewport)
+        size = viewport.width, viewport.height
+        visible = (corners.max(1) > 0).all(1) & (corners.min(1) < size).all(1)
+        plain = bool(visible.sum() > MOST_DETAILED)
+        for look in set(self._looks):
+            own = visible & [look == other for other in self._looks]
+            draw_squares(painter, corners[own], look, plain=plain)
+        selected = visible & np.isin(self._numbers, self._app.selection)
+        draw_squares(painter, corners[selected], Look(YELLOW), plain=plain)
+        if self._handles:
+            self._handles(painter, viewport)
+
+    def click(self, x: float, y: float) -> None:
+        under = shapely.contains_xy(shapely.polygons(self._shown), x, y)
+        distances = np.linalg.norm(self._shown.mean(1) - (x, y), axis=1)[under]
+        self._chosen(self._partner)
+        self._app.select(self._numbers[under][np.argsort(distances)[:1]].tolist())
 
 
 @dataclass
 class LandmarkPicker:
-    """Points clicked on two slides. The first on one pairs with the first on the other."""
+    """Points clicked on two slides. The first on one pairs with the first on the other.
+
+    Each two in a row are the ends of a stretch, and may be clicked before their partners are.
+    """
 
     slide: Slide
     other: Slide
@@ -133,7 +170,7 @@ class LandmarkPicker:
     def scenes(self) -> list[Scene]:
         return [
             Scene(
-                stain_of(slide),
+                slide.title,
                 slide.read_grid,
                 partial(self._paint, side),
                 mpp=slide.mpp,
@@ -152,12 +189,16 @@ class LandmarkPicker:
     def _click(self, side: int, x: float, y: float) -> None:
         slide = (self.slide, self.other)[side]
         if 0 <= x <= slide.width and 0 <= y <= slide.height:
-            # A second click on the same slide moves the point that still waits for its partner.
-            del self.points[side][len(self.hints) :]
+            # A third click on the same slide moves the last point that waits for its partner.
+            del self.points[side][len(self.hints) + 1 :]
             self.points[side].append((x, y))
             self.changed()
 
     def _paint(self, side: int, painter: QPainter, viewport: Viewport) -> None:
+        ends = [viewport.to_screen(*point) for point in self.points[side]]
+        painter.setPen(pen(BLUE, 1.5, dotted=True))
+        for start, end in zip(ends[::2], ends[1::2], strict=False):
+            painter.drawLine(start, end)
         for number, point in enumerate(self.points[side], start=1):
             at, colour = viewport.to_screen(*point), BLUE if number <= len(self.hints) else ORANGE
             painter.setPen(pen(colour, 2.5))
