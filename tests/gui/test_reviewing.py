@@ -4,7 +4,7 @@ from PIL import Image
 from qtpy.QtCore import QEvent, QPoint, QPointF, Qt
 from qtpy.QtGui import QDesktopServices, QWheelEvent
 from qtpy.QtTest import QTest
-from qtpy.QtWidgets import QApplication
+from qtpy.QtWidgets import QApplication, QInputDialog
 from user import CTRL, LEFT, NO_BUTTON, NO_KEY, SHIFT
 
 from napari_patcher.geometry import corners_of, from_napari
@@ -215,3 +215,24 @@ def test_sizes_are_never_taken_in_another_unit_and_an_added_patch_keeps_to_them(
     user.step("Open").scale.setText("0.5")
     user.press("Set scale")
     assert form.settings().sizes == ()
+
+
+def test_decisions_carry_the_reviewer_s_name_through_packed_work(
+    reviewing, answers, tmp_path, monkeypatch
+):
+    user, app, told = reviewing, reviewing.app, []
+    monkeypatch.setattr(QInputDialog, "getText", lambda *_, **__: ("Anna", True))
+    monkeypatch.setattr(type(app), "tell", lambda _, text: told.append(text))
+    menu = {action.text(): action for action in user.window.menuBar().actions()[0].menu().actions()}
+    menu["Reviewer's name…"].trigger()
+    user.key("A")
+    answers.path = tmp_path / "work.zip"
+    menu["Pack the work for another computer…"].trigger()
+    user.wait()
+    user.key("Z", CTRL)
+    menu["Take in packed work…"].trigger()
+    user.wait(lambda: app.editor)
+    assert told == ["Work was taken in for 1 slide."]
+    assert [(e.decision.by.name, e.decision.how) for e in app.state.chosen.approved] == [
+        ("Anna", "one by one")
+    ]

@@ -10,7 +10,7 @@ from pathlib import Path
 
 from napari_patcher.failures import explain
 
-COMMANDS = ("run", "mask", "cut", "sizes", "align", "train")
+COMMANDS = ("run", "mask", "cut", "sizes", "align", "train", "pack", "unpack")
 """Each is a module here, with a docstring, `add_arguments(parser)` and `run(arguments)`."""
 
 

@@ -4,6 +4,7 @@ import json
 from collections.abc import Sequence
 from typing import Any
 
+from napari_patcher.export import places
 from napari_patcher.export.cutting import check_side, snapped
 from napari_patcher.export.naming import digest, image_file, mask_file, patch_stem
 from napari_patcher.export.options import ExportOptions
@@ -19,7 +20,7 @@ COLUMNS = (
     *("slide", "patch_id", "file", *CORNERS, "side_px", "side_um", "angle_deg"),
     *("algorithm", "status", "number", "image_px", "image_mpp", *SHARES, "flags", "class", "note"),
     *("case", "section", "stain", "split", "match_id", "mask_file", "shard", "slide_fingerprint"),
-    *("match_confidence", "scale"),
+    *("match_confidence", "scale", "decided", "reviewer", "decided_at", *places.COLUMNS),
 )
 
 
@@ -47,6 +48,8 @@ def describe(
         "scale": "derived" if source.slide.mpp_from else "known" if source.slide.mpp else "unknown",
         "mask_file": mask_file(stem, options) if options.masks else "",
         "slide_fingerprint": source.slide.fingerprint,
+        **_decision(entry, options),
+        **(source.places.of(entry.patch) if source.places else {}),
     }
 
 
@@ -77,6 +80,17 @@ def _facts(entry: Entry) -> Row:
     measured = SHARES if facts != Facts() else ()
     shares = {name: round(float(getattr(facts, name)), 4) for name in measured}
     return {**shares, "flags": "; ".join(flags)}
+
+
+def _decision(entry: Entry, options: ExportOptions) -> Row:
+    if (decision := entry.decision) is None:
+        return {}
+    reviewer = decision.by.code if options.codes else decision.by.name
+    return {
+        "decided": decision.how,
+        "reviewer": reviewer,
+        "decided_at": decision.at.isoformat(timespec="seconds"),
+    }
 
 
 def _feature(row: Row, origin: tuple[int, int]) -> dict[str, Any]:

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from napari_patcher.export.naming import digest
+from napari_patcher.export.places import Places
 from napari_patcher.masks.model import Mask
 from napari_patcher.patchers.entries import Entry
 from napari_patcher.patchers.settings import PatchSettings
@@ -28,6 +29,10 @@ class SlideSource:
     """The image's side for some entries, by number, in place of what the options give."""
 
     @cached_property
+    def places(self) -> Places | None:
+        return Places(self.mask, self.slide.mpp) if self.mask else None
+
+    @cached_property
     def identity(self) -> dict[str, Any]:
         slide = self.slide
         return {
@@ -45,7 +50,9 @@ class SlideSource:
     @property
     def key(self) -> str:
         """A hash that changes with anything here that the export depends on."""
-        return digest(self.identity, repr(list(self.entries)), sorted(self.sizes_px.items()))
+        mask = self.mask
+        trust = mask and (mask.origin.kind, mask.origin.corrected, [p.checked for p in mask.pieces])
+        return digest(self.identity, repr(list(self.entries)), sorted(self.sizes_px.items()), trust)
 
 
 def _fingerprint(mask: Mask) -> str:

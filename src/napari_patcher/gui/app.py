@@ -12,6 +12,7 @@ from qtpy.QtCore import QEvent, QObject, Qt, QTimer, QUrl
 from qtpy.QtGui import QDesktopServices, QGuiApplication, QKeySequence
 from qtpy.QtWidgets import QDockWidget, QMainWindow, QMessageBox, QWidget
 
+from napari_patcher.gui import sharing
 from napari_patcher.gui.colours import BACKDROP
 from napari_patcher.gui.keys import key_table
 from napari_patcher.gui.napari_private import hide_qt5_notice, keep_window_settings_unsaved
@@ -106,6 +107,9 @@ def _replace_menus(window: QMainWindow, widget: PatcherWidget, viewer: Any) -> N
             ("Open slide…", opening.choose_slide, "Ctrl+O"),
             ("Open folder…", opening.choose_folder, "Ctrl+Shift+O"),
             ("Open the sample", widget.opener.open_sample, ""),
+            ("Reviewer's name…", lambda: sharing.ask_name(widget), ""),
+            ("Pack the work for another computer…", lambda: sharing.pack(widget), ""),
+            ("Take in packed work…", lambda: sharing.take_in(widget), ""),
             ("Show the folder of saved work", _show_saved_work, ""),
             ("Quit", window.close, "Ctrl+Q"),
         ],

@@ -11,12 +11,13 @@ from qtpy.QtWidgets import QMessageBox, QWidget
 from napari_patcher.gui.tasks import Tasks, message_for
 from napari_patcher.gui.view.placement import Placement
 from napari_patcher.masks.model import Mask
-from napari_patcher.patchers.entries import Entry
+from napari_patcher.patchers.entries import Entry, Reviewer
 from napari_patcher.slides.base import Slide
 from napari_patcher.work.state import State
 from napari_patcher.workspace.editor import Editor, RecentHistories
 from napari_patcher.workspace.inputs import Inputs
 from napari_patcher.workspace.preferences import Preferences
+from napari_patcher.workspace.reviewers import reviewer_named
 from napari_patcher.workspace.workspace import Workspace
 
 SAVE_CHECK_MS = 1000
@@ -89,6 +90,10 @@ class AppState(QObject):
     @property
     def inputs(self) -> Inputs:
         return Inputs(model=Path(self.preferences.model) if self.preferences.model else None)
+
+    @property
+    def reviewer(self) -> Reviewer:
+        return reviewer_named(self.preferences.reviewer or Path.home().name, self.inputs.work)
 
     @property
     def workspace(self) -> Workspace:
@@ -190,6 +195,13 @@ class AppState(QObject):
 
     def complain(self, text: str) -> None:
         self.said.emit(text, True)
+
+    def tell(self, text: str) -> None:
+        """Show what is too long, or matters too much, for the foot of the panel."""
+        box = QMessageBox(QMessageBox.Icon.NoIcon, "Patcher", "", parent=self.window)
+        box.setTextFormat(Qt.TextFormat.PlainText)
+        box.setText(text)
+        box.open()
 
     def ask(self, question: str, yes: str, no: str = "Cancel") -> bool:
         box = QMessageBox(QMessageBox.Icon.Question, "Patcher", "", parent=self.window)

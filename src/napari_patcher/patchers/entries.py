@@ -1,7 +1,9 @@
 """Patches with the user's decisions on them."""
 
 from dataclasses import dataclass, field, replace
+from datetime import datetime
 from enum import StrEnum
+from typing import Literal
 
 from napari_patcher.geometry import Patch
 from napari_patcher.patchers.result import Facts
@@ -11,6 +13,25 @@ class Status(StrEnum):
     UNREVIEWED = "unreviewed"
     APPROVED = "approved"
     REJECTED = "rejected"
+
+
+How = Literal["one by one", "in bulk", "by rule"]
+
+
+@dataclass(frozen=True, slots=True)
+class Reviewer:
+    name: str = ""
+    code: str = ""
+    """It stands for the name in an export with codes."""
+
+
+@dataclass(frozen=True, slots=True)
+class Decision:
+    """Who approved or rejected a patch, when and how."""
+
+    by: Reviewer
+    at: datetime
+    how: How
 
 
 @dataclass(frozen=True, slots=True)
@@ -32,6 +53,8 @@ class Entry:
     """Shared by the patches that show the same place in a case's other stains."""
     match_confidence: str = field(default="", kw_only=True)
     """For a match that is being exported: how sure it is to show that place."""
+    decision: Decision | None = None
+    """None for an undecided patch, and for one that was decided in format 1."""
 
     @property
     def touched(self) -> bool:

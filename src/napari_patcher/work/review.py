@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import replace
+from datetime import UTC, datetime
 
 import numpy as np
 
@@ -10,7 +11,7 @@ from napari_patcher.errors import PatcherError
 from napari_patcher.geometry import Patch
 from napari_patcher.masks.model import Mask, Piece
 from napari_patcher.masks.reshaping import set_included
-from napari_patcher.patchers.entries import Entry, Status
+from napari_patcher.patchers.entries import Decision, Entry, How, Reviewer, Status
 from napari_patcher.patchers.place import describe_patch
 from napari_patcher.patchers.result import Layout
 from napari_patcher.patchers.rules import SMALLEST_SIDE_PX
@@ -19,6 +20,7 @@ from napari_patcher.work.outdating import changes_between, corrected, mark, with
 from napari_patcher.work.state import Result, State
 
 MOST_RESULTS = 8
+NOBODY = Reviewer()
 
 
 def add_result(
@@ -98,17 +100,28 @@ def set_scale(state: State, before: float | None, mpp: float) -> State:
 
 
 def decide_undecided(
-    state: State, status: Status, rule: Callable[[Entry], object]
+    state: State, status: Status, rule: Callable[[Entry], object] | None, by: Reviewer = NOBODY
 ) -> tuple[State, int]:
-    """Decide on the undecided patches that meet a rule, and count them. Other decisions stand."""
-    entries = _chosen(state).entries
-    numbers = [e.number for e in entries if e.status is Status.UNREVIEWED and rule(e)]
-    return decide(state, numbers, status), len(numbers)
+    """Decide on the undecided patches, all or those that meet a rule, and count them."""
+    undecided = (entry for entry in _chosen(state).entries if entry.status is Status.UNREVIEWED)
+    numbers = [entry.number for entry in undecided if rule is None or rule(entry)]
+    return _decided(state, numbers, status, by, "by rule" if rule else "in bulk"), len(numbers)
 
 
-def decide(state: State, numbers: Collection[int], status: Status) -> State:
+def decide(state: State, numbers: Collection[int], status: Status, by: Reviewer = NOBODY) -> State:
     """Approve, reject or reopen patches."""
-    return _edit(state, numbers, lambda entry: replace(entry, status=status))
+    return _decided(state, numbers, status, by, "in bulk" if len(numbers) > 1 else "one by one")
+
+
+def _decided(
+    state: State, numbers: Collection[int], status: Status, by: Reviewer, how: How
+) -> State:
+    decision = None if status is Status.UNREVIEWED else Decision(by, datetime.now(UTC), how)
+    return _edit(
+        state,
+        numbers,
+        lambda e: e if e.status is status else replace(e, status=status, decision=decision),
+    )
 
 
 def classify(state: State, numbers: Collection[int], label: str) -> State:

@@ -192,10 +192,22 @@ class Store:
             leader=state.leader,
             partners=[self._save_partner(partner) for partner in state.partners],
         )
+        self._write_index(index)
+
+    def _write_index(self, index: Index) -> None:
         content = index.model_dump_json(indent=1).encode()
         for file in INDEX, SPARE_INDEX:
             write_atomically(self.folder / file, content)
         self._remove_all_but(index.parts)
+
+    def keep_earlier_mask(self, mask: Mask, made_by: str) -> None:
+        """Add a mask to those that can be restored. The work must have been saved."""
+        index, saved = self.index(), self._save_mask(mask, made_by)
+        assert index is not None
+        if all(earlier.pieces != saved.pieces for earlier in index.earlier_masks):
+            self._write_index(
+                index.model_copy(update={"earlier_masks": [*index.earlier_masks, saved]})
+            )
 
     def set_aside(self) -> Path:
         """Move damaged work out of the way, whole, so that the slide can be started again."""

@@ -19,6 +19,8 @@ class Preferences(BaseModel, frozen=True):
     unit: str = "µm"
     """Of the lengths in `recipe`."""
     theme: str = ""
+    reviewer: str = ""
+    """The name that decisions carry, if not that of the user's home folder."""
     model: str = ""
     """The file of the model that makes first masks in the app, if not the built-in one."""
 

@@ -63,7 +63,10 @@ class PatchTool(Tool):
         if entry := entry_at(self.app.entries, pointer.x, pointer.y):
             status = change(entry.status)
             self.app.select([entry.number])
-            self.app.commit(VERBS[status], review.decide(self.app.state, [entry.number], status))
+            self.app.commit(
+                VERBS[status],
+                review.decide(self.app.state, [entry.number], status, self.app.reviewer),
+            )
 
 
 class Decide(PatchTool):

@@ -10,7 +10,7 @@ from pydantic import TypeAdapter
 from napari_patcher.geometry import Box, Grid, Patch
 from napari_patcher.masks.annotations import Annotation, Annotations
 from napari_patcher.masks.model import Origin, Piece
-from napari_patcher.patchers.entries import Entry, Status
+from napari_patcher.patchers.entries import Decision, Entry, Reviewer, Status
 from napari_patcher.patchers.result import Facts, Measures, Missed
 from napari_patcher.patchers.settings import PatchSettings
 from napari_patcher.slides.case_names import SlideName
@@ -19,6 +19,7 @@ from napari_patcher.work.format.records import (
     Index,
     SavedAnnotations,
     SavedBox,
+    SavedDecision,
     SavedEntry,
     SavedFacts,
     SavedMatch,
@@ -204,7 +205,7 @@ def _facts(f: SavedFacts) -> Facts:
 
 
 def _saved_entry(e: Entry) -> SavedEntry:
-    return SavedEntry(
+    saved = SavedEntry(
         number=e.number,
         patch=_saved_patch(e.patch),
         facts=_saved_facts(e.facts),
@@ -215,12 +216,17 @@ def _saved_entry(e: Entry) -> SavedEntry:
         by_hand=e.by_hand,
         match_id=e.match_id,
     )
+    if d := e.decision:
+        saved["decision"] = SavedDecision(name=d.by.name, code=d.by.code, at=d.at, how=d.how)
+    return saved
 
 
 def _entry(e: SavedEntry) -> Entry:
     square = e["number"], _patch(e["patch"]), _facts(e["facts"])
     review = Status(e["status"]), e["label"], e["note"]
-    return Entry(*square, *review, e["outdated"], e["by_hand"], e["match_id"])
+    d = e.get("decision")
+    decision = Decision(Reviewer(d["name"], d["code"]), d["at"], d["how"]) if d else None
+    return Entry(*square, *review, e["outdated"], e["by_hand"], e["match_id"], decision=decision)
 
 
 def _saved_missed(m: Missed) -> SavedMissed:

@@ -6,7 +6,7 @@ Nothing here imports a live class. `conversion` translates, and `migration` read
 from datetime import datetime
 from typing import Annotated, Literal, NotRequired
 
-from pydantic import BaseModel, Field
+from pydantic import AwareDatetime, BaseModel, Field
 from typing_extensions import TypedDict  # pydantic needs this one before Python 3.12
 
 VERSION = 2
@@ -128,6 +128,13 @@ class SavedFacts(TypedDict):
     region_class: NotRequired[str]
 
 
+class SavedDecision(TypedDict):
+    name: str
+    code: str
+    at: AwareDatetime
+    how: Literal["one by one", "in bulk", "by rule"]
+
+
 class SavedEntry(TypedDict):
     number: int
     patch: SavedPatch
@@ -138,6 +145,7 @@ class SavedEntry(TypedDict):
     outdated: bool
     by_hand: bool
     match_id: str
+    decision: NotRequired[SavedDecision]
 
 
 class SavedSettings(TypedDict):

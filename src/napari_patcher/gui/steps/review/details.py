@@ -54,6 +54,8 @@ class PatchDetails(Panel):
             f"{facts.stroma:.0%} stroma",
             f"{facts.glass:.0%} glass",
         ]
+        if decision := entry.decision:
+            lines.append(f"{decision.by.name}, {decision.at.astimezone():%d %b}")
         return "\n".join([*lines, *(f"? {doubt}" for doubt in entry.doubts)])
 
     def _show(self) -> None:

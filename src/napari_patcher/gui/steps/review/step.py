@@ -120,7 +120,7 @@ class ReviewStep(Step):
             self.button(
                 "Approve all",
                 "Approve every patch that you have not rejected",
-                partial(self._by_rule, Status.APPROVED, lambda entry: True),
+                partial(self._by_rule, Status.APPROVED, None),
                 when=lambda: any(entry.status is Status.UNREVIEWED for entry in app.entries),
             ),
             self.menu("By rule ▾", "Decide on many at once", self._fill_rules, when=self.available),
@@ -194,9 +194,9 @@ class ReviewStep(Step):
         if given:
             self._by_rule(Status.REJECTED, lambda entry: 100 * entry.facts.epithelium < least)
 
-    def _by_rule(self, status: Status, rule: Callable[[Entry], object]) -> None:
+    def _by_rule(self, status: Status, rule: Callable[[Entry], object] | None) -> None:
         app = self.app
-        state, count = review.decide_undecided(app.state, status, rule)
+        state, count = review.decide_undecided(app.state, status, rule, app.reviewer)
         patches = counted(count, "patch", "patches")
         app.commit(f"{reviewing.VERBS[status]} {patches}", state)
         app.say(f"{patches} {status}.")
@@ -206,7 +206,9 @@ class ReviewStep(Step):
 
     def _decide(self, status: Status, *, move_on: bool = True) -> None:
         app = self.app
-        app.commit(reviewing.VERBS[status], review.decide(app.state, app.selection, status))
+        app.commit(
+            reviewing.VERBS[status], review.decide(app.state, app.selection, status, app.reviewer)
+        )
         if move_on:
             self._go(1)
 

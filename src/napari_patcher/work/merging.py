@@ -1,0 +1,167 @@
+"""Joining two people's work on one slide. Where they differ ours stays, and that is told."""
+
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+
+from napari_patcher.geometry import Patch
+from napari_patcher.masks.model import Mask
+from napari_patcher.masks.reshaping import set_checked
+from napari_patcher.patchers.entries import Entry, Status
+from napari_patcher.work.outdating import changes_between, follow_mask, mark, with_annotations
+from napari_patcher.work.review import MOST_RESULTS
+from napari_patcher.work.state import Result, State
+
+
+@dataclass(frozen=True, slots=True)
+class Conflict:
+    about: str
+    ours: str
+    theirs: str
+    number: int | None = None
+    """Our number of the patch, if it is about one."""
+    our_reviewer: str = ""
+    their_reviewer: str = ""
+
+
+@dataclass
+class Merge:
+    state: State
+    conflicts: list[Conflict] = field(default_factory=list)
+    decided_twice: list[tuple[Status, Status]] = field(default_factory=list)
+    """Our decision and theirs, on each patch that two reviewers have decided."""
+
+
+def merged(ours: State, theirs: State) -> Merge:
+    merge = Merge(ours)
+    if ours.mpp and theirs.mpp and ours.mpp != theirs.mpp:
+        merge.conflicts.append(Conflict("scale", f"{ours.mpp:g}", f"{theirs.mpp:g}"))
+    known = {partner.fingerprint for partner in ours.partners}
+    partners = ours.partners + tuple(p for p in theirs.partners if p.fingerprint not in known)
+    for own in ours.partners:
+        for other in theirs.partners:
+            if (
+                other.fingerprint == own.fingerprint
+                and other.is_judged
+                and other.matches != own.matches
+            ):
+                merge.conflicts.append(Conflict(f"matches in {own.stain}", "kept", "not taken"))
+    if not ours.summary.mask_must_stay and theirs.summary.mask_must_stay:
+        merge.state = replace(
+            ours, mask=theirs.mask, results=theirs.results, chosen_key=theirs.chosen_key
+        )
+    else:
+        _merge_masks(merge, theirs.mask)
+        for result in theirs.results:
+            if result.decisions:
+                _merge_result(merge, _on_our_mask(result, theirs.mask, merge.state.mask))
+    scale = ours if ours.mpp else theirs
+    merge.state = replace(
+        merge.state,
+        partners=partners,
+        leader=ours.leader or theirs.leader,
+        mpp=scale.mpp,
+        mpp_from=scale.mpp_from,
+        name=ours.name or theirs.name,
+    )
+    return merge
+
+
+def agreement(pairs: list[tuple[Status, Status]]) -> tuple[float, float | None]:
+    """Return the share of like decisions, and Cohen's kappa unless both always decided one way."""
+    ours, theirs = (np.array(pairs) == Status.APPROVED).T
+    alike = float((ours == theirs).mean())
+    by_chance = float(ours.mean() * theirs.mean() + (1 - ours.mean()) * (1 - theirs.mean()))
+    return alike, (alike - by_chance) / (1 - by_chance) if by_chance < 1 else None
+
+
+def _merge_masks(merge: Merge, theirs: Mask | None) -> None:
+    ours = merge.state.mask
+    if theirs is None or not (ours is None or _is_chosen(theirs)):
+        return
+    if ours is None or not _is_chosen(ours):
+        merge.state = follow_mask(merge.state, theirs)
+    elif not ours.same_as(theirs):
+        merge.conflicts.append(Conflict("mask", "kept", "among the slide's earlier masks"))
+    elif checked := {p.number for p in theirs.pieces if p.checked} - {
+        p.number for p in ours.pieces if p.checked
+    }:
+        merge.state = follow_mask(merge.state, set_checked(ours, checked, True))
+
+
+def _is_chosen(mask: Mask) -> bool:
+    return mask.origin.corrected or mask.origin.kind == "loaded"
+
+
+def _on_our_mask(result: Result, theirs: Mask | None, ours: Mask | None) -> Result:
+    if theirs is None or ours is None or ours.same_as(theirs):
+        return result
+    return with_annotations(mark(result, list(changes_between(theirs, ours)), ours), theirs, ours)
+
+
+def _merge_result(merge: Merge, theirs: Result) -> None:
+    state, squares = merge.state, {entry.patch for entry in theirs.entries}
+
+    def shared(result: Result) -> int:
+        return sum(entry.patch in squares for entry in result.entries)
+
+    ours = max(state.results, key=shared, default=None)
+    if ours and 2 * shared(ours) >= min(len(squares), len(ours.entries)) > 0:
+        merge.state = state.with_result(_joined(merge, ours, theirs))
+        key = ours.key
+    elif len(state.results) < MOST_RESULTS:
+        key = max((result.key for result in state.results), default=0) + 1
+        merge.state = replace(state, results=(*state.results, replace(theirs, key=key)))
+    else:
+        merge.conflicts.append(Conflict("patches", "no room for another result", "not taken"))
+        return
+    if not (state.chosen and state.chosen.decisions):
+        merge.state = replace(merge.state, chosen_key=key)
+    elif key != state.chosen_key and merge.state.results != state.results:
+        title = merge.state.title(next(r for r in merge.state.results if r.key == key))
+        merge.conflicts.append(Conflict("patches", "still under review", f"kept as {title}"))
+
+
+def _joined(merge: Merge, ours: Result, theirs: Result) -> Result:
+    others: dict[Patch, Entry] = {entry.patch: entry for entry in theirs.entries}
+    entries = [
+        _joined_entry(merge, entry, other) if (other := others.pop(entry.patch, None)) else entry
+        for entry in ours.entries
+    ]
+    added = enumerate((entry for entry in others.values() if entry.touched), ours.next_number)
+    entries += [replace(entry, number=number) for number, entry in added]
+    if tuple(entries) == ours.entries:
+        return ours
+    return replace(
+        ours,
+        entries=tuple(entries),
+        next_number=ours.next_number + len(entries) - len(ours.entries),
+    )
+
+
+def _joined_entry(merge: Merge, ours: Entry, theirs: Entry) -> Entry:
+    own, other = ours.decision, theirs.decision
+    names = own.by.name if own else "", other.by.name if other else ""
+
+    def differ(about: str, *values: str) -> None:
+        merge.conflicts.append(Conflict(about, values[0], values[1], ours.number, *names))
+
+    one_reviewer = own and other and own.by == other.by
+    revised = one_reviewer and own and other and other.at > own.at
+    if theirs.status is not Status.UNREVIEWED and (ours.status is Status.UNREVIEWED or revised):
+        ours = replace(ours, status=theirs.status, decision=other)
+    elif theirs.status is not Status.UNREVIEWED and not one_reviewer:
+        if own != other or ours.status is not theirs.status:
+            merge.decided_twice.append((ours.status, theirs.status))
+        if ours.status is not theirs.status:
+            differ("decision", ours.status, theirs.status)
+    if theirs.label not in (ours.label, theirs.facts.region_class):
+        if ours.label == ours.facts.region_class:
+            ours = replace(ours, label=theirs.label)
+        else:
+            differ("class", ours.label, theirs.label)
+    if theirs.note and theirs.note not in ours.note:
+        ours = replace(
+            ours, note=theirs.note if ours.note in theirs.note else f"{ours.note} | {theirs.note}"
+        )
+    return ours
