@@ -40,6 +40,9 @@ def test_an_identifier_is_not_taken_for_a_class(slides, out, capsys, lines, opti
 def test_codes_leave_no_name_or_record_number_in_any_byte(slides, out):
     _, unlike = write_slides(slides, ["Zqxname_HE", "Zqxname_melan"])
     Image.new("RGB", (150, 140), "white").save(unlike)
+    bandless = Image.new("L", (150, 140))
+    bandless.paste(2, (50, 20, 80, 130))
+    bandless.save(unlike.with_stem(f"{unlike.stem}_mask"))
     table = write_cases(slides.parent, ["Case,MRN,Surname", "Zqxname,ZQX7731,Zqxson"])
     options = "--codes", "--match-stains", "--geojson", "--splits", "1,0,0"
     assert set(exported(slides, out, *options, *table, column="class").values()) == {""}

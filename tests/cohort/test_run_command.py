@@ -55,7 +55,8 @@ def test_options_go_on_top_of_saved_settings(slides, tmp_path):
     found = {(row["algorithm"], row["side_px"], row["image_px"]) for row in rows(tmp_path / "out")}
     assert found == {("static", "80", "24")}
     record = json.loads((tmp_path / "out/export.json").read_text())
-    assert list(record["slides"][0]["settings"].values()) == ["static", "none", [80, 96], 20, 3, 5]
+    settings = list(record["slides"][0]["settings"].values())
+    assert settings == ["static", "none", [80, 96], 20, 3, 5, None]
 
 
 def test_a_folder_that_cannot_be_listed_is_named_and_the_rest_finish(slides, monkeypatch, capsys):

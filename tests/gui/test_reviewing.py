@@ -236,3 +236,15 @@ def test_decisions_carry_the_reviewer_s_name_through_packed_work(
     assert [(e.decision.by.name, e.decision.how) for e in app.state.chosen.approved] == [
         ("Anna", "one by one")
     ]
+
+
+def test_escape_in_the_list_of_classes_keeps_the_selection(reviewing):
+    user, classes = reviewing, reviewing.widget.step.details.classes
+    user.key("Right")
+    selection = user.app.selection
+    QTest.mouseClick(classes, LEFT)
+    user.wait(classes.view().isVisible)
+    QTest.keyClick(classes.view(), Qt.Key.Key_Escape)
+    user.wait(lambda: not classes.view().isVisible())
+    user.key("A")
+    assert tuple(entry.number for entry in user.app.state.chosen.approved) == selection

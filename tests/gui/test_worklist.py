@@ -4,6 +4,7 @@ from bands import band_labels, write_band
 from PIL import Image
 
 from napari_patcher.export.options import ExportOptions
+from napari_patcher.workspace.preferences import Preferences
 from napari_patcher.workspace.recipe import read_recipe
 
 
@@ -38,10 +39,32 @@ def test_a_folder_is_worked_through_and_exported_as_one(user, answers, tmp_path)
     with (export.folder / "patches.csv").open(encoding="utf-8-sig") as table:
         slides = [row["slide"] for row in csv.DictReader(table)]
     assert slides == ["case_1_h&e"] * approved + ["case_3_h&e"]
-    user.wait(lambda: stages() == ["exported", "unreadable", "exported", "new"])
+    user.wait(lambda: stages() == ["exported", "unreadable", "partly exported", "new"])
 
     export.form.show_options(ExportOptions(size_px=224, splits=(8, 1, 1)))
     answers.path = tmp_path / "settings.json"
     user.pick("Settings", "Save")
     saved = read_recipe(answers.path).export
     assert (saved.size_px, saved.splits) == (224, (8, 1, 1))
+
+
+def test_the_app_goes_on_with_the_last_slide_of_the_last_folder(user, tmp_path):
+    (tmp_path / "study").mkdir()
+    paths = [write_band(tmp_path / f"study/case_{n}_he.png", seed=n) for n in (1, 2)]
+    user.open(tmp_path / "study")
+    user.key("PageDown")
+    user.widget.put_away()
+    user.app.preferences = Preferences.load()
+    user.widget.opener.resume()
+    user.wait()
+    assert (user.app.slide.path, user.app.cohort) == (paths[1], paths)
+    user.widget.put_away()
+    paths[1].unlink()
+    user.widget.opener.resume()
+    user.wait()
+    assert (user.app.editor, user.problem) == (None, "")
+    files = user.window.menuBar().actions()[0].menu()
+    files.aboutToShow.emit()
+    files.actions()[2].menu().actions()[0].trigger()
+    user.wait()
+    assert user.app.slide.path == paths[0]

@@ -4,13 +4,14 @@ import gc
 import sys
 import warnings
 from collections.abc import Sequence
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import napari
 from qtpy.QtCore import QEvent, QObject, Qt, QTimer, QUrl
 from qtpy.QtGui import QDesktopServices, QGuiApplication, QKeySequence
-from qtpy.QtWidgets import QDockWidget, QMainWindow, QMessageBox, QWidget
+from qtpy.QtWidgets import QDockWidget, QMainWindow, QMenu, QMessageBox, QWidget
 
 from napari_patcher.gui import sharing
 from napari_patcher.gui.colours import BACKDROP
@@ -32,10 +33,8 @@ def launch(paths: Sequence[Path], *, demo: bool = False) -> None:
     )
     widget = build_window()
     tune_process()
-    if demo or paths:
-        QTimer.singleShot(
-            0, widget.opener.open_sample if demo else lambda: widget.opener.open(paths)
-        )
+    opening = partial(widget.opener.open, paths) if paths else widget.opener.resume
+    QTimer.singleShot(0, widget.opener.open_sample if demo else opening)
     napari.run()
 
 
@@ -124,6 +123,17 @@ def _replace_menus(window: QMainWindow, widget: PatcherWidget, viewer: Any) -> N
         menu = bar.addMenu(title)
         for text, call, key in items:
             widget.item(menu, text, call).setShortcut(QKeySequence(key))
+    files = bar.actions()[0].menu()
+    recent = QMenu("Recent folders", files)
+    files.insertMenu(files.actions()[2], recent)
+    files.aboutToShow.connect(partial(_list_recent, recent, widget))
+
+
+def _list_recent(menu: QMenu, widget: PatcherWidget) -> None:
+    menu.clear()
+    for folder in widget.app.preferences.recent:
+        widget.item(menu, folder, partial(widget.opener.open, [Path(folder)]))
+    menu.setEnabled(not menu.isEmpty())
 
 
 def _show_saved_work() -> None:

@@ -31,6 +31,10 @@ KEYS = {
         "K": "this unsure place is right",
         "Shift+C, C": "this piece is right, the whole mask is right",
     },
+    "Mask and Review": {
+        "G (hold)": "see the other stain",
+        "Shift+G, Ctrl+G": "show it beside; choose the next stain",
+    },
     "Patch": {"M": "next missed place"},
     "Review": {
         "A, R, S": "approve, reject, skip",
@@ -44,7 +48,11 @@ KEYS = {
         "Shift + arrows": "move the patch",
         "V, D, N": "a click selects, decides, adds",
     },
-    "Stains": {"A, R": "the same place, or not", "S": "next doubtful match"},
+    "Stains": {
+        "A, R, U": "the same place, or not; take that back",
+        "S": "next doubtful match",
+        "Review's keys": "move between matches, adjust one, give a class",
+    },
 }
 
 

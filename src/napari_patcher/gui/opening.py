@@ -3,6 +3,7 @@
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack, suppress
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -35,6 +36,8 @@ SLIDE_FILES = (
     f"Slides (*{' *'.join(sorted({*SUFFIXES, *map(str.upper, SUFFIXES)}))});;All files (*)"
 )
 
+MOST_RECENT = 8
+
 
 class Opener(QObject):
     def __init__(self, app: AppState, drop_targets: Sequence[QWidget]) -> None:
@@ -44,6 +47,7 @@ class Opener(QObject):
         self.background = BackgroundWork(app)
         self._targets = drop_targets
         app.open_asked.connect(self.open)
+        app.opened.connect(self._remember_slide)
         for target in drop_targets:
             target.setAcceptDrops(True)
             target.installEventFilter(self)
@@ -57,7 +61,23 @@ class Opener(QObject):
         elif len(paths) == 1 and not paths[0].is_dir():
             self.open_slide(paths[0])
         else:
-            self._open_many("Looking for slides", lambda: _slides_in(paths))
+            self._open_many("Looking for slides", partial(_slides_in, paths))
+            if len(paths) == 1:
+                recent = dict.fromkeys([str(paths[0].absolute()), *app.preferences.recent])
+                app.remember(recent=tuple(recent)[:MOST_RECENT])
+
+    def resume(self) -> None:
+        """Open the slide that was open last, in its list, if it is still there."""
+        preferences = self._app.preferences
+        if not preferences.last_slide:
+            return
+        last = Path(preferences.last_slide)
+        folders = [Path(name) for name in preferences.recent[:1] if last.is_relative_to(name)]
+
+        def find() -> list[Path]:  # a network drive that is gone can take long to say so
+            return _slides_in(folders or [last]) if last.exists() else []
+
+        self._open_many("Opening your last slide", find, last)
 
     def open_sample(self) -> None:
         self._open_many("Drawing the sample", demo_slides)
@@ -158,10 +178,18 @@ class Opener(QObject):
                 QTimer.singleShot(0, lambda: self.open(paths))
         return bool(paths)
 
-    def _open_many(self, title: str, find: Callable[[], list[Path]]) -> None:
+    def _remember_slide(self) -> None:
+        app = self._app
+        if app.editor and app.slide.has_file and app.image_layer is None:
+            app.remember(last_slide=str(app.slide.path.absolute()))
+
+    def _open_many(
+        self, title: str, find: Callable[[], list[Path]], first: Path | None = None
+    ) -> None:
         def done(paths: list[Path]) -> None:
-            self._app.list_cohort(paths)
-            self.open_slide(paths[0])
+            if paths:
+                self._app.list_cohort(paths)
+                self.open_slide(first if first and first in paths else paths[0])
 
         self._app.tasks.run(title, lambda progress: find(), done)
 

@@ -18,6 +18,9 @@ class Preferences(BaseModel, frozen=True):
     recipe: Recipe = Recipe()
     unit: str = "µm"
     """Of the lengths in `recipe`."""
+    recent: tuple[str, ...] = ()
+    """The folders that were opened last, the latest first."""
+    last_slide: str = ""
     theme: str = ""
     reviewer: str = ""
     """The name that decisions carry, if not that of the user's home folder."""

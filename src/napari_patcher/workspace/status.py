@@ -34,6 +34,7 @@ Stage = Literal[
     "not matched",
     "in review",
     "reviewed",
+    "partly exported",
     "exported",
     "unreadable",
 ]
@@ -76,7 +77,7 @@ def _status_of(index: Index | None, work: Path, fingerprint: str) -> SlideStatus
     if result.undecided < result.patches:
         stage = "in review" if result.undecided else "reviewed"
     if result.approved and is_exported(work, fingerprint, index):
-        stage = "exported"
+        stage = "partly exported" if result.undecided else "exported"
     warning = f"only {result.coverage:.0f} % covered" if result.coverage < POOR_COVERAGE else ""
     return SlideStatus(
         stage,

@@ -20,7 +20,6 @@ from napari_patcher.gui.view.drawing import (
     corners_in,
     draw_squares,
     entry_at,
-    on_screen,
     pen,
     polygon,
 )
@@ -161,9 +160,9 @@ class Select(PatchTool):
 
     def paint_handles(self, painter: QPainter, viewport: Viewport) -> None:
         if self._dragged:
-            draw_squares(painter, on_screen(self._dragged.corners[None], viewport), Look(BLACK))
+            draw_squares(painter, viewport.on_screen(self._dragged.corners[None]), Look(BLACK))
         if patch := self._dragged or self._adjustable(viewport.zoom):
-            corners, knob = on_screen(patch.corners, viewport), _knob(patch, viewport.zoom)
+            corners, knob = viewport.on_screen(patch.corners), _knob(patch, viewport.zoom)
             knob_at = viewport.to_screen(*knob)
             painter.setPen(pen(BLACK, 1.2))
             painter.setBrush(QColor(WHITE))
@@ -198,7 +197,7 @@ def draw_selection(painter: QPainter, viewport: Viewport, app: AppState) -> None
         return
     wanted = set(app.selection)
     indices = [index for index, entry in enumerate(app.entries) if entry.number in wanted]
-    squares = on_screen(corners_in(app.state.chosen)[indices], viewport)
+    squares = viewport.on_screen(corners_in(app.state.chosen)[indices])
     if len(squares) > MOST_DETAILED:
         draw_squares(painter, squares, Look(YELLOW), plain=True)
         return

@@ -32,10 +32,6 @@ def pen(colour: str, width: float, *, dotted: bool = False) -> QPen:
     return QPen(QColor(colour), width, style, Qt.PenCapStyle.FlatCap, Qt.PenJoinStyle.MiterJoin)
 
 
-def on_screen(points: Points, viewport: Viewport) -> Points:
-    return viewport.on_screen(points)
-
-
 def polygon(points: Points) -> QPolygonF:
     return QPolygonF([QPointF(x, y) for x, y in points.tolist()])
 
@@ -52,7 +48,7 @@ def corners_in(result: Result) -> Points:
 
 def draw_result(painter: QPainter, viewport: Viewport, result: Result, look: Look | None) -> None:
     """Draw a result's patches in one `look` or, with none, by their status."""
-    corners = on_screen(corners_in(result), viewport)
+    corners = viewport.on_screen(corners_in(result))
     size = viewport.width, viewport.height
     visible = np.flatnonzero((corners.max(1) > 0).all(1) & (corners.min(1) < size).all(1))
     groups: dict[tuple[Status, bool], list[int]] = {}

@@ -29,7 +29,7 @@ SETTLE_MS = 250
 STEP_MS = 40
 EDGE_SHARE = 0.004
 _RGB = {status: QColor(colour).getRgbF()[:3] for status, colour in STATUS_COLOURS.items()}
-_FACE_ALPHA = {Status.UNREVIEWED: 0.0, Status.APPROVED: 0.1, Status.REJECTED: 0.16}
+_FACE_ALPHA = {Status.UNREVIEWED: 0.0, Status.APPROVED: 0.0, Status.REJECTED: 0.16}
 
 
 @dataclass

@@ -24,6 +24,8 @@ from napari_patcher.workspace.route import surface_angle
 
 OBJECTIVE_KEYS = {2: "F2", 10: "F3", 40: "F4"}
 TURN_DEG = 15
+FULL_WIDTH = 580
+"""A narrower view has no room for every magnification's button."""
 
 
 class _Compass(QDial):
@@ -53,7 +55,7 @@ class ViewBar(Panel):
         self.setCursor(Qt.CursorShape.ArrowCursor)
         self.column.setContentsMargins(4, 2, 4, 2)
         self.power = QLabel(objectName="title", minimumWidth=42, toolTip="The magnification")
-        objectives = [
+        self._objectives = [
             self.button(
                 partial(self._name_of, objective),
                 "Look at this magnification. Z and Shift+Z go up and down",
@@ -64,12 +66,13 @@ class ViewBar(Panel):
         ]
         self.key("Z", partial(self._next_objective, 1))
         self.key("Shift+Z", partial(self._next_objective, -1))
-        self.row(self.power, *objectives, *self._turning(), *self._looks(), stretch=0)
+        self.row(self.power, *self._objectives, *self._turning(), *self._looks(), stretch=0)
         follow_theme(self, canvas.viewer)
         self.move(MARGIN, MARGIN)
         self.hide()
         self.on_refresh(self._follow_view)
         app.refreshed.connect(self._arrange)
+        canvas.resized.connect(self._arrange)
         canvas.moved.connect(self._follow_view)
         canvas.painters.append(self._paint_scale)
 
@@ -109,6 +112,9 @@ class ViewBar(Panel):
 
     def _arrange(self) -> None:
         self.setVisible(self._canvas.usable)
+        for button, objective in zip(self._objectives, OBJECTIVES, strict=True):
+            button.setVisible(objective == 10 or self._canvas.widget.width() >= FULL_WIDTH)
+        self.column.activate()
         self.adjustSize()
 
     def _follow_view(self) -> None:

@@ -13,7 +13,7 @@ from napari_patcher.gui.colours import BLACK
 from napari_patcher.gui.controls import Panel
 from napari_patcher.gui.tools.base import Pointer, Tool
 from napari_patcher.gui.view.display import Display
-from napari_patcher.gui.view.drawing import on_screen, outline_with_halo, polygon
+from napari_patcher.gui.view.drawing import outline_with_halo, polygon
 from napari_patcher.gui.view.mask_picture import hatching
 from napari_patcher.gui.view.viewport import Viewport
 from napari_patcher.masks.changes import Change, with_changes
@@ -128,5 +128,5 @@ class _Choose(Tool):
         ticked = set(self._panel.ticked())
         for change in self._panel.changes:
             for outline in change.outlines if change.grid.box.meets(viewport.box) else ():
-                line = polygon(on_screen(outline, viewport))
+                line = polygon(viewport.on_screen(outline))
                 outline_with_halo(painter, line, BLACK, 1.2, dotted=change not in ticked)

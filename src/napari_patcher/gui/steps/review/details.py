@@ -1,6 +1,6 @@
 """The selected patch: a large picture, what it shows, its class and its note."""
 
-from qtpy.QtCore import QEvent, QRect, Qt
+from qtpy.QtCore import QEvent, QObject, QRect, Qt
 from qtpy.QtGui import QKeySequence, QPainter, QPaintEvent
 from qtpy.QtWidgets import QComboBox, QInputDialog, QLineEdit, QWidget
 
@@ -32,6 +32,7 @@ class PatchDetails(Panel):
             self.classes.SizeAdjustPolicy.AdjustToMinimumContentsLengthWithIcon
         )
         self.classes.activated.connect(self._on_class)
+        self.classes.view().installEventFilter(self)
         self.text = _NoteField(placeholderText="Note", toolTip="A note on the selected patch")
         self.text.setMaxLength(1000)
         self.text.textEdited.connect(self._on_note)
@@ -39,6 +40,14 @@ class PatchDetails(Panel):
         self.row(self.classes, self.text)
         add_class_keys(self)
         self.on_refresh(self._show)
+
+    def eventFilter(self, watched: QObject, event: QEvent) -> bool:
+        """Esc closes the list of classes. Qt would then pass it on, and drop the selection."""
+        if event.type() != QEvent.Type.ShortcutOverride or event.key() != Qt.Key.Key_Escape:
+            return False
+        self.classes.hidePopup()
+        event.accept()
+        return True
 
     def _facts(self) -> str:
         app, entry = self.app, self.app.current

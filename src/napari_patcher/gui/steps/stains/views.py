@@ -22,7 +22,6 @@ from napari_patcher.gui.view.drawing import (
     draw_squares,
     draw_tag,
     entry_at,
-    on_screen,
     pen,
 )
 from napari_patcher.gui.view.panes import Camera, Scene
@@ -132,7 +131,7 @@ class _MatchesPane:
         if not (rigid.pairs and len(self._numbers)):
             return
         self._shown = rigid.to_fixed(self._corners)
-        corners = on_screen(self._shown, viewport)
+        corners = viewport.on_screen(self._shown)
         size = viewport.width, viewport.height
         visible = (corners.max(1) > 0).all(1) & (corners.min(1) < size).all(1)
         plain = bool(visible.sum() > MOST_DETAILED)
