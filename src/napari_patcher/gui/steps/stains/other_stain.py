@@ -53,6 +53,7 @@ class OtherStain(QObject):
         self._picture: _Picture | None = None
         self._asked: object = None
         self.pane = _LinkedPane(self, display)
+        self.setParent(self.pane)  # napari's canvas outlives the panel, and this must not
         self.dock = display.dock(self.pane, "Other stain", Qt.DockWidgetArea.LeftDockWidgetArea)
         self._canvas.painters.insert(0, self._paint_under)
         self._canvas.painters.append(self._paint_over)
@@ -110,7 +111,7 @@ class OtherStain(QObject):
             _draw_cross(painter, viewport.to_screen(*self.cursor))
         if titled and (shown := self.shown):
             title = shown[0].stain + _CAVEATS.get(alignment_of(shown[0].aligned).verdict, "")
-            draw_tag(painter, QPointF(6, viewport.height - 28), title)
+            draw_tag(painter, QPointF(6, 46), title)
 
     def paint_overlays(self, painter: QPainter, viewport: Viewport) -> None:
         """Draw what the canvas has over its slide, such as outlines, patches and the brush."""
