@@ -30,7 +30,7 @@ from napari_patcher.slides.regions import (
 )
 
 PLANES = 16
-LEAST_PROBABILITY = 0.7
+LEAST_PROBABILITY = 0.85
 """A pixel changes if it is this likely to be part of the mistake."""
 LARGEST_SCRAP, SCRAP_PROBABILITY = 0.2, 0.3
 """A stranded bit goes too, if it is a smaller share of the mistake, and on average this likely."""

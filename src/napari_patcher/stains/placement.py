@@ -176,12 +176,12 @@ class Placer:
         if not len(band := self._stations):
             return patch, facts
         nearest = band.tree.query((patch.x, patch.y))[1]
-        side = GROWTHS[0] * band.thickness[nearest]
-        if not patch.side_px < side <= min(MOST_GROWTH * patch.side_px, LARGEST_SIDE_PX):
-            return patch, facts
-        x, y = band.centres[nearest]
-        larger = square(x, y, side, patch.angle_deg)
-        return larger, describe_patch(self.mask, larger)
+        most = min(MOST_GROWTH * patch.side_px, LARGEST_SIDE_PX)
+        sides = (growth * band.thickness[nearest] for growth in GROWTHS[:4])
+        (x, y), angle = band.centres[nearest], patch.angle_deg
+        centred = [square(x, y, side, angle) for side in sides if patch.side_px < side <= most]
+        described = ((one, describe_patch(self.mask, one)) for one in centred)
+        return min(described, key=lambda one: BAND_CUT in one[1].flags, default=(patch, facts))
 
     def _penalty(self, patch: Patch) -> int:
         return sum(_FLAG_PENALTIES.get(flag, 0) for flag in describe_patch(self.mask, patch).flags)

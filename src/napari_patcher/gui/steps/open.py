@@ -98,9 +98,9 @@ class OpenStep(Step):
         if not self.app.editor:
             return ""
         slide = self.app.slide
-        return f"{slide.width:,} × {slide.height:,} px" + (
-            f", {_millimetres(slide.box, slide.mpp)}" if slide.mpp else ""
-        )
+        size = f", {_millimetres(slide.box, slide.mpp)}" if slide.mpp else ""
+        derived = f". The scale is derived from {slide.mpp_from}." if slide.mpp_from else ""
+        return f"{slide.width:,} × {slide.height:,} px{size}{derived}"
 
     def _show_scale(self) -> None:
         mpp = self.app.slide.mpp if self.app.editor else None

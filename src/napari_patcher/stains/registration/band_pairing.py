@@ -18,7 +18,7 @@ from napari_patcher.stains.registration.similarity_search import SimilaritySearc
 CANDIDATES = 12
 SHORTEST_BAND_RADII = 1.0
 """A piece with less band than this has too little to be paired by."""
-LIKELY_EVIDENCE = 0.0
+LIKELY_EVIDENCE = 1.5
 LEAST_EVIDENCE = {Relation.SAME_CASE: -6.5, Relation.PRESUMED: -1.0}
 """The least evidence for a likely pair, and for a poor one."""
 CLEAR_MARGIN = 1.0
