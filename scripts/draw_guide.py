@@ -37,9 +37,11 @@ def main() -> None:
     user = User(build_window())
     user.widget.opener.open_sample()
     user.wait(lambda: user.app.has_mask and not user.widget.worklist.loader.busy)
-    piece = user.app.mask.pieces[0]
-    user.canvas.look_at(piece.grid.box, 0)
+    user.key("Y")
+    for _ in range(2):
+        user.key("Right")
     save(user, "mask")
+    user.key("Y")
     step = user.step("Patch")
     user.press("Compare all")
     look_at_patches(user, 8, 22)

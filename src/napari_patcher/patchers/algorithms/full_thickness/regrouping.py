@@ -27,7 +27,12 @@ TURN_DEG, SHIFT, JUDGING_SAMPLES = 12, 8, 128
 
 
 def regroup(search: LocalSearch, progress: Progress) -> None:
-    cuts = {placed: _cut_part(search, placed)[0] for placed in search.squares}
+    if search.rules.sizes:  # a few given sizes leave no larger square worth the time
+        return
+    growing = (
+        placed for placed in search.squares if placed.patch.side_px < search.rules.largest_px
+    )
+    cuts = {placed: _cut_part(search, placed)[0] for placed in growing}
     worst_first = sorted(cuts, key=lambda placed: -cuts[placed])
     for placed, _ in each(worst_first, progress, PLACING):
         least = LEAST_CUT * max(placed.patch.side_px**2, search.mean_area)
