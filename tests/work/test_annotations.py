@@ -10,14 +10,18 @@ from hypothesis import strategies as st
 from PIL import Image
 
 from napari_patcher.cli import main
+from napari_patcher.geometry import Grid
 from napari_patcher.masks.annotations import LEFT_OUT, annotated, area_within, erased, part_at
-from napari_patcher.masks.files.reading import read_mask
+from napari_patcher.masks.files.reading import read_drawing, read_mask
 from napari_patcher.masks.files.writing import write_mask
 from napari_patcher.masks.model import Origin
+from napari_patcher.masks.reshaping import set_checked
 from napari_patcher.patchers.entries import Status
 from napari_patcher.patchers.facts import IN_LEFT_OUT
 from napari_patcher.patchers.place import PATCHERS, place_patches
 from napari_patcher.patchers.settings import PatchSettings
+from napari_patcher.segmentation.sampling import slide_samples
+from napari_patcher.segmentation.segmenter import Segmenter
 from napari_patcher.slides.opening import open_slide
 from napari_patcher.slides.orientation import upright
 from napari_patcher.work import review
@@ -162,3 +166,14 @@ def test_run_follows_the_annotations_in_a_file_beside_the_slide(tmp_path, home):
     middles = [(float(row["x1"]) + float(row["x3"])) / 2 for row in rows]
     assert not any(200 < x < 310 for x in middles)
     assert [row["class"] for row in rows] == ["high-grade" * (750 < x < 980) for x in middles]
+
+
+def test_nothing_is_learnt_from_a_left_out_area(tmp_path):
+    mask = set_checked(band_mask(), [1, 2], True)
+    with open_slide(write_band(tmp_path / "band.png"), 2.5) as slide:
+        without_band = marked(mask, LEFT_OUT, shapely.box(0, 90, 1200, 150))
+        taught = [set(slide_samples(Segmenter(slide), m).labels) for m in (mask, without_band)]
+        assert taught == [{0, 1, 2}, {0, 2}]
+        write_mask(tmp_path / "drawn.geojson", marked(mask, LEFT_OUT, FOLD), slide)
+        unjudged = read_drawing(tmp_path / "drawn.geojson", slide).unjudged(Grid.over(slide.box, 1))
+    assert unjudged[120, [150, 250]].tolist() == [False, True]

@@ -121,6 +121,13 @@ class Mask:
         return next((one for one in self.annotations if one.name == LEFT_OUT), None)
 
     @property
+    def teaching(self) -> list[Piece]:
+        """The included pieces, less the left-out areas, where nobody mends the labels."""
+        if (left_out := self.left_out) is None:
+            return self.included
+        return [replace(p, territory=p.territory & ~left_out.on(p.grid)) for p in self.included]
+
+    @property
     def paint(self) -> "Mask":
         """The mask with each piece's strokes in place of its labels."""
         return replace(self, pieces=[replace(piece, labels=piece.strokes) for piece in self.pieces])

@@ -58,7 +58,7 @@ def slide_samples(
     segmenter: Segmenter, mask: Mask, *, strokes: bool = False, progress: Progress = silent
 ) -> Samples | None:
     """Return what a mask's checked pieces teach and, with `strokes`, the paint on the others."""
-    pieces = [p for p in mask.included if p.checked or (strokes and p.strokes.any())]
+    pieces = [p for p in mask.teaching if p.checked or (strokes and p.strokes.any())]
     parts = []
     for piece, share in each(pieces, progress, "Learning from checked slides"):
         encoding = segmenter.encode_piece(piece, share)

@@ -11,6 +11,7 @@ from shapely.affinity import affine_transform
 
 from napari_patcher.errors import FileError
 from napari_patcher.geometry import Box, Grid, Pixels, Window
+from napari_patcher.masks.annotations import LEFT_OUT
 from napari_patcher.masks.changes import Change, changes_in
 from napari_patcher.masks.files.classes import AmbiguousClass, ClassNames
 from napari_patcher.masks.files.composing import outlines_of
@@ -79,7 +80,10 @@ class Drawing:
         return self.shapes.on(grid)
 
     def unjudged(self, grid: Grid) -> NDArray[np.bool_]:
-        """Return where a label image leaves the label open, or does not reach."""
+        """Return what is left out, or where a label image is silent or does not reach."""
+        for annotation in self.shapes.annotations if isinstance(self.shapes, Outlines) else ():
+            if annotation.name == LEFT_OUT:
+                return annotation.on(grid)
         return self.judged.on(grid) == 0 if self.judged else np.zeros(grid.shape, bool)
 
     def lay_out(self) -> Mask:

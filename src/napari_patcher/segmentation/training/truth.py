@@ -23,7 +23,7 @@ SURE = 0.9
 
 
 def checked_examples(segmenter: Segmenter, mask: Mask, case: str) -> Iterator[Example]:
-    for piece in mask.included:
+    for piece in mask.teaching:
         if piece.checked and piece.labels.any():
             yield _example(segmenter, piece, piece.labels, case)
 
