@@ -26,7 +26,7 @@ import napari_patcher as patcher
 from napari_patcher.cli import COMMANDS, main
 from napari_patcher.masks.pieces import mask_from_labels
 from napari_patcher.sample.drawing import draw_sample
-from napari_patcher.work.state import Result
+from napari_patcher.work.state import Result, State
 from napari_patcher.workspace.recipe import write_recipe
 
 ROOT = Path(__file__).parents[1]
@@ -96,6 +96,9 @@ def folder(inputs, tmp_path, monkeypatch):
 @pytest.mark.parametrize("block", SHELL)
 def test_commands_succeed(block, export):
     shutil.copytree(export, "export")
+    if commands(block)[0][0] == "pack":  # it needs work to have been saved
+        with patcher.Workspace(next(Path("slides").iterdir())) as workspace:
+            workspace.store.save(State(mpp=MPP), "")
     for words in commands(block):
         assert set(words[:1]) & set(COMMANDS), "fence a block that opens the app as `console`"
         assert "--scheduler" not in words, "fence a block that needs a cluster as `console`"

@@ -100,10 +100,15 @@ class _Sides:
         y, x = np.indices(labels.shape, np.float32)
         across, down = x - own[:, 0].take(index), y - own[:, 1].take(index)
         run_x, run_y = tangents[:, 0].take(index), tangents[:, 1].take(index)
-        sideways, along = down * run_x - across * run_y, across * run_x + down * run_y
-        distance = np.hypot(across, down)
+        sideways, distance = down * run_x - across * run_y, np.hypot(across, down)
         height = np.where(distance < 3, sideways, np.copysign(distance, sideways))
-        beyond = ((index < 2) & (along < -1)) | ((index > len(points) - 3) & (along > 1))
+        beyond = np.zeros(labels.shape, bool)
+        for end, outward in (0, -tangents[0]), (len(points) - 1, tangents[-1]):
+            # From afar, the nearest pixel of a slanting line may be some way short of its end.
+            near_end = np.abs(index - end) < 3 + distance / 2
+            beyond |= near_end & (
+                (x - own[end, 0]) * outward[0] + (y - own[end, 1]) * outward[1] > 1
+            )
         normals = tangents[:, ::-1] * (-1, 1)
         return cls(height * _surface_sign(labels, rows, columns, normals), nearest, ~beyond)
 
