@@ -1,13 +1,15 @@
 """Every use of napari's private parts. When napari changes, this is the file to look at."""
 
 from collections.abc import Callable
-from itertools import product
+from functools import partial
 from typing import Any
 
 import numpy as np
 from qtpy.QtGui import QImage
 from qtpy.QtWidgets import QMainWindow
 from vispy.visuals.transforms import MatrixTransform
+
+from napari_patcher.geometry import rotation
 
 LayerData = tuple[Any, dict[str, Any], str]
 
@@ -51,10 +53,18 @@ class ViewTurner:
         if self._camera.pre_transform is None:
             self._camera.pre_transform = MatrixTransform()
             # napari reads what lies between two corners of the view, which would now miss some.
-            corners = {"_viewbox_corners_in_world": property(_corners_of_turned_view)}
+            corners = {"_viewbox_corners_in_world": property(partial(self._corners, type(canvas)))}
             canvas.__class__ = type("TurnedCanvas", (type(canvas),), corners)
         canvas.view.events.resize.connect(self._apply)
         self._apply()
+
+    def _corners(self, plain: Any, canvas: Any) -> np.ndarray:
+        corners, viewer = np.array(plain._viewbox_corners_in_world.fget(canvas)), canvas.viewer
+        if self.angle_deg and viewer.dims.ndisplay == 2:
+            camera, size = viewer.scene.camera, np.array(canvas.view.rect.size)
+            half = (np.abs(rotation(self.angle_deg)) @ size)[::-1] / 2 / camera.zoom
+            corners[:, list(viewer.dims.displayed)] = camera.center[-2:] + np.array([-half, half])
+        return corners
 
     def _apply(self, event: object = None) -> None:
         middle, turn = np.array(self._canvas.view.rect.size) / 2, MatrixTransform()
@@ -63,19 +73,6 @@ class ViewTurner:
         turn.translate(middle)
         self._camera.pre_transform.matrix = turn.matrix
         self._camera.view_changed()
-
-
-def _corners_of_turned_view(canvas: Any) -> np.ndarray:
-    view = (
-        canvas.grid_views[0]
-        if canvas.viewer.canvas.grid.enabled and canvas.grid_views
-        else canvas.view
-    )
-    corners = [
-        canvas._map_canvas2world(at, view)
-        for at in product(*zip((0, 0), view.rect.size, strict=True))
-    ]
-    return np.array([np.min(corners, 0), np.max(corners, 0)])
 
 
 def draw_on_screenshots(viewer: Any, draw: Callable[[QImage], object]) -> Callable[[], None]:

@@ -171,6 +171,7 @@ class Canvas(QObject):
             return False  # no tool of ours is chosen, so napari and other plugins get the mouse
         active = self.viewer.layers.selection.active
         if active is not None and str(active.mode) != "pan_zoom":
+            self._turn(0)  # napari's tools know nothing of a turned view
             return False  # the user is editing a layer of their own with napari's tools
         with self._app.reporting():
             self._on_mouse(event)
