@@ -168,6 +168,11 @@ class Patch:
         return Patch(self.x, self.y, self.side_px, (self.angle_deg + degrees + 180) % 360 - 180)
 
 
+def distances_along(points: Points) -> Points:
+    """Return the distance of each point of a line from its first, along the line."""
+    return np.concatenate([[0], np.cumsum(np.hypot(*np.diff(points, axis=0).T))])
+
+
 def rotation(angle_deg: float) -> Points:
     """Return the matrix with which `points @ matrix` turns them clockwise on the screen."""
     cos, sin = math.cos(math.radians(angle_deg)), math.sin(math.radians(angle_deg))

@@ -2,11 +2,10 @@
 
 import numpy as np
 
-from napari_patcher.geometry import Patch
+from napari_patcher.geometry import Patch, distances_along
 from napari_patcher.masks.model import Mask
 from napari_patcher.masks.reshaping import piece_at
 from napari_patcher.patchers.place import analyse
-from napari_patcher.patchers.squares.vectors import distances_along
 
 COLUMNS = (
     *("piece", "along_px", "along_um", "thickness_px", "thickness_um"),

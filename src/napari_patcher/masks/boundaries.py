@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
-from napari_patcher.geometry import Box, Grid, Pixels, Points, sample_nearest
+from napari_patcher.geometry import Box, Grid, Pixels, Points, distances_along, sample_nearest
 from napari_patcher.masks.changes import Change, changes_where
 from napari_patcher.masks.model import EPITHELIUM, GLASS, STROMA, Mask
 from napari_patcher.masks.painting import polygon_area
@@ -131,7 +131,7 @@ def _stranded(region: Region, zone: Region) -> Region:
 
 
 def _evenly_spaced(points: Points) -> Points:
-    along = np.concatenate([[0], np.cumsum(np.hypot(*np.diff(points, axis=0).T))])
+    along = distances_along(points)
     at = np.linspace(0, along[-1], round(along[-1]) + 1)
     return np.column_stack([np.interp(at, along, values) for values in points.T])
 
@@ -173,7 +173,7 @@ def boundary_near(mask: Mask, point: Points, within: float, reach: float) -> Bou
     around = labels[max(row - 1, 0) : row + 2, max(column - 1, 0) : column + 2]
     other = int(np.bincount(around[around != label], minlength=1).argmax())
     points = grid.to_slide(np.roll(line, len(line) // 2 - held, axis=0))
-    along = np.concatenate([[0], np.cumsum(np.hypot(*np.diff(points, axis=0).T))])
+    along = distances_along(points)
     return Boundary(points, along - along[len(line) // 2], (label, other))
 
 

@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from napari_patcher.geometry import Patch, Points
+from napari_patcher.geometry import Patch, Points, distances_along
 from napari_patcher.patchers.band.analysis import Bands
 from napari_patcher.patchers.band.centre_line import CentreLine
 from napari_patcher.patchers.band.cross_section import CrossSection
@@ -13,7 +13,7 @@ from napari_patcher.patchers.constraints.overlap_limit import OverlapLimit
 from napari_patcher.patchers.constraints.targets import PLACING, lines_to_patch, uncovered_stations
 from napari_patcher.patchers.rules import PlacementRules
 from napari_patcher.patchers.squares.shapes import LEAST_ON_SLIDE, share_on_slide, square
-from napari_patcher.patchers.squares.vectors import Indices, distances_along, to_the_right
+from napari_patcher.patchers.squares.vectors import Indices, to_the_right
 from napari_patcher.progress import Progress, each
 
 FINEST_STRIDE = 0.05

@@ -8,10 +8,10 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.spatial import KDTree
 
-from napari_patcher.geometry import Points
+from napari_patcher.geometry import Points, distances_along
 from napari_patcher.masks.model import Mask
 from napari_patcher.patchers.band.analysis import Bands, analyse
-from napari_patcher.patchers.squares.vectors import Indices, distances_along
+from napari_patcher.patchers.squares.vectors import Indices
 
 
 @dataclass(frozen=True, eq=False)

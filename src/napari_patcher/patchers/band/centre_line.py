@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.spatial import KDTree
 
-from napari_patcher.geometry import Points
+from napari_patcher.geometry import Points, distances_along
 from napari_patcher.patchers.band.edges import (
     CLEAR_CONTRAST,
     MOST_TOLERANCE_DEG,
@@ -15,7 +15,7 @@ from napari_patcher.patchers.band.edges import (
 from napari_patcher.patchers.band.outline import Outline
 from napari_patcher.patchers.band.skeleton import SkeletonPath
 from napari_patcher.patchers.band.stations import place_stations
-from napari_patcher.patchers.squares.vectors import Indices, distances_along, dot
+from napari_patcher.patchers.squares.vectors import Indices, dot
 
 
 @dataclass(frozen=True, slots=True, eq=False)

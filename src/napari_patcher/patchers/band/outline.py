@@ -7,10 +7,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from napari_patcher.errors import PatcherError
-from napari_patcher.geometry import Box, Grid, Pixels, Points
+from napari_patcher.geometry import Box, Grid, Pixels, Points, distances_along
 from napari_patcher.masks.model import EPITHELIUM, STROMA
 from napari_patcher.patchers.squares.sampling import PlacedArray, sample_at
-from napari_patcher.patchers.squares.vectors import distances_along, to_the_right, unit
+from napari_patcher.patchers.squares.vectors import to_the_right, unit
 
 Contour = NDArray[np.int32]
 

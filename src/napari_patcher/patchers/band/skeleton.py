@@ -12,16 +12,10 @@ from scipy.sparse import coo_array
 from scipy.sparse.csgraph import minimum_spanning_tree
 from scipy.spatial import Delaunay
 
-from napari_patcher.geometry import Points
+from napari_patcher.geometry import Points, distances_along
 from napari_patcher.patchers.band.outline import Outline
 from napari_patcher.patchers.squares.sampling import sample_at
-from napari_patcher.patchers.squares.vectors import (
-    Indices,
-    distances_along,
-    dot,
-    length_of,
-    to_the_right,
-)
+from napari_patcher.patchers.squares.vectors import Indices, dot, length_of, to_the_right
 
 SPUR_RADII = 1.2
 """A branch that sticks out less than this many radii of the band is a bump on it."""

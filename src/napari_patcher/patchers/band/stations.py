@@ -2,10 +2,9 @@
 
 import numpy as np
 
-from napari_patcher.geometry import Points
+from napari_patcher.geometry import Points, distances_along
 from napari_patcher.patchers.band.outline import Outline
 from napari_patcher.patchers.band.skeleton import SkeletonPath
-from napari_patcher.patchers.squares.vectors import distances_along
 
 STATIONS_PER_THICKNESS = 10
 SMOOTHING_STATIONS = 0.4 * STATIONS_PER_THICKNESS

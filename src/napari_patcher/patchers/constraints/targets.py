@@ -4,11 +4,11 @@ import numpy as np
 import shapely
 from numpy.typing import NDArray
 
+from napari_patcher.geometry import distances_along
 from napari_patcher.patchers.band.analysis import Bands
 from napari_patcher.patchers.band.centre_line import CentreLine
 from napari_patcher.patchers.rules import PlacementRules
 from napari_patcher.patchers.squares.shapes import polygons_of
-from napari_patcher.patchers.squares.vectors import distances_along
 
 PLACING = "Placing patches"
 SPECK_SHARE = 0.4

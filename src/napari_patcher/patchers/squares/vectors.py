@@ -34,7 +34,3 @@ def turned(vectors: Points, radians: Points | float) -> Points:
     """Return vectors turned clockwise on the screen."""
     radians = np.asarray(radians)[..., None]
     return vectors * np.cos(radians) + to_the_right(vectors) * np.sin(radians)
-
-
-def distances_along(points: Points) -> Points:
-    return np.concatenate([[0], np.cumsum(length_of(np.diff(points, axis=0)))])

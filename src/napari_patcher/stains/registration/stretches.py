@@ -3,8 +3,7 @@
 import numpy as np
 from skimage.graph import route_through_array
 
-from napari_patcher.geometry import Grid, Points
-from napari_patcher.patchers.squares.vectors import distances_along
+from napari_patcher.geometry import Grid, Points, distances_along
 from napari_patcher.slides.regions import blurred, distance_to, shrunk
 from napari_patcher.stains.registration.piece_images import BAND, TISSUE, PieceImage, nearest_piece
 from napari_patcher.stains.transforms.grids import coordinate_map

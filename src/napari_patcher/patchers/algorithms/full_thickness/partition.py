@@ -8,11 +8,11 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from napari_patcher.geometry import Patch, Points
+from napari_patcher.geometry import Patch, Points, distances_along
 from napari_patcher.patchers.band.centre_line import CentreLine
 from napari_patcher.patchers.rules import PlacementRules, check_patch_count
 from napari_patcher.patchers.squares.shapes import square
-from napari_patcher.patchers.squares.vectors import Indices, angle_of, distances_along, length_of
+from napari_patcher.patchers.squares.vectors import Indices, angle_of, length_of
 
 ANGLE_COUNT = 72
 SLICES_PER_SIDE = 8
