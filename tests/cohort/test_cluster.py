@@ -13,6 +13,7 @@ from cohorts import (
     decide,
     importing_first,
     on_opening,
+    rows,
     stalled_pid,
     statuses,
     wait_for,
@@ -26,6 +27,8 @@ from napari_patcher.cohort import cluster
 from napari_patcher.cohort.running import run_cohort
 from napari_patcher.errors import PatcherError
 from napari_patcher.progress import Cancelled
+from napari_patcher.sample.files import write_sample
+from napari_patcher.workspace.workspace import Workspace
 
 LOOPBACK = "127.0.0.1"
 
@@ -97,6 +100,60 @@ def test_a_slide_that_kills_its_worker_does_not_cost_those_that_waited_there(
     assert run.result() == 1
     assert "a.png: its worker died, also when run alone" in capsys.readouterr().err
     assert set(statuses(tmp_path / "out")) == {"b", "c"}
+
+
+@pytest.fixture(scope="module")
+def case(tmp_path_factory):
+    return write_sample(tmp_path_factory.mktemp("case"), mpp=3)
+
+
+@pytest.fixture
+def threads():
+    """The address of a cluster whose two workers are threads of this process."""
+    quiet = {"dashboard": False, "dashboard_address": f"{LOOPBACK}:0"}
+    options = {"host": LOOPBACK, "protocol": "tcp", "scheduler_kwargs": quiet}
+    with LocalCluster(n_workers=2, threads_per_worker=1, processes=False, **options) as local:
+        yield local.scheduler_address
+
+
+def test_the_leader_is_masked_and_patched_once_for_all_its_stains(
+    case, threads, tmp_path, monkeypatch
+):
+    def counting(method):
+        return lambda self, *rest: (
+            calls.append((method.__name__, self.slide.title)) or method(self, *rest)
+        )
+
+    run_cohort(case, tmp_path / "here", match_stains=True, workers=1)
+    for method in (Workspace.first_mask, Workspace.selection):
+        monkeypatch.setattr(Workspace, method.__name__, counting(method))
+    calls, there = [], tmp_path / "there"
+    once = [*(("first_mask", s) for s in ("H&E", "Melan-A", "Sox-10")), ("selection", "H&E")]
+    run_cohort(case, there, match_stains=True, scheduler=threads)
+    assert sorted(calls) == once
+    assert contents(there) == contents(tmp_path / "here")
+
+    calls.clear()
+    for row in rows(there):
+        if row["stain"] != "H&E":
+            (there / row["file"]).unlink()
+    assert len(run_cohort(case, there, match_stains=True, scheduler=threads).kept) == 1
+    assert sorted(calls) == once
+    assert contents(there) == contents(tmp_path / "here")
+
+
+def test_a_leader_that_fails_costs_only_its_own_case(case, slides, threads, tmp_path, monkeypatch):
+    def selection(self, *rest):
+        if self.slide.path == case[0]:
+            raise PatcherError("it cannot be patched")
+        return real(self, *rest)
+
+    real = Workspace.selection
+    monkeypatch.setattr(Workspace, "selection", selection)
+    summary = run_cohort([*case, slides[0]], tmp_path / "out", match_stains=True, scheduler=threads)
+    causes = {failure.path: failure.cause for failure in summary.failures}
+    assert causes == dict.fromkeys(case, "it cannot be patched")
+    assert set(statuses(tmp_path / "out")) == {"a"}
 
 
 def test_a_scheduler_without_workers_is_waited_for_but_not_for_ever(

@@ -3,8 +3,11 @@
 import logging
 import time
 import uuid
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
+from dataclasses import replace
+from functools import partial
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
@@ -71,8 +74,7 @@ def run_on_cluster(jobs: Sequence[SlideJob], client: Any, progress: Progress) ->
 
 
 def _share_out(jobs: Sequence[SlideJob], client: Any, token: str, progress: Progress) -> Results:
-    run = token, version("napari-patcher")
-    running = {client.submit(_do_job_there, job, *run, pure=False): job for job in jobs}
+    running = _submit(jobs, client, token)
     results: Results = {}
     last_worker = time.monotonic()
     while running:
@@ -88,6 +90,20 @@ def _share_out(jobs: Sequence[SlideJob], client: Any, token: str, progress: Prog
             results[job.planned.name] = checked(_result(future, job))
             future.release()  # or the scheduler would do it again should its worker die
     return results
+
+
+def _submit(jobs: Sequence[SlideJob], client: Any, token: str) -> dict[Any, SlideJob]:
+    """Return each job by its future. Those of a case wait for one task that patches its leader."""
+    submit = partial(client.submit, token=token, needed=version("napari-patcher"), pure=False)
+    cases = defaultdict(list)
+    for job in jobs:
+        cases[job.patched_path].append(job)
+    running: dict[Any, SlideJob] = {}
+    for case in cases.values():
+        is_shared = len(case) > 1 and not case[0].reviewed  # saved patches cost next to nothing
+        shared = submit(_lead_there, case[0]) if is_shared else None
+        running |= {submit(_do_job_there, job, shared): job for job in case}
+    return running
 
 
 def _count_workers(client: Any) -> int:
@@ -110,19 +126,32 @@ def _result(future: Any, job: SlideJob) -> Outcome | Failure:
         return Failure.of(job.path, error)
 
 
-def _do_job_there(job: SlideJob, token: str, needed: str) -> Outcome | Failure:
+def _lead_there(job: SlideJob, token: str, needed: str) -> bytes | None:
+    from napari_patcher.cohort.slide_job import lead
+
+    return None if _unfit_here(job, token, needed) else lead(job, _while_held(job.out, token))
+
+
+def _do_job_there(
+    job: SlideJob, shared: bytes | None, token: str, needed: str
+) -> Outcome | Failure:
     from napari_patcher.cohort.slide_job import do_job
 
-    if (found := version("napari-patcher")) != needed:
-        return Failure(job.path, f"its worker has napari-patcher {found}, not {needed}")
-    if not _is_held(job.out, token):
-        return Failure(job.path, f"its worker does not see the folder {job.out}")
+    if cause := _unfit_here(job, token, needed):
+        return Failure(job.path, cause)
     # A worker that the scheduler took for dead may still be writing this slide.
     with FileLock(outcome_path(job.out, job.planned.name).with_suffix(".lock")):
         try:
-            return do_job(job, _while_held(job.out, token), threads=1)
+            return do_job(replace(job, shared=shared), _while_held(job.out, token), threads=1)
         except Cancelled:
             return Failure(job.path, "the run was stopped")
+
+
+def _unfit_here(job: SlideJob, token: str, needed: str) -> str:
+    """Return why this worker cannot do the job, if it cannot."""
+    if (found := version("napari-patcher")) != needed:
+        return f"its worker has napari-patcher {found}, not {needed}"
+    return "" if _is_held(job.out, token) else f"its worker does not see the folder {job.out}"
 
 
 def _while_held(out: Path, token: str) -> Progress:

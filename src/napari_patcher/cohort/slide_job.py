@@ -2,6 +2,7 @@
 
 import errno
 from collections import Counter
+from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -9,6 +10,7 @@ from pathlib import Path
 from napari_patcher.cohort.outcome import Outcome, save_outcome
 from napari_patcher.cohort.sharing import leading_selection
 from napari_patcher.cohort.survey import Failure, SlideJob, refreshed
+from napari_patcher.cohort.transport import to_bytes
 from napari_patcher.errors import FileError
 from napari_patcher.export.source import SlideSource
 from napari_patcher.export.writing import write_slide
@@ -46,6 +48,13 @@ def do_job(
     except Exception as error:  # one slide, however odd, must not cost the whole cohort
         return replace(Failure.of(job.path, error), stops_the_run=_is_disk_fault(error, job.out))
     return told
+
+
+def lead(job: SlideJob, progress: Progress) -> bytes | None:
+    """Return `shared` for the jobs of this one's case. Where that fails, each will tell why."""
+    with suppress(Exception), Workspace.of(job.patched_path, job.inputs) as leader:
+        return to_bytes(leader.selection(job.recipe.patching, progress))
+    return None
 
 
 def source_of(workspace: Workspace, selection: Selection) -> SlideSource:

@@ -41,12 +41,17 @@ class SlideJob:
     """The fingerprints of the slides in which the app has matched this one's patches."""
     same_size: bool = False
     """Whether matches that the app has not saved get their patches' size in µm."""
-    shared: Path | None = None
-    """A folder of this computer in which the run's jobs leave work for each other."""
+    shared: Path | bytes | None = None
+    """The leader's selection, or a folder in which the run's jobs leave that for each other."""
 
     @property
     def path(self) -> Path:
         return self.planned.path
+
+    @property
+    def patched_path(self) -> Path:
+        """The slide on which this one's patches are placed."""
+        return self.leader or self.path
 
     @property
     def fingerprint(self) -> str:
