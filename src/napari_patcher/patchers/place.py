@@ -8,6 +8,7 @@ from functools import partial
 import shapely
 
 from napari_patcher.geometry import Patch, describe_length
+from napari_patcher.masks.annotations import Annotation
 from napari_patcher.masks.model import EPITHELIUM, Mask
 from napari_patcher.patchers.algorithms import dynamic, edge, static
 from napari_patcher.patchers.algorithms.full_thickness import placement as full_thickness
@@ -90,24 +91,8 @@ def place_patches(
     started = time.perf_counter()
     rules = _rules_for(settings, mpp, keep)
     bands = bands or analyse(mask, mpp, part(progress, 0, 0.2))
-    new = []
-    if lines_to_patch(bands, rules):
-        patcher = PATCHERS[settings.algorithm]
-        rules = replace(rules, sizes=patcher.choose_sizes(bands, rules))
-        check_patch_count(fewest_patches(bands, rules))
-        new = patcher.place(bands, rules, part(progress, 0.2, 0.85))
-    if rules.tilt != "none":
-        turning = each(new, part(progress, 0.85, 0.88), MEASURING)
-        new = [turned_surface_up(bands.labels, patch) for patch, _ in turning]
-    given_up = shapely.Polygon()
-    if mask.left_out:
-        new, given_up = kept_out(
-            mask.left_out, new, bands, rules, settings.algorithm == "full-thickness"
-        )
-    patches = [*keep, *new]
-    sort_keys = bands.sort_keys(patches)
-    patches = [patches[index] for index in sorted(range(len(patches)), key=sort_keys.__getitem__)]
-    explain = explain_by_run(settings.algorithm, bands, rules, given_up)
+    placing = part(progress, 0.2, 0.88)
+    patches, explain = _placed(bands, mask.left_out, settings.algorithm, rules, placing)
     layout = _assessed_layout(mask, patches, rules.least_px, explain, part(progress, 0.88, 0.96))
     if slide:
         looking = each(
@@ -117,6 +102,17 @@ def place_patches(
         layout = replace(layout, facts=facts)
     message = "" if patches else _why_no_patches(mask, layout, rules)
     return replace(layout, message=message, seconds=time.perf_counter() - started)
+
+
+def place_only(
+    bands: Bands,
+    left_out: Annotation | None,
+    settings: PatchSettings,
+    mpp: float | None,
+    progress: Progress = silent,
+) -> list[Patch]:
+    """Return the patches of `place_patches`, without assessing them."""
+    return _placed(bands, left_out, settings.algorithm, _rules_for(settings, mpp, ()), progress)[0]
 
 
 def assess(
@@ -151,6 +147,32 @@ def _rules_for(settings: PatchSettings, mpp: float | None, keep: Sequence[Patch]
         keep=tuple(keep),
         most_px=most_px(settings, mpp),
     )
+
+
+def _placed(
+    bands: Bands,
+    left_out: Annotation | None,
+    algorithm: Algorithm,
+    rules: PlacementRules,
+    progress: Progress,
+) -> tuple[list[Patch], Callable[[Gap], str]]:
+    """Return the kept and the new patches in order, and what explains the gaps between them."""
+    new = []
+    if lines_to_patch(bands, rules):
+        patcher = PATCHERS[algorithm]
+        rules = replace(rules, sizes=patcher.choose_sizes(bands, rules))
+        check_patch_count(fewest_patches(bands, rules))
+        new = patcher.place(bands, rules, part(progress, 0, 0.95))
+    if rules.tilt != "none":
+        turning = each(new, part(progress, 0.95, 1), MEASURING)
+        new = [turned_surface_up(bands.labels, patch) for patch, _ in turning]
+    given_up = shapely.Polygon()
+    if left_out:
+        new, given_up = kept_out(left_out, new, bands, rules, algorithm == "full-thickness")
+    patches = [*rules.keep, *new]
+    sort_keys = bands.sort_keys(patches)
+    patches = [patches[index] for index in sorted(range(len(patches)), key=sort_keys.__getitem__)]
+    return patches, explain_by_run(algorithm, bands, rules, given_up)
 
 
 def _assessed_layout(

@@ -10,9 +10,8 @@ from PIL import Image
 from napari_patcher.cli import main
 from napari_patcher.cohort.sizes.study import study_paths, study_slide
 from napari_patcher.errors import FileError
-from napari_patcher.masks.model import Mask
 from napari_patcher.masks.pieces import mask_from_labels
-from napari_patcher.patchers.place import place_patches
+from napari_patcher.patchers.place import Bands, place_patches
 from napari_patcher.patchers.settings import PatchSettings
 from napari_patcher.progress import Cancelled
 from napari_patcher.slides.memory import ArraySlide
@@ -83,7 +82,7 @@ def test_workers_measure_what_this_process_does_and_end_with_a_cancellation(monk
     labels = band(40, 120)
     alone, mask = studied(labels)
     monkeypatch.setattr("napari_patcher.cohort.sizes.costs.PATCHES_A_WORKER", 1)
-    monkeypatch.setattr("napari_patcher.cohort.sizes.costs.cores", lambda: 2)
+    monkeypatch.setattr("napari_patcher.cohort.sizes.repatching.cores", lambda: 2)
     before, seen = set(psutil.Process().children()), set()
 
     def watch(fraction, doing):
@@ -135,7 +134,7 @@ def test_without_any_scale_sizes_stay_in_pixels(tmp_path):
 
 def test_masks_are_held_one_at_a_time(tmp_path):
     def masks():
-        return sum(type(item) is Mask for item in gc.get_objects())
+        return sum(type(item) is Bands for item in gc.get_objects())
 
     for name in "abcd":
         save(tmp_path, name, band(60, length=400))

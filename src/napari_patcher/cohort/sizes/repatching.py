@@ -2,15 +2,20 @@
 
 from collections import deque
 from collections.abc import Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor, wait
-from contextlib import contextmanager, suppress
+from concurrent.futures import Future, ThreadPoolExecutor, wait
+from contextlib import suppress
 from dataclasses import dataclass
+from functools import cached_property
+from typing import Self
 
 from napari_patcher.cohort.worker_handle import Worker
+from napari_patcher.cores import cores
 from napari_patcher.errors import SettingError
-from napari_patcher.masks.model import Mask
-from napari_patcher.patchers.place import Bands, place_patches
-from napari_patcher.patchers.result import Layout
+from napari_patcher.geometry import Patch
+from napari_patcher.masks.annotations import Annotation
+from napari_patcher.patchers.assessment.measures import Epithelium, measures_and_maps
+from napari_patcher.patchers.place import Bands, place_only
+from napari_patcher.patchers.result import Measures
 from napari_patcher.patchers.settings import PatchSettings
 from napari_patcher.progress import Progress, part
 
@@ -18,68 +23,124 @@ DOING = "Patching at each size"
 _POLL_SECONDS = 0.05
 
 Sizes = tuple[float, ...]
+"""With none, the sizes are free."""
 
 
 @dataclass(frozen=True)
-class Patched:
-    """All that it takes to patch a slide again."""
+class Trial:
+    """What one choice of sizes gave on one slide."""
 
-    mask: Mask
-    mpp: float | None
+    sides_px: list[int]
+    measures: Measures
+
+
+@dataclass(frozen=True)
+class Patchable:
+    """All that it takes to patch a slide. Every choice of sizes shares it."""
+
     bands: Bands
-    free: Layout
+    left_out: Annotation | None
+    mpp: float | None
+
+    def __reduce__(self) -> tuple[type, tuple[object, ...]]:
+        """Leave out what is cached, which is large and may be growing in another thread."""
+        bands = self.bands
+        own = Bands(bands.slide, bands.labels, bands.filled_epithelium, bands.lines)
+        return Patchable, (own, self.left_out, self.mpp)
+
+    @cached_property
+    def _epithelium(self) -> list[Epithelium]:
+        return [Epithelium.of(labels) for labels in self.bands.labels]
+
+    def patches_at(self, sizes: Sizes, progress: Progress) -> list[Patch]:
+        return place_only(self.bands, self.left_out, PatchSettings(sizes=sizes), self.mpp, progress)
+
+    def trial_of(self, patches: Sequence[Patch], progress: Progress) -> Trial:
+        measures, _ = measures_and_maps(self._epithelium, patches, progress)
+        return Trial([patch.side_px for patch in patches], measures)
 
 
-@contextmanager
-def started_workers(count: int) -> Iterator[list[Worker]]:
-    workers = [Worker(threads=1) for _ in range(count)]
-    try:
-        yield workers
-    finally:
-        for worker in workers:
+_Pending = deque[tuple[Sizes, Future[Trial | str]]]
+
+
+class Repatcher:
+    """Workers that patch beside this process. It never waits for one to start."""
+
+    def __init__(self) -> None:
+        self._workers: dict[Worker, ThreadPoolExecutor] = {}
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        for worker, listener in self._workers.items():
             worker.kill()
+            listener.shutdown(cancel_futures=True)
             worker.close()
 
+    def start_workers(self, count: int) -> None:
+        """Have `count` workers, as far as there are cores for them."""
+        while len(self._workers) < min(count, cores() - 1):
+            worker, listener = Worker(threads=1), ThreadPoolExecutor(1)
+            self._workers[worker] = listener
+            listener.submit(worker.do, f"{__name__}:hold", None)  # which has it import this module
 
-def layouts_at(
-    patched: Patched, choices: Sequence[Sizes], workers: Sequence[Worker], progress: Progress
-) -> dict[Sizes, Layout | str]:
-    """Return the layout at each choice, or why there is none. This process patches too."""
-    waiting = deque(sorted(choices, key=max))  # small sizes take longest, so they go first
-    found: dict[Sizes, Layout | str] = {}
+    def trials(
+        self, slide: Patchable, choices: Sequence[Sizes], progress: Progress
+    ) -> dict[Sizes, Trial | str]:
+        """Return the trial of each choice, or why there is none."""
+        found = {sizes: Future[Trial | str]() for sizes in choices}
+        # Small sizes take longest, so they go first.
+        waiting = deque(sorted(found.items(), key=lambda item: max(item[0])))
+        try:
+            for worker, listener in self._workers.items():
+                listener.submit(_feed, worker, slide, waiting)
+            for sizes, trial in _taken_from(waiting):
+                done = sum(future.done() for future in found.values())
+                share = part(progress, done / len(found), (done + 1) / len(found))
+                trial.set_result(_tried(slide, sizes, share))
+            while rest := wait(found.values(), _POLL_SECONDS).not_done:
+                progress(1 - len(rest) / len(found), DOING)
+        finally:
+            waiting.clear()
+        return {sizes: trial.result() for sizes, trial in found.items()}
 
-    def listen(worker: Worker) -> None:
-        for sizes in _taken_from(waiting):
-            found[sizes] = worker.do(f"{__name__}:layout_at", (patched, sizes))
 
-    listeners = ThreadPoolExecutor(len(workers) or 1)
+def _feed(worker: Worker, slide: Patchable, waiting: _Pending) -> None:
+    if waiting:
+        worker.do(f"{__name__}:hold", slide)
+    for sizes, trial in _taken_from(waiting):
+        try:
+            trial.set_result(worker.do(f"{__name__}:try_held", sizes))
+        except Exception as error:
+            trial.set_exception(error)
+            return
+
+
+def _taken_from(waiting: _Pending) -> Iterator[tuple[Sizes, Future[Trial | str]]]:
+    with suppress(IndexError):
+        while True:
+            yield waiting.popleft()
+
+
+def _tried(slide: Patchable, sizes: Sizes, progress: Progress) -> Trial | str:
     try:
-        busy = [listeners.submit(listen, worker) for worker in workers]
-        for sizes in _taken_from(waiting):
-            share = part(progress, len(found) / len(choices), (len(found) + 1) / len(choices))
-            found[sizes] = layout_at((patched, sizes), share)
-        while wait(busy, _POLL_SECONDS).not_done:
-            progress(len(found) / len(choices), DOING)
-        for listener in busy:
-            listener.result()
-    finally:
-        waiting.clear()
-        listeners.shutdown(wait=False)  # after a cancellation, they end with their workers
-    return {sizes: found[sizes] for sizes in choices}
-
-
-def layout_at(job: tuple[Patched, Sizes], progress: Progress, threads: int = 1) -> Layout | str:
-    patched, sizes = job
-    try:
-        settings = PatchSettings(sizes=sizes)
-        return place_patches(
-            patched.mask, settings, patched.mpp, bands=patched.bands, progress=progress
+        return slide.trial_of(
+            slide.patches_at(sizes, part(progress, 0, 0.9)), part(progress, 0.9, 1)
         )
     except SettingError as error:
         return str(error)
 
 
-def _taken_from(waiting: deque[Sizes]) -> Iterator[Sizes]:
-    with suppress(IndexError):
-        while True:
-            yield waiting.popleft()
+_held: Patchable | None = None
+"""In a worker, the slide that it was sent last."""
+
+
+def hold(slide: Patchable | None, progress: Progress, threads: int) -> None:
+    global _held
+    _held = slide
+
+
+def try_held(sizes: Sizes, progress: Progress, threads: int) -> Trial | str:
+    assert _held
+    return _tried(_held, sizes, progress)

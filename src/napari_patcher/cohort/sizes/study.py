@@ -1,30 +1,28 @@
 """Running the size study on one open slide, or on slides and exports."""
 
-import pickle
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
-from functools import partial
 from pathlib import Path
 from random import Random
 from tempfile import TemporaryDirectory
 
-import imagecodecs
 import numpy as np
 
 from napari_patcher.cohort.sizes.candidates import candidates_for
-from napari_patcher.cohort.sizes.costs import Recall, measure_costs, named
+from napari_patcher.cohort.sizes.costs import Patched, measure_costs, named
 from napari_patcher.cohort.sizes.exports import exports_in, read_export
 from napari_patcher.cohort.sizes.findings import Cost, SizeStudy, SlideSizes
 from napari_patcher.cohort.sizes.overview import overview_of
-from napari_patcher.cohort.sizes.repatching import DOING, Patched, Sizes
+from napari_patcher.cohort.sizes.repatching import DOING, Patchable, Repatcher, Sizes
+from napari_patcher.cohort.transport import from_bytes, to_bytes
 from napari_patcher.errors import FileError, PatcherError
 from napari_patcher.failures import explain
 from napari_patcher.files import paths_in
 from napari_patcher.geometry import corners_of
 from napari_patcher.masks.files.classes import ClassNames
 from napari_patcher.masks.files.finding import find_slides
-from napari_patcher.masks.model import Mask
+from napari_patcher.masks.model import EPITHELIUM, Mask
 from napari_patcher.patchers.place import analyse, place_patches
 from napari_patcher.progress import Cancelled, Progress, each, part, silent
 from napari_patcher.slides.base import Slide
@@ -36,18 +34,22 @@ from napari_patcher.workspace.workspace import Workspace
 SAME_SCALE = 0.02
 MOST_MEASURED = 30
 """Patching at every candidate is the slow part, so a large cohort's costs come from a sample."""
+WHOLE_SCAN_PX = 100e6
+"""A slide this large is worth a worker, which starts up while the slide is masked and patched."""
 _FAILURES_NAMED = 5
 
 
-_Found = list[tuple[SlideSizes, Recall | None]]
+_Found = list[tuple[SlideSizes, Patched | None]]
 
 
 def study_slide(
     slide: Slide, mask: Mask, *, all_costs: bool = True, progress: Progress = silent
 ) -> SizeStudy:
     """Study one open slide. Without `all_costs`, only those behind the verdict are measured."""
-    sizes, patched = _patch_freely(slide, mask, part(progress, 0, 0.25))
-    return _conclude([(sizes, lambda: patched)], [], all_costs, part(progress, 0.25, 1))
+    with Repatcher() as repatcher:
+        _prepare_for(slide, repatcher)
+        found = _patch_freely(slide, mask, part(progress, 0, 0.25))
+        return _conclude([found], [], all_costs, repatcher, part(progress, 0.25, 1))
 
 
 def study_paths(
@@ -74,21 +76,20 @@ def study_paths(
     slide_paths = [path for path in slide_paths if path not in unusable]
     found: _Found = [(sizes, None) for folder in exports for sizes in read_export(folder, mpp)]
     # The candidates are known only after the last slide, so the masks wait on disk until then.
-    with TemporaryDirectory(prefix="napari-patcher-") as waiting:
+    with TemporaryDirectory(prefix="napari-patcher-") as waiting, Repatcher() as repatcher:
         for path, share in each(slide_paths, part(progress, 0, 0.5), "Opening the slide"):
             share = named(share, path.name)
             try:
-                sizes, patched = _open_and_patch(path, inputs, share)
+                sizes, patched = _open_and_patch(path, inputs, repatcher, share)
             except Cancelled:
                 raise
             except Exception as error:  # one slide, however odd, must not cost the whole cohort
                 failures.append(_failure(path, error))
                 continue
-            file = Path(waiting, str(len(found)))
-            file.write_bytes(imagecodecs.zstd_encode(pickle.dumps(patched), 1))
-            found.append((sizes, partial(_recall, file)))
-            del patched
-        return _conclude(found, failures, all_costs, part(progress, 0.5, 1))
+            if len(slide_paths) > 1:
+                patched = _set_aside(patched, Path(waiting, str(len(found))))
+            found.append((sizes, patched))
+        return _conclude(found, failures, all_costs, repatcher, part(progress, 0.5, 1))
 
 
 def _sort_out(paths: list[Path], failures: list[FileError]) -> tuple[list[Path], list[Path]]:
@@ -105,20 +106,35 @@ def _sort_out(paths: list[Path], failures: list[FileError]) -> tuple[list[Path],
     return find_slides(slides), list(exports.values())
 
 
-def _open_and_patch(path: Path, inputs: Inputs, progress: Progress) -> tuple[SlideSizes, Patched]:
+def _open_and_patch(
+    path: Path, inputs: Inputs, repatcher: Repatcher, progress: Progress
+) -> tuple[SlideSizes, Patched]:
     with Workspace.of(path, inputs) as workspace:
+        _prepare_for(workspace.slide, repatcher)
         mask = workspace.mask(part(progress, 0, 0.7))
         return _patch_freely(workspace.slide, mask, part(progress, 0.7, 1))
 
 
+def _prepare_for(slide: Slide, repatcher: Repatcher) -> None:
+    if slide.box.width * slide.box.height >= WHOLE_SCAN_PX:
+        repatcher.start_workers(1)
+
+
 def _patch_freely(slide: Slide, mask: Mask, progress: Progress) -> tuple[SlideSizes, Patched]:
     bands = analyse(mask, slide.mpp, part(progress, 0, 0.2))
-    free = place_patches(mask, mpp=slide.mpp, bands=bands, progress=part(progress, 0.2, 0.9))
-    if not free.patches:
-        raise FileError(slide.path, f"has no patches to count. {free.message}")
-    sides = np.array([patch.side_px for patch in free.patches], float)
-    overview = overview_of(corners_of(free.patches), slide, mask)
-    return SlideSizes(slide.name, slide.mpp, sides, overview), Patched(mask, slide.mpp, bands, free)
+    patchable = Patchable(bands, mask.left_out, slide.mpp)
+    if not (patches := patchable.patches_at((), part(progress, 0.2, 0.8))):
+        why = place_patches(mask, mpp=slide.mpp, bands=bands).message
+        raise FileError(slide.path, f"has no patches to count. {why}")
+    free = patchable.trial_of(patches, part(progress, 0.8, 0.9))
+    overview = overview_of(corners_of(patches), slide, mask)
+    sizes = SlideSizes(slide.name, slide.mpp, np.array(free.sides_px, float), overview)
+    return sizes, Patched(slide.name, slide.mpp, _epithelium_px(mask), free, lambda: patchable)
+
+
+def _epithelium_px(mask: Mask) -> float:
+    pixels = sum(np.count_nonzero(piece.labels == EPITHELIUM) for piece in mask.included)
+    return float(pixels) * mask.step**2
 
 
 def _failure(path: Path, error: Exception) -> FileError:
@@ -128,12 +144,17 @@ def _failure(path: Path, error: Exception) -> FileError:
     return FileError(path, explain(error, path))
 
 
-def _recall(file: Path) -> Patched:
-    return pickle.loads(imagecodecs.zstd_decode(file.read_bytes()))
+def _set_aside(patched: Patched, file: Path) -> Patched:
+    file.write_bytes(to_bytes(patched.recall()))
+    return replace(patched, recall=lambda: from_bytes(file.read_bytes()))
 
 
 def _conclude(
-    found: _Found, failures: list[FileError], all_costs: bool, progress: Progress
+    found: _Found,
+    failures: list[FileError],
+    all_costs: bool,
+    repatcher: Repatcher,
+    progress: Progress,
 ) -> SizeStudy:
     if not found:
         raise PatcherError(
@@ -142,11 +163,11 @@ def _conclude(
     unscaled = []
     if any(sizes.mpp for sizes, _ in found):
         unscaled = [sizes.name for sizes, _ in found if not sizes.mpp]
-        found = [(sizes, recall) for sizes, recall in found if sizes.mpp]
+        found = [(sizes, patched) for sizes, patched in found if sizes.mpp]
     slides = tuple(sizes for sizes, _ in found)
     mpp = _usual_mpp(slides)
     candidates = candidates_for(np.concatenate([slide.sides for slide in slides]), mpp)
-    patchable = [(sizes, recall) for sizes, recall in found if recall]
+    patchable = [patched for _, patched in found if patched]
     notes = _notes(slides, mpp, len(patchable))
     if len(patchable) > MOST_MEASURED:
         notes.append(f"Costs are measured on a random {MOST_MEASURED} of {len(patchable)} slides.")
@@ -154,18 +175,23 @@ def _conclude(
     study = SizeStudy(
         slides, mpp, tuple(candidates), None, tuple(notes), tuple(failures), tuple(unscaled)
     )
-    return _with_costs(study, patchable, all_costs, progress) if patchable else study
+    return _with_costs(study, patchable, all_costs, repatcher, progress) if patchable else study
 
 
 def _with_costs(
-    study: SizeStudy, slides: list[tuple[SlideSizes, Recall]], all_costs: bool, progress: Progress
+    study: SizeStudy,
+    slides: list[Patched],
+    all_costs: bool,
+    repatcher: Repatcher,
+    progress: Progress,
 ) -> SizeStudy:
-    """Measure every candidate, or else the proposed ones in turn until one of them will do."""
-    proposed = [[c.sizes] for c in study.candidates if c.proposed]
-    rounds = [[c.sizes for c in study.candidates]] if all_costs else proposed or [[]]
+    """Measure every candidate, or else the proposed ones, two at a time, until one will do."""
+    proposed = [c.sizes for c in study.candidates if c.proposed]
+    pairs = [proposed[start : start + 2] for start in range(0, len(proposed), 2)]
+    rounds = [[c.sizes for c in study.candidates]] if all_costs else pairs or [[]]
     notes, costs = list(study.notes), dict[Sizes, Cost]()
     for choices, share in each(rounds, progress, DOING):
-        costs |= measure_costs(slides, choices, notes, share)
+        costs |= measure_costs(slides, choices, notes, repatcher, share)
         candidates = tuple(replace(c, cost=costs.get(c.sizes)) for c in study.candidates)
         study = replace(study, candidates=candidates, free=costs[()], notes=tuple(notes))
         if study.verdict.sizes:

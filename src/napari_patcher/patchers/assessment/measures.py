@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
+from typing import Self
 
 import cv2
 import numpy as np
@@ -10,14 +11,10 @@ from napari_patcher.geometry import Box, Grid, Patch, Pixels
 from napari_patcher.patchers.band.outline import contours_of, crop_to_epithelium, fill_holes
 from napari_patcher.patchers.result import Measures, Missed
 from napari_patcher.patchers.squares.coverage import FULL_THICKNESS, coverage_of
+from napari_patcher.patchers.squares.overlaps import Overlaps
 from napari_patcher.patchers.squares.sampling import PlacedArray, RotatedGrid
-from napari_patcher.patchers.squares.shapes import (
-    bounding_box,
-    overlap_of,
-    patched_areas,
-    polygons_of,
-)
-from napari_patcher.progress import Progress, each
+from napari_patcher.patchers.squares.shapes import bounding_box, polygons_of
+from napari_patcher.progress import Progress, each, part
 
 MEASURING = "Measuring the patches"
 SPECK_AREA_PX = 50 * 50
@@ -43,6 +40,27 @@ class Gap:
     """True if it is a whole fragment, which no patch touches."""
 
 
+@dataclass(frozen=True, slots=True)
+class Epithelium:
+    """One piece's epithelium, ready for any number of layouts to be measured on it."""
+
+    grid: Grid
+    pixels: Pixels
+    filled: Pixels
+    """The same with its specks of holes filled."""
+
+    @classmethod
+    def of(cls, labels: PlacedArray) -> Self:
+        grid, pixels = crop_to_epithelium(labels)
+        filled = pixels.copy()
+        fill_holes(filled, SPECK_AREA_PX / grid.step**2, contours_of(filled))
+        return cls(grid, pixels, filled)
+
+    @property
+    def area(self) -> float:
+        return cv2.countNonZero(self.pixels) * self.grid.step**2
+
+
 def measure(
     labels: Sequence[PlacedArray],
     patches: Sequence[Patch],
@@ -51,44 +69,56 @@ def measure(
     progress: Progress,
 ) -> tuple[Measures, tuple[Missed, ...]]:
     """Return the measures, and the missed stretches with the largest first."""
-    pieces, total, covered, shown = [], 0.0, 0.0, 0.0
-    for piece_labels, step in each(labels, progress, MEASURING):
-        grid, epithelium = crop_to_epithelium(piece_labels)
-        coverage = _coverage_map(grid, epithelium, patches, step) * epithelium
-        total += cv2.countNonZero(epithelium) * grid.step**2
-        covered += cv2.countNonZero(coverage) * grid.step**2
-        shown += int(np.count_nonzero(coverage == FULL_THICKNESS)) * grid.step**2
-        pieces.append((grid, epithelium, coverage))
-    if not total:
-        return Measures(overlap=100 * overlap_of(polygons_of(patches))), ()
-    patched, repeated = patched_areas(polygons_of(patches))
-    measures = Measures(
-        100 * covered / total,
-        100 * shown / total,
-        100 * repeated / max(patched, 1),
-        min(100.0, 100 * covered / max(patched, 1)),
-    )
+    pieces = [Epithelium.of(own) for own, _ in each(labels, part(progress, 0, 0.3), MEASURING)]
+    measures, maps = measures_and_maps(pieces, patches, part(progress, 0.3, 1))
+    total = sum(piece.area for piece in pieces)
     smallest = min(LEAST_MISSED_SHARE / 100 * total, least**2)
-    gaps = [gap for piece in pieces for gap in _gaps(*piece, smallest)]
+    gaps = [
+        gap
+        for piece, coverage in zip(pieces, maps, strict=True)
+        for gap in _gaps(piece.grid, piece.pixels, coverage, smallest)
+    ]
     gaps = sorted(gaps, key=lambda gap: -gap.area)[:MOST_MISSED]
     return measures, tuple(Missed(gap.box, 100 * gap.area / total, explain(gap)) for gap in gaps)
 
 
+def measures_and_maps(
+    pieces: Sequence[Epithelium], patches: Sequence[Patch], progress: Progress
+) -> tuple[Measures, list[Pixels]]:
+    """Return the measures, and for each piece where it is covered, and where at full thickness."""
+    maps, total, covered, shown = [], 0.0, 0.0, 0.0
+    boxed = [(patch, bounding_box(patch)) for patch in patches]
+    for piece, step in each(pieces, progress, MEASURING):
+        maps.append(coverage := _coverage_map(piece, boxed, step))
+        total += piece.area
+        covered += cv2.countNonZero(coverage) * piece.grid.step**2
+        shown += int(np.count_nonzero(coverage == FULL_THICKNESS)) * piece.grid.step**2
+    overlaps = Overlaps(polygons_of(patches))
+    if not total:
+        return Measures(overlap=100 * overlaps.share), maps
+    patched = max(overlaps.patched, 1)
+    measures = Measures(
+        100 * covered / total,
+        100 * shown / total,
+        100 * overlaps.repeated / patched,
+        min(100.0, 100 * covered / patched),
+    )
+    return measures, maps
+
+
 def _coverage_map(
-    grid: Grid, epithelium: Pixels, patches: Sequence[Patch], progress: Progress
+    piece: Epithelium, boxed: Sequence[tuple[Patch, Box]], progress: Progress
 ) -> Pixels:
-    """Return where the patches cover the grid, and where they show it at full thickness."""
-    filled, coverage = epithelium.copy(), np.zeros_like(epithelium)
-    fill_holes(filled, SPECK_AREA_PX / grid.step**2, contours_of(filled))
-    box = grid.box
-    for patch, _ in each([p for p in patches if bounding_box(p).meets(box)], progress, MEASURING):
-        window = grid.window(bounding_box(patch))
+    grid, whole, coverage = piece.grid, piece.grid.box, np.zeros_like(piece.pixels)
+    for (patch, box), _ in each([one for one in boxed if one[1].meets(whole)], progress, MEASURING):
+        window = grid.window(box)
         samples = min(max(LEAST_SAMPLES, round(patch.side_px / grid.step)), MOST_SAMPLES)
         rotated = RotatedGrid.of_patch(patch, samples)
-        own_coverage = coverage_of(rotated.sample([(grid, filled)]))
+        own_coverage = coverage_of(rotated.sample([(grid, piece.filled)]))
         coverage[window] |= RotatedGrid.of_grid(grid.cropped(window)).resample(
             rotated, own_coverage
         )
+    coverage *= piece.pixels
     return coverage
 
 

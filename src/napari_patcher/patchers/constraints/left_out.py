@@ -11,7 +11,8 @@ from napari_patcher.masks.annotations import Annotation
 from napari_patcher.patchers.band.analysis import Bands
 from napari_patcher.patchers.constraints.overlap_limit import OverlapLimit
 from napari_patcher.patchers.rules import PlacementRules
-from napari_patcher.patchers.squares.shapes import overlap_of, polygon_of, polygons_of, square
+from napari_patcher.patchers.squares.overlaps import overlaps_of
+from napari_patcher.patchers.squares.shapes import polygon_of, polygons_of, square
 from napari_patcher.patchers.squares.vectors import to_the_right
 
 MOST_SHARE = 0.005
@@ -42,7 +43,7 @@ def kept_out(
 
     def fits(patch: Patch) -> bool:
         if overall:
-            return overlap_of(polygons_of([*rules.keep, *placed, patch])) <= rules.overlap
+            return not overlaps_of((*rules.keep, *placed, patch)).exceed(rules.overlap)
         return limit.try_add(patch)
 
     for patch in in_the_way:

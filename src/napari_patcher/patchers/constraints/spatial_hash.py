@@ -31,8 +31,14 @@ class SpatialHash(Generic[T]):
             del tile[item]
 
     def intersecting(self, box: Box) -> list[T]:
-        tiles = self._tiles_under(box)
-        return list({item: 0 for tile in tiles for item, own in tile.items() if own.meets(box)})
+        left, top, right, bottom = box.left, box.top, box.right, box.bottom
+        found = {
+            item: None
+            for tile in self._tiles_under(box)
+            for item, own in tile.items()
+            if own.left < right and left < own.right and own.top < bottom and top < own.bottom
+        }
+        return list(found)
 
     def _tiles_under(self, box: Box) -> list[dict[T, Box]]:
         columns = range(int(box.left // self._tile), int(box.right // self._tile) + 1)

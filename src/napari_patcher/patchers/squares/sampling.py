@@ -1,7 +1,7 @@
 """Sampling the mask's arrays: on a rotated grid, as a patch sees them, or at any points."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 import cv2
 import numpy as np
@@ -53,27 +53,32 @@ class RotatedGrid:
 
     def resample(self, source: "RotatedGrid", array: Pixels) -> Pixels:
         """Return `array`, which lies on `source`, resampled onto this grid. Outside it is 0."""
-        scale = self.step / source.step
-        cos = scale * (self.cos * source.cos + self.sin * source.sin)
-        sin = scale * (self.sin * source.cos - self.cos * source.sin)
-        x, y = self.to_slide(0.5, 0.5)
-        x, y = (x - source.x) / source.step, (y - source.y) / source.step
-        column = x * source.cos + y * source.sin + (source.shape[1] - 1) / 2
-        row = y * source.cos - x * source.sin + (source.shape[0] - 1) / 2
-        matrix = np.array([[cos, -sin, column], [sin, cos, row]])
-        return cv2.warpAffine(array, matrix, self.shape[::-1], flags=_NEAREST)
+        return self.combine([(source, array)])
+
+    def combine(self, sources: Iterable[tuple["RotatedGrid", Pixels]]) -> Pixels:
+        """Return the bitwise or of several arrays, each resampled from its grid onto this one."""
+        values, size, (left, top) = None, self.shape[::-1], self.to_slide(0.5, 0.5)
+        for source, array in sources:
+            scale = self.step / source.step
+            cos = scale * (self.cos * source.cos + self.sin * source.sin)
+            sin = scale * (self.sin * source.cos - self.cos * source.sin)
+            x, y = (left - source.x) / source.step, (top - source.y) / source.step
+            column = x * source.cos + y * source.sin + (source.shape[1] - 1) / 2
+            row = y * source.cos - x * source.sin + (source.shape[0] - 1) / 2
+            matrix = np.array(((cos, -sin, column), (sin, cos, row)))
+            own = cv2.warpAffine(array, matrix, size, None, _NEAREST)
+            values = own if values is None else values | own
+        return np.zeros(self.shape, np.uint8) if values is None else values
 
     def sample(self, arrays: Sequence[PlacedArray]) -> Pixels:
         """Return `arrays` resampled onto this grid. Where they overlap, all but one must be 0."""
         half_extent = self.step * max(self.shape) * (abs(self.cos) + abs(self.sin)) / 2
-        values = np.zeros(self.shape, np.uint8)
-        for grid, array in arrays:
-            if (
-                -half_extent < self.x - grid.x < grid.columns * grid.step + half_extent
-                and -half_extent < self.y - grid.y < grid.rows * grid.step + half_extent
-            ):
-                values |= self.resample(RotatedGrid.of_grid(grid), array)
-        return values
+        return self.combine(
+            (RotatedGrid.of_grid(grid), array)
+            for grid, array in arrays
+            if -half_extent < self.x - grid.x < grid.columns * grid.step + half_extent
+            and -half_extent < self.y - grid.y < grid.rows * grid.step + half_extent
+        )
 
 
 def sample_at(arrays: Sequence[PlacedArray], points: Points) -> Pixels:

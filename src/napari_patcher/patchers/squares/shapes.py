@@ -47,18 +47,3 @@ def share_on_slide(patch: Patch, slide: Box) -> float:
         return 1.0
     inside = shapely.clip_by_rect(polygon_of(patch), 0, 0, slide.right, slide.bottom)
     return inside.area / patch.side_px**2
-
-
-def overlap_of(shapes: NDArray[Any]) -> float:
-    """Return the share of the patched area that is patched more than once."""
-    patched, repeated = patched_areas(shapes)
-    return repeated / max(patched, 1)
-
-
-def patched_areas(shapes: NDArray[Any]) -> tuple[float, float]:
-    """Return the area patched, and the area patched more than once."""
-    first, second = shapely.STRtree(shapes).query(shapes, "intersects")
-    pairs = first < second
-    shared = shapely.intersection(shapes[first[pairs]], shapes[second[pairs]])
-    repeated = shapely.disjoint_subset_union_all(shared[shapely.area(shared) > 0])
-    return shapely.union_all(shapes).area, repeated.area

@@ -1,7 +1,8 @@
 """Local search: improving a layout one square at a time, with all the others held still."""
 
 import math
-from dataclasses import dataclass, replace
+from collections.abc import Iterable
+from dataclasses import dataclass
 from functools import lru_cache
 
 import numpy as np
@@ -100,6 +101,10 @@ class LocalSearch:
         self._angles, self._tolerances = angle_of(ups), tolerance_deg
         self._index: SpatialHash[PlacedSquare] = SpatialHash(bands, rules)
         self._band_cache: dict[tuple[float, float], LocalBand] = {}
+        self._pieces = [
+            (grid.box, (RotatedGrid.of_grid(grid), filled))
+            for grid, filled in bands.filled_epithelium
+        ]
         self._clearance = 1.0
         self._kept = [self.with_coverage(patch) for patch in rules.keep]
         for kept in self._kept:
@@ -159,14 +164,20 @@ class LocalSearch:
 
     def band_at(self, x: float, y: float) -> LocalBand:
         if (x, y) not in self._band_cache:
-            self._band_cache[x, y] = self._interpolated_band(x, y)
+            self.look_up_band([(x, y)])
         return self._band_cache[x, y]
 
-    def _interpolated_band(self, x: float, y: float) -> LocalBand:
-        (near, far), (first, second) = self.bands.station_tree.query((x, y), 2)
+    def look_up_band(self, points: Iterable[tuple[float, float]]) -> None:
+        """Prepare `band_at` for many points, which takes little longer than for one."""
+        if new := [point for point in points if point not in self._band_cache]:
+            found = self.bands.station_tree.query(new, 2)
+            for point, distances, stations in zip(new, *found, strict=True):
+                self._band_cache[point] = self._interpolated_band(*distances, *stations)
+
+    def _interpolated_band(self, near: float, far: float, first: int, second: int) -> LocalBand:
         angle = float(self._angles[first])
         if 0 < far < math.inf and abs(turn := _angle_between(angle, self._angles[second])) < 25:
-            angle += turn * near / (near + far)
+            angle += float(turn * near / (near + far))
         return LocalBand(angle, float(self._tolerances[first]), float(self.bands.thickness[first]))
 
     def is_misaligned(self, patch: Patch) -> bool:
@@ -209,7 +220,7 @@ class LocalSearch:
         windows = self._windows(patch, band.angles(patch.angle_deg, turn_deg))
         weights = self._weights(patch, band)
         if yielding:
-            weights = replace(weights, overlap_penalty=YIELDING_PENALTY)
+            weights = weights._replace(overlap_penalty=YIELDING_PENALTY)
         scored = [best_square(*window[1:], weights, tuple(sides), most_shift) for window in windows]
         best, (grid, filled, _) = max(zip(scored, windows, strict=True), key=lambda b: b[0].score)
 
@@ -225,24 +236,22 @@ class LocalSearch:
         if share_on_slide(found, self.bands.slide) < LEAST_ON_SLIDE:
             return self._moved_onto_slide(found)
         result = self.with_coverage(found, filled)
-        return (
-            result
-            if yielding or best.score * step**2 >= self._least_score(result, filled, band)
-            else None
-        )
+        enough = yielding or self._is_enough(best.score * step**2, result, filled, band)
+        return result if enough else None
 
     def _windows(
         self, patch: Patch, angles: list[float]
     ) -> list[tuple[RotatedGrid, Pixels, Pixels]]:
         """Return a window around the patch at each angle: the epithelium, and others' coverage."""
         step, windows = patch.side_px / PATCH_SAMPLES, []
-        near = self._index.intersecting(bounding_box(patch).grown(1.5 * WINDOW_BORDER * step))
+        box = bounding_box(patch).grown(1.5 * WINDOW_BORDER * step)
+        others = [(other.grid, other.coverage) for other in self._index.intersecting(box)]
+        # At another angle the window's corners reach further.
+        reach = box.grown(patch.side_px / 2)
+        pieces = [piece for own, piece in self._pieces if own.meets(reach)]
         for angle in angles:
             grid = RotatedGrid(patch.x, patch.y, step, angle, (WINDOW_SIDE, WINDOW_SIDE))
-            others = np.zeros(grid.shape, np.uint8)
-            for other in near:
-                others |= grid.resample(other.grid, other.coverage)
-            windows.append((grid, grid.sample(self.bands.filled_epithelium), others))
+            windows.append((grid, grid.combine(pieces), grid.combine(others)))
         return windows
 
     def _band_share(self, patch: Patch, band: LocalBand) -> float:
@@ -264,12 +273,14 @@ class LocalSearch:
         full_thickness = self._full_thickness_reward
         return ScoreWeights(WASTE_PENALTY * discount, overlap, full_thickness, margin, longest)
 
-    def _least_score(self, placed: PlacedSquare, filled: Pixels, band: LocalBand) -> float:
-        least = LEAST_SCORE * self._band_share(placed.patch, band) * placed.patch.side_px**2
-        if 2 * np.count_nonzero(placed.coverage == COVERED) > np.count_nonzero(filled):
-            thickness = min(band.thickness, self.rules.largest_px)
-            return max(least, LEAST_GAP_FILLER_SCORE * thickness**2)
-        return least
+    def _is_enough(
+        self, score: float, placed: PlacedSquare, filled: Pixels, band: LocalBand
+    ) -> bool:
+        if score < LEAST_SCORE * self._band_share(placed.patch, band) * placed.patch.side_px**2:
+            return False
+        if score >= LEAST_GAP_FILLER_SCORE * min(band.thickness, self.rules.largest_px) ** 2:
+            return True
+        return bool(2 * np.count_nonzero(placed.coverage == COVERED) <= np.count_nonzero(filled))
 
     def _moved_onto_slide(self, patch: Patch) -> PlacedSquare | None:
         """Return the patch moved in from the slide's edge, and shrunk if it must be."""

@@ -4,7 +4,6 @@ from collections.abc import Iterator, Sequence
 
 import cv2
 import numpy as np
-import shapely
 
 from napari_patcher.geometry import Grid, Patch, Points, corners_of, sample_nearest
 from napari_patcher.patchers.algorithms.full_thickness.local_search import LocalSearch, PlacedSquare
@@ -21,8 +20,9 @@ from napari_patcher.patchers.constraints.targets import (
     uncovered_stations,
 )
 from napari_patcher.patchers.rules import PlacementRules
+from napari_patcher.patchers.squares.overlaps import Overlaps, overlaps_of
 from napari_patcher.patchers.squares.sampling import PlacedArray
-from napari_patcher.patchers.squares.shapes import overlap_of, polygons_of, square
+from napari_patcher.patchers.squares.shapes import polygons_of, square
 from napari_patcher.progress import Progress, each, part
 
 SWEEP_TURNS_DEG = ((8.0, 4.0), (6.0, 3.0), (2.0,))
@@ -99,6 +99,7 @@ def _first_layout(
 
 
 def _sweep(search: LocalSearch, turn_deg: float, most_shift: int, progress: Progress) -> None:
+    search.look_up_band((patch.x, patch.y) for patch in search.patches)
     for placed, _ in each(list(search.squares), progress, PLACING):
         if not placed.settled:
             search.improve(placed, turn_deg, most_shift)
@@ -106,6 +107,7 @@ def _sweep(search: LocalSearch, turn_deg: float, most_shift: int, progress: Prog
 
 def _straighten(search: LocalSearch, progress: Progress) -> None:
     """Turn back the squares that have moved to where the band runs another way."""
+    search.look_up_band((patch.x, patch.y) for patch in search.patches)
     for placed, _ in each(list(search.squares), progress, PLACING):
         if not placed.settled and search.is_misaligned(placed.patch):
             search.improve(placed, 0, MOST_FINAL_SHIFT)
@@ -132,8 +134,10 @@ def _gaps(filled: PlacedArray, search: LocalSearch) -> Iterator[tuple[Points, fl
     typical = min(search.rules.largest_px, float(np.median(bands.thickness)))
     grid = Grid.over(fine.box, max(fine.step, typical / 8))
     uncovered = sample_nearest(array, fine.box, grid)
-    for corners in grid.from_slide(corners_of([*search.rules.keep, *search.patches])):
-        cv2.fillConvexPoly(uncovered, np.round(corners * 16).astype(np.int32), 0, shift=4)
+    whole = grid.box.grown(grid.step)
+    near = [*search.rules.keep, *(one.patch for one in search.squares if one.box.meets(whole))]
+    for corners in np.round(grid.from_slide(corners_of(near)) * 16).astype(np.int32):
+        cv2.fillConvexPoly(uncovered, corners, 0, shift=4)
     for contour in cv2.findContours(uncovered, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)[0]:
         x, y, width, height = cv2.boundingRect(contour)
         gap = np.zeros((height + 2, width + 2), np.uint8)
@@ -149,8 +153,9 @@ def _gaps(filled: PlacedArray, search: LocalSearch) -> Iterator[tuple[Points, fl
 
 def _overlap_exceeds(search: LocalSearch, limit: float) -> bool:
     """Return whether the overlap is over `limit`, and over that of the kept patches alone."""
-    overlap = overlap_of(polygons_of([*search.rules.keep, *search.patches]))
-    return overlap > limit + 1e-9 and overlap > overlap_of(polygons_of(search.rules.keep)) + 1e-9
+    keep = search.rules.keep
+    limit = max(limit, Overlaps(polygons_of(keep)).share) if keep else limit
+    return overlaps_of((*keep, *search.patches)).exceed(limit + 1e-9)
 
 
 def _lower_overlap(
@@ -170,8 +175,6 @@ def _lower_overlap(
 
 def _covered_shares(search: LocalSearch) -> list[tuple[PlacedSquare, float]]:
     """Return each square with the share of it that others cover."""
-    shapes, count = polygons_of([*search.patches, *search.rules.keep]), len(search.squares)
-    first, second = shapely.STRtree(shapes).query(shapes[:count], "intersects")
-    areas = shapely.area(shapely.intersection(shapes[first], shapes[second])) * (first != second)
-    shares = np.bincount(first, areas, count) / shapely.area(shapes[:count])
+    keep = search.rules.keep
+    shares = overlaps_of((*keep, *search.patches)).covered_shares[len(keep) :]
     return list(zip(search.squares, shares.tolist(), strict=True))

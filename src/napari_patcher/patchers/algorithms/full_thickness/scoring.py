@@ -8,15 +8,15 @@ summed-area tables give the score of any square in four look-ups.
 Lengths are in the window's pixels.
 """
 
-from dataclasses import dataclass
 from functools import cache, lru_cache
+from typing import NamedTuple
 
 import cv2
 import numpy as np
 from numpy.typing import NDArray
 
 from napari_patcher.geometry import Pixels, Points
-from napari_patcher.patchers.squares.coverage import FULL_THICKNESS
+from napari_patcher.patchers.squares.coverage import COVERED
 from napari_patcher.patchers.squares.vectors import Indices
 
 PATCH_SAMPLES = 40
@@ -29,11 +29,17 @@ CANDIDATE_SIDES = range(PATCH_SAMPLES - 8, WINDOW_SIDE - 3)
 COVERAGE_REWARD = 5.0
 """The reward for a covered pixel of epithelium. `ScoreWeights` are on the same scale."""
 
-_ROWS = np.arange(WINDOW_SIDE, dtype=np.uint8)[:, None]
+_NOT_YET_SHOWN = np.isin(np.arange(256), (1, 2 * COVERED + 1)).view(np.uint8)
+"""By a pixel's kind, which is twice the others' coverage, plus 1 in the epithelium."""
+_EDGES = (WINDOW_SIDE + 1) * WINDOW_SIDE
+_COLUMN, _ROW = np.divmod(np.arange(WINDOW_SIDE * (WINDOW_SIDE + 2)), WINDOW_SIDE + 2)
+_IN_WINDOW = _ROW * WINDOW_SIDE + _COLUMN
+"""For an edge in `_joined_columns`, the flat index in the window of the pixel below it."""
+_ROW_ABOVE = np.arange(len(_ROW)) - (_ROW > 0)
+"""The edge before it in its column, if there is one."""
 
 
-@dataclass(frozen=True, slots=True)
-class ScoreWeights:
+class ScoreWeights(NamedTuple):
     """The penalties and the reward for one pixel, and the lengths that they depend on."""
 
     waste_penalty: float
@@ -44,8 +50,7 @@ class ScoreWeights:
     """The largest side allowed. No square can show a longer run."""
 
 
-@dataclass(frozen=True, slots=True)
-class ScoredSquare:
+class ScoredSquare(NamedTuple):
     """A square in a window, with its score."""
 
     score: float
@@ -65,56 +70,71 @@ def best_square(
     `others` is the other patches' coverage of the window.
     """
     top, bottom = _summed_area_tables(filled, others, weights)
-    corners = _corner_indices(sides, most_shift)
-    scores = bottom[corners[3]] - bottom[corners[2]] - top[corners[1]] + top[corners[0]]
-    best = int(scores.argmax())
-    row, column = divmod(int(corners[0, best]), WINDOW_SIDE + 1)
-    side = int(corners[1, best] - corners[0, best])
-    return ScoredSquare(float(scores[best]), float(scores[best] - scores[0]), column, row, side)
+    top_left, top_right, bottom_left, bottom_right = _corner_indices(sides, most_shift)
+    scores = bottom[bottom_right] - bottom[bottom_left] - top[top_right] + top[top_left]
+    best = scores.argmax()
+    score, first = scores[best], top_left.item(best)
+    row, column = divmod(first, WINDOW_SIDE + 1)
+    side = top_right.item(best) - first
+    return ScoredSquare(float(score), float(score - scores[0]), column, row, side)
 
 
 def _summed_area_tables(
     filled: Pixels, others: Pixels, weights: ScoreWeights
 ) -> tuple[NDArray[np.float32], NDArray[np.float32]]:
-    band = filled
-    if weights.margin_px:
-        band = cv2.dilate(filled, np.ones((2 * weights.margin_px + 1, 1), np.uint8))
-    gains = np.array(
-        [-weights.waste_penalty, COVERAGE_REWARD, *[-weights.overlap_penalty] * 6], np.float32
-    )
-    gain = gains.take(others * 2 + filled)
+    band = cv2.dilate(filled, _column_kernel(weights.margin_px)) if weights.margin_px else filled
+    kinds = others + others + filled
+    gain = cv2.LUT(kinds, _gains(weights.waste_penalty, weights.overlap_penalty))
     if weights.margin_px > 1:
         gain[(band > filled) & (others == 0)] = 0
-    gap = band == 0
-    not_yet_shown = (filled > 0) & (others != FULL_THICKNESS)
-    if weights.longest_run < WINDOW_SIDE:
-        starts = np.maximum.accumulate(_ROWS * gap)
-        ends = np.minimum.accumulate(np.where(gap, _ROWS, np.uint8(WINDOW_SIDE))[::-1])[::-1]
-        not_yet_shown &= ends - starts < weights.longest_run
-    above = np.add.accumulate(not_yet_shown.view(np.uint8), dtype=np.uint8)
-    # By each row: the runs that have ended above it, and those that have begun.
-    ended = np.maximum.accumulate(above * gap)
-    begun = np.minimum.accumulate(np.where(gap, above, above[-1])[::-1])[::-1]
-    top = cv2.integral(gain, sdepth=cv2.CV_32F)
-    bottom = top.copy()
-    top[:-1] += weights.full_thickness_reward * _sums_along_rows(begun)
-    bottom[1:] += weights.full_thickness_reward * _sums_along_rows(ended)
-    return top.ravel(), bottom.ravel()
+    gains = cv2.integral(gain, sdepth=cv2.CV_32F)
+    at_starts, at_ends = _runs(band, cv2.LUT(kinds, _NOT_YET_SHOWN), weights.longest_run)
+    # By each row: the runs that have begun, and those that have ended above it.
+    begun = cv2.integral(at_starts, sdepth=cv2.CV_32F)[1:]
+    ended = cv2.integral(at_ends, sdepth=cv2.CV_32F)[:-1]
+    reward = weights.full_thickness_reward
+    return (gains + reward * begun).ravel(), (gains + reward * ended).ravel()
 
 
-def _sums_along_rows(counts: Pixels) -> NDArray[np.float32]:
-    table = cv2.integral(counts, sdepth=cv2.CV_32F)
-    return table[1:] - table[:-1]
+def _runs(band: Pixels, counted: Pixels, longest: float) -> tuple[Pixels, Pixels]:
+    """Return each vertical run's sum of `counted`: at its first pixel, and just past its last."""
+    columns = _joined_columns(band)
+    edges = (columns[1:] != columns[:-1]).nonzero()[0]
+    starts, ends = edges[::2], edges[1::2]
+    sums = np.add.reduceat(_joined_columns(counted), starts, dtype=np.uint8)
+    if longest < WINDOW_SIDE:
+        sums *= ends - _ROW_ABOVE[starts] < longest
+    at_starts, at_ends = np.zeros(_EDGES, np.uint8), np.zeros(_EDGES, np.uint8)
+    at_starts[_IN_WINDOW[starts]] = at_ends[_IN_WINDOW[ends]] = sums
+    return at_starts.reshape(-1, WINDOW_SIDE), at_ends.reshape(-1, WINDOW_SIDE)
+
+
+def _joined_columns(window: Pixels) -> Pixels:
+    """Return the columns end to end, each between two zeros."""
+    return cv2.copyMakeBorder(cv2.transpose(window), 0, 0, 1, 1, cv2.BORDER_CONSTANT).ravel()
+
+
+@cache
+def _column_kernel(reach: int) -> Pixels:
+    return np.ones((2 * reach + 1, 1), np.uint8)
 
 
 @lru_cache(maxsize=128)
-def _corner_indices(sides: tuple[int, ...], most_shift: int) -> Indices:
+def _gains(waste_penalty: float, overlap_penalty: float) -> NDArray[np.float32]:
+    """Return what each kind of pixel gives the square that covers it."""
+    gains = np.full(256, -overlap_penalty, np.float32)
+    gains[:2] = -waste_penalty, COVERAGE_REWARD
+    return gains
+
+
+@lru_cache(maxsize=128)
+def _corner_indices(sides: tuple[int, ...], most_shift: int) -> tuple[Indices, ...]:
     """Return the squares' four corners as flat indices. The central come first, and win ties."""
     side, first, off_centre = _all_squares()
     chosen = np.isin(side, sides) & (off_centre <= most_shift)
     side, first = side[chosen], first[chosen]
     below = first + side * (WINDOW_SIDE + 1)
-    return np.stack([first, first + side, below, below + side])
+    return first, first + side, below, below + side
 
 
 @cache
