@@ -39,7 +39,8 @@ class User:
             QApplication.processEvents()
             # Each move of the progress bar redraws the window, so a long step is left in peace.
             time.sleep(0.005 if self.app.idle else min(0.005 + waited / 5, self.longest_pause))
-            calm = calm + 1 if self.app.idle and self.display.patches.settled and until() else 0
+            drawn = self.display.patches.settled and self.display.layers.settled
+            calm = calm + 1 if self.app.idle and drawn and until() else 0
 
     @property
     def message(self):
@@ -123,6 +124,7 @@ class User:
         """Return a picture of a widget, or of the slide without the controls that lie on it."""
         self.wait()
         self.canvas.widget.grabFramebuffer()  # napari picks a pyramid's level as it draws
+        self.canvas.photographing.emit()
         bar = self.display.bar
         controls = [] if widget else [one for one in (bar, bar.overview) if one.isVisible()]
         for control in controls:

@@ -1,6 +1,7 @@
 """Every use of napari's private parts. When napari changes, this is the file to look at."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -9,7 +10,7 @@ from qtpy.QtGui import QImage
 from qtpy.QtWidgets import QApplication, QMainWindow
 from vispy.visuals.transforms import MatrixTransform
 
-from napari_patcher.geometry import rotation
+from napari_patcher.geometry import Pixels, Window, rotation
 
 LayerData = tuple[Any, dict[str, Any], str]
 
@@ -56,6 +57,46 @@ def save_layer_as(layer: Any, data: Callable[[], LayerData]) -> None:
     layer.as_layer_data_tuple = data
 
 
+def draw_levels_from(
+    layer: Any,
+    levels: Sequence[Any],
+    picture: Callable[[int, Window], Pixels],
+    thumbnail: Callable[[], Pixels],
+) -> None:
+    """While a layer's data are `levels`, have it drawn with `picture` of a level's window."""
+    state = layer._slicing_state
+    plain = partial(type(state)._make_slice_request_internal, state)
+
+    def request(**options: Any) -> Any:
+        if layer.data[0] is not levels[0]:
+            return plain(**options)
+        layer._level_materializer = None  # it would read the smallest level
+        made = plain(**options)
+        (top, left), (bottom, right) = made.corner_pixels.tolist()
+        part = _Cropped(picture(made.data_level, (slice(top, bottom + 1), slice(left, right + 1))))
+        return replace(made, data_at_data_level=part, data_at_thumbnail_level=thumbnail())
+
+    state._make_slice_request_internal = request
+
+
+class _Cropped:
+    """The pixels that napari is about to crop from a level."""
+
+    def __init__(self, pixels: Pixels) -> None:
+        self._pixels, self.shape = pixels, pixels.shape
+
+    def __getitem__(self, key: object) -> Pixels:
+        return self._pixels
+
+
+def choose_finer_levels(layer: Any, factor: Callable[[], float]) -> None:
+    """Have napari choose a layer's level for a canvas with `factor` times the pixels a side."""
+    plain = layer._update_level_and_corners
+    layer._update_level_and_corners = lambda corners, canvas_size, axes: plain(
+        corners, np.multiply(canvas_size, factor()), axes
+    )
+
+
 class ViewTurner:
     """Turns all that the canvas shows about its middle, anticlockwise. No layer is changed."""
 
@@ -91,12 +132,16 @@ class ViewTurner:
         self._camera.view_changed()
 
 
-def draw_on_screenshots(viewer: Any, draw: Callable[[QImage], object]) -> Callable[[], None]:
-    """Have `draw` finish each of napari's screenshots, and return a way to stop that."""
+def join_screenshots(
+    viewer: Any, prepare: Callable[[], object], draw: Callable[[QImage], object]
+) -> Callable[[], None]:
+    """Have `prepare` begin and `draw` finish napari's screenshots. Return a way to stop that."""
     canvas = viewer.window._qt_viewer.canvas
     plain = canvas.screenshot
 
     def screenshot() -> QImage:
+        canvas.on_draw(None)  # the layers learn what is in view
+        prepare()
         image = plain()
         draw(image)
         return image

@@ -3,8 +3,10 @@
 import math
 from collections.abc import Callable
 from contextlib import suppress
+from itertools import pairwise
 from typing import Any
 
+import cv2
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
@@ -26,9 +28,10 @@ class DisplayLevel:
     dtype = np.dtype(np.uint8)
     ndim = 3
 
-    def __init__(self, slide: Slide, level: int, icc: Callable[[], bool]) -> None:
-        self._slide, self._level, self._icc = slide, level, icc
-        self.shape = (slide.levels[level].height, slide.levels[level].width, 3)
+    def __init__(self, slide: Slide, level: int, icc: Callable[[], bool], shrink: int = 1) -> None:
+        self._slide, self._level, self._icc, self._shrink = slide, level, icc, shrink
+        size = slide.levels[level]
+        self.shape = (max(1, size.height // shrink), max(1, size.width // shrink), 3)
         self.size = math.prod(self.shape)
 
     def __len__(self) -> int:
@@ -45,12 +48,17 @@ class DisplayLevel:
             return np.empty((*rows.shape, *columns.shape, 3), np.uint8)[..., channels]
         top, left = int(rows.min()), int(columns.min())
         height, width = int(rows.max()) + 1 - top, int(columns.max()) + 1 - left
-        pixels = self._slide.read(self._level, left, top, width, height)
-        pixels = shown(self._slide, pixels, self._icc())
+        pixels = self._read(left, top, width, height)
         for axis, wanted in ((1, columns - left), (0, rows - top)):
             if not np.array_equal(wanted, np.arange(pixels.shape[axis])):
                 pixels = pixels.take(wanted, axis)
         return pixels[..., channels]
+
+    def _read(self, x: int, y: int, width: int, height: int) -> Pixels:
+        pixels = self._slide.read(self._level, *(n * self._shrink for n in (x, y, width, height)))
+        if self._shrink > 1:
+            pixels = cv2.resize(pixels, (width, height), interpolation=cv2.INTER_AREA)
+        return shown(self._slide, pixels, self._icc())
 
 
 def display_levels(slide: Slide, icc: Callable[[], bool] = lambda: False) -> list[DisplayLevel]:
@@ -59,6 +67,19 @@ def display_levels(slide: Slide, icc: Callable[[], bool] = lambda: False) -> lis
     `icc` is asked at each read whether to apply the slide's ICC profile.
     """
     return [DisplayLevel(slide, level, icc) for level in range(len(slide.levels))]
+
+
+def halved_levels(slide: Slide, icc: Callable[[], bool]) -> list[DisplayLevel]:
+    """Return `display_levels` with halves in their gaps.
+
+    A viewer takes the first level that is finer than the screen, which in a pyramid of quarters
+    has up to 16 times the screen's pixels.
+    """
+    levels = []
+    for level, (size, coarser) in enumerate(pairwise((*slide.levels, slide.levels[-1]))):
+        shrinks = (1, 2) if coarser.step >= 3 * size.step else (1,)
+        levels += [DisplayLevel(slide, level, icc, shrink) for shrink in shrinks]
+    return levels
 
 
 def shown(slide: Slide, pixels: Pixels, icc: bool) -> Pixels:

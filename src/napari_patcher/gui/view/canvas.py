@@ -13,7 +13,7 @@ from qtpy.QtWidgets import QMainWindow, QOpenGLWidget, QWidget
 
 from napari_patcher.geometry import Box
 from napari_patcher.gui.app_state import AppState
-from napari_patcher.gui.napari_private import ViewTurner, draw_on_screenshots
+from napari_patcher.gui.napari_private import ViewTurner, join_screenshots
 from napari_patcher.gui.tools.base import Pointer, Tool
 from napari_patcher.gui.view.viewport import Viewport
 
@@ -39,6 +39,8 @@ class Canvas(QObject):
     """The app, not the user, moved the view to this box."""
     moved = Signal()
     resized = Signal()
+    photographing = Signal()
+    """napari is about to take a screenshot."""
 
     def __init__(self, viewer: Any, app: AppState) -> None:
         super().__init__(app)
@@ -56,7 +58,9 @@ class Canvas(QObject):
         self._moved = self._tool_has_drag = False
         self._turner = ViewTurner(viewer)
         self._sheet = _Sheet(self)
-        self._leave_screenshots = draw_on_screenshots(viewer, self._finish_screenshot)
+        self._leave_screenshots = join_screenshots(
+            viewer, self.photographing.emit, self._finish_screenshot
+        )
         self.widget.installEventFilter(self)
         camera = viewer.scene.camera
         camera.events.center.connect(self._on_camera)

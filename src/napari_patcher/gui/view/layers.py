@@ -13,9 +13,13 @@ from napari.layers import Image, Layer
 from qtpy.QtCore import QObject, QTimer
 
 from napari_patcher.gui.app_state import AppState
+from napari_patcher.gui.napari_private import choose_finer_levels, draw_levels_from
 from napari_patcher.gui.reader import SLIDE_PATH, image_options
 from napari_patcher.gui.view.canvas import Canvas
-from napari_patcher.slides.pyramid import display_levels
+from napari_patcher.gui.view.tiles import Tiles
+
+LEAST_SHARPNESS = 0.75
+"""The slide has at least so many pixels for each of a high-resolution screen's, a side."""
 
 
 def warm_up_napari() -> None:
@@ -30,6 +34,7 @@ class Layers(QObject):
         super().__init__(app)
         self.canvas, self._app, self._list = canvas, app, canvas.viewer.layers
         self._steps: dict[Layer, float] = {}
+        self._tiles: Tiles | None = None
         self._repair = QTimer(self, singleShot=True, interval=0, timeout=self._put_back)
         self._list.events.removing.connect(self._on_removing)
         self._list.events.inserted.connect(self._on_inserted)
@@ -39,6 +44,11 @@ class Layers(QObject):
 
     def __contains__(self, layer: Layer) -> bool:
         return layer in self._steps
+
+    @property
+    def settled(self) -> bool:
+        """Whether the slide has been drawn as sharp as it can be."""
+        return self._tiles is None or self._tiles.settled
 
     @property
     def slide(self) -> Image | None:
@@ -77,10 +87,12 @@ class Layers(QObject):
         self._repair.stop()
 
     def _show_slide(self) -> None:
-        app, theirs = self._app, self._app.image_layer
+        app, theirs, before = self._app, self._app.image_layer, self._tiles
         ours = next((layer for layer in self._steps if isinstance(layer, Image)), None)
-        if ours and app.editor and theirs is None:
-            self.refill(ours, display_levels(app.slide, app.icc))
+        tiles = self._tiles = self._new_tiles() if app.editor and theirs is None else None
+        if ours and tiles:
+            _draw_from(tiles, ours)
+            self.refill(ours, tiles.levels)
             options = image_options(app.slide) | {"gamma": 1, "visible": True}
             for name in "name", "contrast_limits", "gamma", "visible":
                 _set(ours, name, options[name])
@@ -90,14 +102,37 @@ class Layers(QObject):
             if theirs is not None:
                 for event in theirs.events.scale, theirs.events.translate:
                     event.connect(self._on_moved)
-            elif app.editor:
-                self.add(Image(display_levels(app.slide, app.icc), **image_options(app.slide)))
+            elif tiles:
+                self.add(self._new_slide_layer(tiles))
+        if before:
+            app.tasks.after_all(before.close())
         if app.editor:
             self._rescale()
 
+    def _new_tiles(self) -> Tiles:
+        tiles = Tiles(self._app.slide, self._app.icc, self)
+        tiles.improved.connect(self._redraw_slide)
+        tiles.failed.connect(self._app.complain)
+        self.canvas.photographing.connect(tiles.finish)
+        return tiles
+
+    def _new_slide_layer(self, tiles: Tiles) -> Image:
+        # A visible layer would read its smallest level as it is made.
+        layer = Image(tiles.levels, visible=False, **image_options(self._app.slide))
+        screen = self.canvas.widget
+        _draw_from(tiles, layer)
+        layer.visible = True
+        choose_finer_levels(layer, lambda: max(1, LEAST_SHARPNESS * screen.devicePixelRatioF()))
+        return layer
+
+    def _redraw_slide(self) -> None:
+        if (layer := self.slide) is not None:
+            layer.refresh(highlight=False, extent=False)
+
     def _recolour(self) -> None:
-        if (layer := self.slide) is not None and layer in self._steps:
-            self.refill(layer, list(layer.data))  # a refresh would keep the smallest level
+        if self._tiles:
+            self._tiles.forget()
+            self._redraw_slide()
 
     def _rescale(self) -> None:
         for layer in self._steps:
@@ -131,6 +166,10 @@ class Layers(QObject):
             if layer not in self._list:
                 self._list.insert(index, layer)
         self.adopt_slide()
+
+
+def _draw_from(tiles: Tiles, layer: Image) -> None:
+    draw_levels_from(layer, tiles.levels, tiles.picture, lambda: tiles.smallest)
 
 
 def _set(layer: Layer, name: str, value: object) -> None:
