@@ -1,5 +1,9 @@
 """A small slide with a straight band, whose right answers are plain to see."""
 
+import io
+from functools import cache
+from pathlib import Path
+
 import numpy as np
 from PIL import Image
 
@@ -23,6 +27,13 @@ def band_mask():
 
 
 def write_band(path, seed=0):
-    grain = np.random.default_rng(seed).integers(0, 8, (320, 1200, 1), np.uint8)
-    Image.fromarray(COLOURS[band_labels()] - grain).save(path)
+    Path(path).write_bytes(_band_file(Path(path).suffix.lower(), seed))
     return path
+
+
+@cache
+def _band_file(suffix, seed):
+    grain = np.random.default_rng(seed).integers(0, 8, (320, 1200, 1), np.uint8)
+    picture, content = Image.fromarray(COLOURS[band_labels()] - grain), io.BytesIO()
+    picture.save(content, Image.registered_extensions()[suffix])
+    return content.getvalue()

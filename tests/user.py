@@ -1,10 +1,11 @@
 """Works the real window as a user does: with mouse events, keys and the buttons' own words."""
 
 import time
+from contextlib import contextmanager, nullcontext
 from itertools import pairwise
 
 import numpy as np
-from qtpy.QtCore import QEvent, QPointF, Qt
+from qtpy.QtCore import QEvent, QObject, QPointF, Qt
 from qtpy.QtGui import QImage, QMouseEvent
 from qtpy.QtTest import QTest
 from qtpy.QtWidgets import QAbstractButton, QApplication
@@ -19,24 +20,68 @@ CTRL, SHIFT = Qt.KeyboardModifier.ControlModifier, Qt.KeyboardModifier.ShiftModi
 PATIENCE_SECONDS = 180
 
 
+class Frames(QObject):
+    """Holds a window's redrawing back. Without a graphics card, that is a third of a test."""
+
+    def __init__(self, window):
+        super().__init__(window)
+        self.held, self.due, self.drawn_at = False, False, 0
+        window.installEventFilter(self)
+
+    def eventFilter(self, watched, event):
+        if event.type() != QEvent.Type.UpdateRequest:
+            return False
+        self.due = self.held
+        return self.held
+
+    @contextmanager
+    def holding(self):
+        self.held, self.drawn_at = True, time.monotonic()
+        try:
+            yield
+        finally:
+            self.held = False
+            if self.due:  # Qt asks only once
+                QApplication.postEvent(self.parent(), QEvent(QEvent.Type.UpdateRequest))
+
+    def draw(self):
+        self.held = False
+        if self.due:
+            QApplication.sendEvent(self.parent(), QEvent(QEvent.Type.UpdateRequest))
+        self.held, self.drawn_at = True, time.monotonic()
+
+
 class User:
     longest_pause = 0.25
+    skips_frames = False
+    """If so, a wait draws the window as it comes to rest, and until then only once a second."""
 
     def __init__(self, widget):
         self.widget, self.app, self.display = widget, widget.app, widget.display
         self.canvas, self.viewer = widget.display.canvas, widget.display.viewer
         self.window = self.canvas.window
-        self.window.showNormal()
-        self.window.resize(1366, 740)
-        QTest.qWaitForWindowExposed(self.window)
+        self.frames = Frames(self.window) if self.skips_frames else None
+        with self._skipping():
+            self.window.showNormal()
+            self.window.resize(1366, 740)
+            QTest.qWaitForWindowExposed(self.window)
+
+    def _skipping(self):
+        return self.frames.holding() if self.frames else nullcontext()
 
     def wait(self, until=lambda: True):
         """Wait for the long steps, and for the layers to catch up."""
+        with self._skipping():
+            self._wait(until)
+
+    def _wait(self, until):
         start, calm = time.monotonic(), 0
         while calm < 3:
             waited = time.monotonic() - start
             assert waited < PATIENCE_SECONDS, "the app did not come to rest"
             QApplication.processEvents()
+            if self.frames and (calm == 1 or time.monotonic() - self.frames.drawn_at > 1):
+                self.frames.draw()
             # Each move of the progress bar redraws the window, so a long step is left in peace.
             time.sleep(0.005 if self.app.idle else min(0.005 + waited / 5, self.longest_pause))
             drawn = self.display.patches.settled and self.display.layers.settled

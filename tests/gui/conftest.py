@@ -15,6 +15,11 @@ from napari_patcher.sample.files import write_sample
 freeze_once = cache(gc.freeze)
 
 
+@pytest.fixture(autouse=True)
+def few_frames(monkeypatch):
+    monkeypatch.setattr(User, "skips_frames", True)
+
+
 @pytest.fixture
 def answers(monkeypatch):
     """Stands in for the dialogs: `yes` answers questions, and `path` file dialogs."""

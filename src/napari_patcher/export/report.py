@@ -3,9 +3,10 @@
 from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import cache
 from importlib.resources import files
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from napari_patcher.checksums import IN_HTML
 from napari_patcher.export.contact_sheets import contact_sheets
@@ -13,6 +14,9 @@ from napari_patcher.export.options import SPLITS
 from napari_patcher.export.parts import Row
 from napari_patcher.files import remove_file, write_atomically
 from napari_patcher.wording import counted
+
+if TYPE_CHECKING:
+    from jinja2 import Template
 
 REPORT = "report.html"
 _CHECKSUM_KEY = b"napari-patcher sha256"
@@ -39,6 +43,15 @@ class Tally:
     """How many have each class, stain and split."""
 
 
+@cache
+def _template() -> "Template":
+    from jinja2 import Environment, StrictUndefined  # workers import this module, and write no page
+
+    pages = Environment(autoescape=True, undefined=StrictUndefined, trim_blocks=True)
+    pages.filters |= {"number": "{:,}".format, "counted": counted}
+    return pages.from_string(files(__package__).joinpath(REPORT).read_text("utf-8"))
+
+
 def render_report(
     folder: Path,
     rows: Sequence[Row],
@@ -47,15 +60,10 @@ def render_report(
     warnings: Sequence[str],
 ) -> bytes:
     """Return the page. `record` is that of `export.json`; `left_out` gives slides their reasons."""
-    from jinja2 import Environment, StrictUndefined  # workers import this module, and write no page
-
-    pages = Environment(autoescape=True, undefined=StrictUndefined, trim_blocks=True)
-    pages.filters |= {"number": "{:,}".format, "counted": counted}
-    template = pages.from_string(files(__package__).joinpath(REPORT).read_text("utf-8"))
     made = {
         title: Counter(filter(None, (r.get(c) for r in rows))) for title, c in _HOW_MADE.items()
     }
-    page = template.render(
+    page = _template().render(
         record=record,
         whole=_tally(rows),
         by={column: _tallies(rows, column) for column in ("class", "stain", "split", "case")},
