@@ -14,7 +14,8 @@ ENDINGS: dict[ImageFormat, str] = {"png": "png", "tiff": "tif", "jpeg": "jpg"}
 JPEG_QUALITY = 95
 _PNG_SIGNATURE, _PNG_AVERAGE_FILTER = b"\x89PNG\r\n\x1a\n", 3
 _PNG_COLOUR_TYPES = {1: 0, 3: 2}
-_DEFLATE_LEVEL = 2
+_DEFLATE_LEVEL, _WINDOW_BITS = 1, 12
+"""Tissue seldom repeats itself: looking harder or further saves 2%, and takes a third longer."""
 
 
 def encode(pixels: Pixels, image_format: ImageFormat) -> bytes:
@@ -54,7 +55,7 @@ def encode_png(pixels: Pixels) -> bytes:
     np.subtract(padded[1:, channels:], average, out=rows[:, 1:])
     chunks = {
         b"IHDR": struct.pack(">IIBBBBB", width, height, 8, _PNG_COLOUR_TYPES[channels], 0, 0, 0),
-        b"IDAT": isal_zlib.compress(rows.data, _DEFLATE_LEVEL),
+        b"IDAT": isal_zlib.compress(rows.data, _DEFLATE_LEVEL, _WINDOW_BITS),
         b"IEND": b"",
     }
     parts = [_PNG_SIGNATURE]
