@@ -31,6 +31,7 @@ import sys, napari_patcher as p
 with p.open_slide(sys.argv[1]) as slide:
     p.export_patches(slide, p.place_patches(p.mask_for(slide), mpp=slide.mpp).patches, "api")
 """
+STUDY = "import sys, napari_patcher as p; p.study_sizes(sys.argv[1])"
 
 
 def write(folder: Path) -> None:
@@ -81,6 +82,9 @@ def time_commands(slide: str) -> None:
         "run": [program, "run", slide, "--out", "run"],
         "cut": [program, "cut", slide, "--patches", "run/patches.csv", "--out", "cut"],
         "sizes": [program, "sizes", slide],
+        "sizes --json": [program, "sizes", slide, "--json"],
+        "sizes --report": [program, "sizes", slide, "--report", "sizes.html"],
+        "the size study, by the API": [sys.executable, "-c", STUDY, slide],
         "the same as run, by the API": [sys.executable, "-c", API, slide],
     }
     print(Path(slide).name)

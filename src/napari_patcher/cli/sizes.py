@@ -25,7 +25,7 @@ def add_arguments(parser: ArgumentParser) -> None:
     add(
         "--costs",
         choices=("verdict", "all"),
-        help="patch only at the sizes that the verdict rests on, which is several times quicker, "
+        help="patch only at the sizes that the verdict rests on, which is quicker, "
         "or at every candidate; by default all with --json or --report",
     )
 

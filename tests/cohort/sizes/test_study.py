@@ -2,13 +2,15 @@ import gc
 import json
 
 import numpy as np
-import psutil
 import pytest
 import tifffile
+from cohorts import wait_for
 from PIL import Image
 
 from napari_patcher.cli import main
+from napari_patcher.cohort.sizes import repatching
 from napari_patcher.cohort.sizes.study import study_paths, study_slide
+from napari_patcher.cohort.worker_handle import Worker
 from napari_patcher.errors import FileError
 from napari_patcher.masks.pieces import mask_from_labels
 from napari_patcher.patchers.place import Bands, place_patches
@@ -78,23 +80,35 @@ def test_the_quick_study_has_the_full_ones_verdict_from_fewer_patchings(thicknes
     assert all(candidate.cost for candidate in full.candidates)
 
 
-def test_workers_measure_what_this_process_does_and_end_with_a_cancellation(monkeypatch):
+@pytest.mark.parametrize("threshold", ["costs.PATCHES_A_WORKER", "study.WHOLE_SCAN_PX"])
+def test_workers_measure_what_this_process_does_and_end_with_the_study(monkeypatch, threshold):
     labels = band(40, 120)
     alone, mask = studied(labels)
-    monkeypatch.setattr("napari_patcher.cohort.sizes.costs.PATCHES_A_WORKER", 1)
-    monkeypatch.setattr("napari_patcher.cohort.sizes.repatching.cores", lambda: 2)
-    before, seen = set(psutil.Process().children()), set()
+    monkeypatch.setattr(f"napari_patcher.cohort.sizes.{threshold}", 1)
+    monkeypatch.setattr(repatching, "cores", lambda: 2)
+    workers, asked, do = set(), [], Worker.do
 
-    def watch(fraction, doing):
-        seen.update(set(psutil.Process().children()) - before)
-        if len(seen) > 1:
+    def noted(worker, function, job):
+        workers.add(worker)
+        asked.append(function.split(":")[1])
+        return do(worker, function, job)
+
+    def leave_it_some(fraction, doing):
+        if ": " in doing:  # patching again, which this process could finish alone
+            wait_for(lambda: "try_held" in asked)
+
+    def cancel(fraction, doing):
+        if len(workers) > 1:
             raise Cancelled
 
+    monkeypatch.setattr(Worker, "do", noted)
     slide = ArraySlide(TISSUE[labels], 1.0)
-    assert study_slide(slide, mask, progress=watch).candidates == alone.candidates
+    assert study_slide(slide, mask, progress=leave_it_some).candidates == alone.candidates
+    assert asked[:3] == ["hold", "hold", "try_held"]
+    assert asked.count("hold") == 2  # to start it, and with the slide
     with pytest.raises(Cancelled):
-        study_slide(slide, mask, progress=watch)
-    assert not any(worker.is_running() for worker in seen)
+        study_slide(slide, mask, progress=cancel)
+    assert all(worker.is_dead for worker in workers)
 
 
 def test_the_usual_sizes_are_measured_in_pixels():

@@ -32,9 +32,13 @@ def candidates_for(sides: Sides, mpp: float | None) -> list[Candidate]:
     pixel = mpp or 1
     usual = [(side, "Power of two") for side in powers_of_two(candidates[0].sizes[0] / pixel)]
     for side, title in [*usual, (NETWORK_PX, "Usual network input")]:
-        if default_least_px(mpp) <= side <= LARGEST_SIDE_PX:
-            candidates.append(_candidate(sides, title, (side * pixel,)))
+        candidates += [_candidate(sides, title, sizes) for sizes in if_allowed(side, mpp)]
     return candidates
+
+
+def if_allowed(side_px: int, mpp: float | None) -> list[tuple[float, ...]]:
+    """Return the choice of this one size, or no choice if a patch cannot have it."""
+    return [(side_px * (mpp or 1),)] if default_least_px(mpp) <= side_px <= LARGEST_SIDE_PX else []
 
 
 def _candidate(sides: Sides, title: str, sizes: tuple[float, ...]) -> Candidate:

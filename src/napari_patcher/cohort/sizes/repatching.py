@@ -7,6 +7,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Self
+from weakref import WeakKeyDictionary, WeakSet
 
 from napari_patcher.cohort.worker_handle import Worker
 from napari_patcher.cores import cores
@@ -34,7 +35,7 @@ class Trial:
     measures: Measures
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Patchable:
     """All that it takes to patch a slide. Every choice of sizes shares it."""
 
@@ -60,61 +61,80 @@ class Patchable:
         return Trial([patch.side_px for patch in patches], measures)
 
 
+_Trials = dict[Sizes, Future[Trial | str]]
 _Pending = deque[tuple[Sizes, Future[Trial | str]]]
+
+
+class _Helper:
+    """A worker, and the thread that gives it one thing to do after another."""
+
+    def __init__(self) -> None:
+        self._worker, self._thread = Worker(threads=1), ThreadPoolExecutor(1)
+        self._held = WeakSet[Patchable]()
+        self._thread.submit(self._worker.do, f"{__name__}:hold", None)  # it imports this module
+
+    def help_with(self, slide: Patchable, waiting: _Pending) -> None:
+        self._thread.submit(self._work_off, slide, waiting)
+
+    def close(self) -> None:
+        self._worker.kill()
+        self._thread.shutdown(cancel_futures=True)
+        self._worker.close()
+
+    def _work_off(self, slide: Patchable, waiting: _Pending) -> None:
+        if slide not in self._held:
+            self._worker.do(f"{__name__}:hold", slide)
+            self._held = WeakSet([slide])
+        for sizes, trial in _taken_from(waiting):
+            try:
+                trial.set_result(self._worker.do(f"{__name__}:try_held", sizes))
+            except Exception as error:
+                trial.set_exception(error)
+                return
 
 
 class Repatcher:
     """Workers that patch beside this process. It never waits for one to start."""
 
     def __init__(self) -> None:
-        self._workers: dict[Worker, ThreadPoolExecutor] = {}
+        self._helpers: list[_Helper] = []
+        self._begun = WeakKeyDictionary[Patchable, tuple[_Trials, _Pending]]()
 
     def __enter__(self) -> Self:
         return self
 
     def __exit__(self, *exception: object) -> None:
-        for worker, listener in self._workers.items():
-            worker.kill()
-            listener.shutdown(cancel_futures=True)
-            worker.close()
+        for helper in self._helpers:
+            helper.close()
 
     def start_workers(self, count: int) -> None:
         """Have `count` workers, as far as there are cores for them."""
-        while len(self._workers) < min(count, cores() - 1):
-            worker, listener = Worker(threads=1), ThreadPoolExecutor(1)
-            self._workers[worker] = listener
-            listener.submit(worker.do, f"{__name__}:hold", None)  # which has it import this module
+        while len(self._helpers) < min(count, cores() - 1):
+            self._helpers.append(_Helper())
+
+    def begin(self, slide: Patchable, choices: Sequence[Sizes]) -> None:
+        """Send the workers a slide, and set them to choices that `trials` will be asked for."""
+        trials, waiting = self._begun.setdefault(slide, ({}, deque()))
+        for sizes in sorted(set(choices) - set(trials), key=max):  # small ones take longest
+            trials[sizes] = Future()
+            waiting.append((sizes, trials[sizes]))
+        for helper in self._helpers:
+            helper.help_with(slide, waiting)
 
     def trials(
         self, slide: Patchable, choices: Sequence[Sizes], progress: Progress
     ) -> dict[Sizes, Trial | str]:
         """Return the trial of each choice, or why there is none."""
-        found = {sizes: Future[Trial | str]() for sizes in choices}
-        # Small sizes take longest, so they go first.
-        waiting = deque(sorted(found.items(), key=lambda item: max(item[0])))
-        try:
-            for worker, listener in self._workers.items():
-                listener.submit(_feed, worker, slide, waiting)
-            for sizes, trial in _taken_from(waiting):
-                done = sum(future.done() for future in found.values())
-                share = part(progress, done / len(found), (done + 1) / len(found))
-                trial.set_result(_tried(slide, sizes, share))
-            while rest := wait(found.values(), _POLL_SECONDS).not_done:
-                progress(1 - len(rest) / len(found), DOING)
-        finally:
-            waiting.clear()
-        return {sizes: trial.result() for sizes, trial in found.items()}
-
-
-def _feed(worker: Worker, slide: Patchable, waiting: _Pending) -> None:
-    if waiting:
-        worker.do(f"{__name__}:hold", slide)
-    for sizes, trial in _taken_from(waiting):
-        try:
-            trial.set_result(worker.do(f"{__name__}:try_held", sizes))
-        except Exception as error:
-            trial.set_exception(error)
-            return
+        self.begin(slide, choices)
+        trials, waiting = self._begun[slide]
+        for sizes, trial in _taken_from(waiting):
+            done = sum(future.done() for future in trials.values())
+            share = part(progress, done / len(trials), (done + 1) / len(trials))
+            trial.set_result(_tried(slide, sizes, share))
+        while rest := wait(trials.values(), _POLL_SECONDS).not_done:
+            progress(1 - len(rest) / len(trials), DOING)
+        del self._begun[slide]
+        return {sizes: trials[sizes].result() for sizes in choices}
 
 
 def _taken_from(waiting: _Pending) -> Iterator[tuple[Sizes, Future[Trial | str]]]:

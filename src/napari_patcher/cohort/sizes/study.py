@@ -1,15 +1,16 @@
 """Running the size study on one open slide, or on slides and exports."""
 
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from random import Random
 from tempfile import TemporaryDirectory
 
 import numpy as np
 
-from napari_patcher.cohort.sizes.candidates import candidates_for
+from napari_patcher.cohort.sizes.candidates import NETWORK_PX, candidates_for, if_allowed
 from napari_patcher.cohort.sizes.costs import Patched, measure_costs, named
 from napari_patcher.cohort.sizes.exports import exports_in, read_export
 from napari_patcher.cohort.sizes.findings import Cost, SizeStudy, SlideSizes
@@ -40,6 +41,7 @@ _FAILURES_NAMED = 5
 
 
 _Found = list[tuple[SlideSizes, Patched | None]]
+_Begin = Callable[[Patchable], None]
 
 
 def study_slide(
@@ -48,7 +50,8 @@ def study_slide(
     """Study one open slide. Without `all_costs`, only those behind the verdict are measured."""
     with Repatcher() as repatcher:
         _prepare_for(slide, repatcher)
-        found = _patch_freely(slide, mask, part(progress, 0, 0.25))
+        begin = partial(_begin_alone, repatcher, all_costs)
+        found = _patch_freely(slide, mask, begin, part(progress, 0, 0.25))
         return _conclude([found], [], all_costs, repatcher, part(progress, 0.25, 1))
 
 
@@ -67,7 +70,7 @@ def study_paths(
 
     A slide that cannot be used is listed in the study's `failures`. `mpp` overrides the scale of
     slides, and gives one to exports that have none. Without `all_costs`, only the costs behind
-    the verdict are measured, which is the same verdict several times sooner.
+    the verdict are measured, which gives the same verdict sooner.
     """
     inputs = Inputs.checked(mpp, None, epithelium_class, model, work, earlier_work)
     failures: list[FileError] = []
@@ -77,16 +80,18 @@ def study_paths(
     found: _Found = [(sizes, None) for folder in exports for sizes in read_export(folder, mpp)]
     # The candidates are known only after the last slide, so the masks wait on disk until then.
     with TemporaryDirectory(prefix="napari-patcher-") as waiting, Repatcher() as repatcher:
+        is_alone = len(slide_paths) == 1 and not found
+        begin = partial(_begin_alone, repatcher, all_costs) if is_alone else None
         for path, share in each(slide_paths, part(progress, 0, 0.5), "Opening the slide"):
             share = named(share, path.name)
             try:
-                sizes, patched = _open_and_patch(path, inputs, repatcher, share)
+                sizes, patched = _open_and_patch(path, inputs, repatcher, begin, share)
             except Cancelled:
                 raise
             except Exception as error:  # one slide, however odd, must not cost the whole cohort
                 failures.append(_failure(path, error))
                 continue
-            if len(slide_paths) > 1:
+            if not is_alone:
                 patched = _set_aside(patched, Path(waiting, str(len(found))))
             found.append((sizes, patched))
         return _conclude(found, failures, all_costs, repatcher, part(progress, 0.5, 1))
@@ -107,12 +112,12 @@ def _sort_out(paths: list[Path], failures: list[FileError]) -> tuple[list[Path],
 
 
 def _open_and_patch(
-    path: Path, inputs: Inputs, repatcher: Repatcher, progress: Progress
+    path: Path, inputs: Inputs, repatcher: Repatcher, begin: _Begin | None, progress: Progress
 ) -> tuple[SlideSizes, Patched]:
     with Workspace.of(path, inputs) as workspace:
         _prepare_for(workspace.slide, repatcher)
         mask = workspace.mask(part(progress, 0, 0.7))
-        return _patch_freely(workspace.slide, mask, part(progress, 0.7, 1))
+        return _patch_freely(workspace.slide, mask, begin, part(progress, 0.7, 1))
 
 
 def _prepare_for(slide: Slide, repatcher: Repatcher) -> None:
@@ -120,9 +125,18 @@ def _prepare_for(slide: Slide, repatcher: Repatcher) -> None:
         repatcher.start_workers(1)
 
 
-def _patch_freely(slide: Slide, mask: Mask, progress: Progress) -> tuple[SlideSizes, Patched]:
+def _begin_alone(repatcher: Repatcher, all_costs: bool, slide: Patchable) -> None:
+    """A study of one slide knows one candidate before its free sizes, and often the slowest."""
+    repatcher.begin(slide, if_allowed(NETWORK_PX, slide.mpp) if all_costs else [])
+
+
+def _patch_freely(
+    slide: Slide, mask: Mask, begin: _Begin | None, progress: Progress
+) -> tuple[SlideSizes, Patched]:
     bands = analyse(mask, slide.mpp, part(progress, 0, 0.2))
     patchable = Patchable(bands, mask.left_out, slide.mpp)
+    if begin:
+        begin(patchable)
     if not (patches := patchable.patches_at((), part(progress, 0.2, 0.8))):
         why = place_patches(mask, mpp=slide.mpp, bands=bands).message
         raise FileError(slide.path, f"has no patches to count. {why}")
