@@ -2,6 +2,7 @@ import compileall
 import gc
 import os
 import shutil
+from importlib.metadata import entry_points
 from pathlib import Path
 
 import memos
@@ -17,6 +18,9 @@ WORKERS_ENVIRONMENT = {
     "LP_NUM_THREADS": "0",  # Mesa's software OpenGL
     # glibc would hand each large array's pages back, and have the next one's cleared.
     **dict.fromkeys(("MALLOC_MMAP_THRESHOLD_", "MALLOC_TRIM_THRESHOLD_"), str(2**30)),
+    # Named, the same plugins load without pytest rewriting all of napari's and zarr's modules.
+    "PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1",
+    "PYTEST_PLUGINS": ",".join(plugin.module for plugin in entry_points(group="pytest11")),
 }
 
 settings.register_profile(
