@@ -1,7 +1,9 @@
 """A cache of tiles or strips, and the mosaic that joins them."""
 
+import copy
 import threading
 from collections.abc import Callable
+from typing import Self
 
 import cv2
 import numpy as np
@@ -19,23 +21,30 @@ class ChunkCache:
     def __init__(self, size: int) -> None:
         self._chunks = LRUCache(size, getsizeof=lambda chunk: chunk.nbytes)
         self._lock = threading.Lock()
-        self._making = [threading.Lock() for _ in range(_LOCKS)]
+        self._owner, self._making = object(), [threading.Lock() for _ in range(_LOCKS)]
+
+    def share(self) -> Self:
+        """Return a cache with chunks of its own, which count towards this one's size."""
+        other = copy.copy(self)
+        other._owner, other._making = object(), [threading.Lock() for _ in range(_LOCKS)]
+        return other
 
     def get(self, make: Callable[..., Pixels], *key: int) -> Pixels:
         """Return the chunk kept under `key`, or else `make(*key)`."""
         with self._making[hash(key) % _LOCKS]:
             with self._lock:
-                chunk = self._chunks.get(key)
+                chunk = self._chunks.get((self._owner, key))
             if chunk is None:
                 chunk = make(*key)
                 with self._lock:
                     if chunk.nbytes <= self._chunks.maxsize:
-                        self._chunks[key] = chunk
+                        self._chunks[self._owner, key] = chunk
             return chunk
 
     def clear(self) -> None:
         with self._lock:
-            self._chunks.clear()
+            for key in [key for key in self._chunks if key[0] is self._owner]:
+                del self._chunks[key]
 
 
 def mosaic(

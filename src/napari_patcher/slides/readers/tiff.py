@@ -26,6 +26,8 @@ from napari_patcher.slides.readers.tiff_layout import find_images, find_levels, 
 from napari_patcher.slides.scenes import join_scenes
 
 _TILE_CACHE_BYTES, _STRIP_CACHE_BYTES = 64 * MEGABYTE, 128 * MEGABYTE
+_STRIPS = ChunkCache(_STRIP_CACHE_BYTES)
+"""For all open slides together: any read fills it, and the app opens a slide again to export it."""
 _STITCHED = {"ndpi", "scn", "bif", "philips"}
 
 # What tifffile would print about a broken file is said in plain words by the error instead.
@@ -86,7 +88,7 @@ class TiffSlide(Slide):
         super().__init__(path, slide_name(path), sizes, find_mpp(path, file, series))
         self.icc_profile = full.page.iccprofile
         self.in_strips = not full.page.is_tiled
-        self._cache = ChunkCache(self._cache_bytes())
+        self._cache = self._new_cache()
         self._spare_bits = spare_bits(self._peak()) if full.page.dtype == np.uint16 else 0
 
     def close(self) -> None:
@@ -95,12 +97,14 @@ class TiffSlide(Slide):
         with self._file.filehandle.lock:
             self._file.close()
 
-    def _cache_bytes(self) -> int:
-        """Return the cache's size: huge strips must fit, or each read would decode them again."""
+    def _new_cache(self) -> ChunkCache:
+        """Return a cache in which even huge strips fit, or each read would decode them again."""
         needed = sum(
             4 * level.shape[1] * min(2 * level.shape[0], level.size[1]) for level in self._stored
         )
-        return max(needed, _STRIP_CACHE_BYTES if self.in_strips else _TILE_CACHE_BYTES)
+        if self.in_strips and needed <= _STRIP_CACHE_BYTES:
+            return _STRIPS.share()
+        return ChunkCache(max(needed, _TILE_CACHE_BYTES))
 
     def _read_stored(self, stored: int, x: int, y: int, width: int, height: int) -> Pixels:
         chunk = partial(self._cache.get, self._decode, stored)
