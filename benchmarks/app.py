@@ -50,23 +50,19 @@ def job(user: User, slide: Path) -> None:
 
     def show() -> None:
         user.widget.opener.open([slide])
-        while not app.editor:
+        while not (app.editor and user.display.layers.settled):
             QApplication.processEvents()
             time.sleep(0.002)
-        user.canvas.widget.repaint()
+        QApplication.processEvents()  # the first frame, which may choose a finer level
+        while not user.display.layers.settled:
+            time.sleep(0.002)
+            QApplication.processEvents()
 
     watch("open, until the slide shows", show)
     watch("first mask", user.wait)
     watch("Mask step", lambda: user.step("Mask"))
     point = on_the_band(user, 3)[1]
-    watch(
-        "zoom in",
-        lambda: (
-            user.canvas.look_at(Box.around(point).grown(1200)),
-            user.canvas.widget.grabFramebuffer(),
-            user.wait(),
-        ),
-    )
+    watch("zoom in", lambda: (user.canvas.look_at(Box.around(point).grown(1200)), user.wait()))
     watch("a stroke, mended", lambda: user.drag(point, point + 100))
     watch("look-alikes", lambda: (user.key("L"), user.key("Escape")))
     watch("undo", lambda: user.key("Z", CTRL))

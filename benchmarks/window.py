@@ -40,7 +40,7 @@ def start() -> User:
     share_freed_memory()
     user = User(build_window())
     user.longest_pause = 0.005  # a longer one would count as the window not answering
-    tune_process()
+    tune_process(user.widget)
     user.app.ask = lambda *question: True
     user.widget.steps["Export"].ask_folder = lambda title: Path(SCRATCH.name)
     user.app.tasks.stop()  # this waits for the start-up work, as a user choosing a file does

@@ -101,11 +101,12 @@ def test_the_view_shows_a_blurred_slide_while_reads_hang_and_then_sharpens(user,
     assert is_sharp(user, pixels)
 
 
-def test_a_pan_stays_sharp_from_what_was_read_ahead(user, drive, pixels):
+def test_a_pan_and_an_expected_view_are_sharp_from_what_was_read_ahead(user, drive, pixels):
+    user.display.layers.expect(replace(user.canvas.viewport, x=5200, y=700, zoom=1))
     jump(user, 2400, 700)
     user.wait(lambda: all(read.done() for read in user.display.layers._tiles._reads.values()))
     drive.flowing.clear()
-    for x in 2800, 2000:
+    for x in 2800, 2000, 5200:
         jump(user, x, 700)
         assert is_sharp(user, pixels)
 

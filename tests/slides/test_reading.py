@@ -145,7 +145,7 @@ def test_threads_read_what_one_would(tmp_path):
 
 
 def test_a_slide_in_strips_is_never_held_whole(tmp_path, monkeypatch):
-    monkeypatch.setattr(tiff, "_STRIP_CACHE_BYTES", 2**22)
+    monkeypatch.setattr(tiff, "_STRIPS", tiff.ChunkCache(2**22))
     pixels = on_glass(4000, 9000)
     tifffile.imwrite(tmp_path / "a.tif", pixels)
     tracemalloc.start()

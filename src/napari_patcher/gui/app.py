@@ -48,7 +48,7 @@ def launch(paths: Sequence[Path], *, demo: bool = False) -> None:
     _quieten()
     _refuse_old_graphics()
     widget = build_window()
-    tune_process()
+    tune_process(widget)
     opening = partial(widget.opener.open, paths) if paths else widget.opener.resume
     QTimer.singleShot(0, widget.opener.open_sample if demo else opening)
     napari.run()
@@ -90,12 +90,13 @@ def share_freed_memory() -> None:
         ctypes.CDLL(None).mallopt(M_ARENA_MAX, 1)
 
 
-def tune_process() -> None:
+def tune_process(widget: PatcherWidget) -> None:
     """Make the process answer quickly. As a plugin we leave napari's process as it is."""
     # The Qt thread waits this long for each turn while a step runs in Python beside it.
     sys.setswitchinterval(SWITCH_SECONDS)
     # napari collects garbage for each layer that it removes; this leaves it little to go through.
     gc.freeze()
+    widget.app.tasks.after_all(gc.freeze)  # with the libraries that load in the background
 
 
 class _NoNapariKeys(QObject):

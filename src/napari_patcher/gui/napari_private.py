@@ -97,6 +97,27 @@ def choose_finer_levels(layer: Any, factor: Callable[[], float]) -> None:
     )
 
 
+def slice_before_drawing(viewer: Any) -> Callable[[], None]:
+    """Have the layers follow a moved view before it is drawn, and return a way to stop that.
+
+    napari draws first, so each move shows a frame with gaps, and then needs a second frame.
+    """
+    canvas = viewer.window._qt_viewer.canvas
+    scene, drawn = canvas._scene_canvas, np.empty(0)
+
+    def follow(event: object) -> None:
+        nonlocal drawn
+        if not np.array_equal(corners := canvas._viewbox_corners_in_world, drawn):
+            drawn, scene._drawing = corners, True  # so that no second frame is asked for
+            try:
+                canvas.on_draw(None)
+            finally:
+                scene._drawing = False
+
+    scene.events.draw.connect(follow, position="first")
+    return partial(scene.events.draw.disconnect, follow)
+
+
 class ViewTurner:
     """Turns all that the canvas shows about its middle, anticlockwise. No layer is changed."""
 

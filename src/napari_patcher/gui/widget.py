@@ -76,9 +76,13 @@ class PatcherWidget(Panel):
         display.layers.adopt_slide()
 
     def go_to(self, name: str) -> None:
+        if self.steps[name] is not self.step and not self.steps[name].welcomes():
+            name = self.step.name
+        with self.display.canvas.drawn_once():
+            self._show_step(name)
+
+    def _show_step(self, name: str) -> None:
         before, step = self.step, self.steps[name]
-        if step is not before and not step.welcomes():
-            step, name = before, before.name
         before.active = False
         before.leave()
         self.display.canvas.use(Tool())

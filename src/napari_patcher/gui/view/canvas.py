@@ -4,16 +4,18 @@ Outlines in a layer have a width on the slide and vanish when zoomed out, and ev
 layer costs tens of milliseconds. What must be crisp and instant is drawn on the sheet instead.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from functools import partial
 from typing import Any
 
-from qtpy.QtCore import QEvent, QObject, QPointF, Qt, Signal
+from qtpy.QtCore import QEvent, QObject, QPointF, Qt, QTimer, Signal
 from qtpy.QtGui import QColor, QImage, QMouseEvent, QPainter, QPaintEvent
 from qtpy.QtWidgets import QMainWindow, QOpenGLWidget, QWidget
 
 from napari_patcher.geometry import Box
 from napari_patcher.gui.app_state import AppState
-from napari_patcher.gui.napari_private import ViewTurner, join_screenshots
+from napari_patcher.gui.napari_private import ViewTurner, join_screenshots, slice_before_drawing
 from napari_patcher.gui.tools.base import Pointer, Tool
 from napari_patcher.gui.view.viewport import Viewport
 
@@ -27,6 +29,7 @@ MOUSE_EVENTS = {
 }
 CLICK_PIXELS = 4
 CLOSEST_ZOOM = 4.0
+PAUSE_MS = 5
 
 
 def main_window(viewer: Any) -> QMainWindow:
@@ -61,6 +64,9 @@ class Canvas(QObject):
         self._leave_screenshots = join_screenshots(
             viewer, self.photographing.emit, self._finish_screenshot
         )
+        self._leave_drawing = slice_before_drawing(viewer)
+        self._pause = QTimer(self, singleShot=True, interval=PAUSE_MS)
+        self._pause.timeout.connect(partial(self.widget.setUpdatesEnabled, True))
         self.widget.installEventFilter(self)
         camera = viewer.scene.camera
         camera.events.center.connect(self._on_camera)
@@ -102,11 +108,15 @@ class Canvas(QObject):
         return part if part.width > 0 and part.height > 0 else self._app.slide.box
 
     def look_at(self, box: Box, margin: float = 0.03) -> None:
-        box = box.grown(margin * max(box.width, box.height))
-        least = min(self.widget.width(), self.widget.height()) / CLOSEST_ZOOM
-        box = box.grown(max(0, least - max(box.width, box.height)) / 2)
+        box = self.framed(box, margin)
         self.viewport = self.viewport.showing(box)
         self.looked_at.emit(box)
+
+    def framed(self, box: Box, margin: float) -> Box:
+        """Return `box` with a margin, and large enough not to need the closest zoom."""
+        box = box.grown(margin * max(box.width, box.height))
+        least = min(self.widget.width(), self.widget.height()) / CLOSEST_ZOOM
+        return box.grown(max(0, least - max(box.width, box.height)) / 2)
 
     def look_at_slide(self) -> None:
         if self._app.editor:
@@ -130,6 +140,21 @@ class Canvas(QObject):
 
     def update(self) -> None:
         self._sheet.update()
+
+    def pause(self) -> None:
+        """Put off drawing for a moment, so that keys and clicks get a turn after some long work."""
+        self.widget.setUpdatesEnabled(False)
+        self._pause.start()
+
+    @contextmanager
+    def drawn_once(self) -> Iterator[None]:
+        """Draw only after this. Qt would draw at once for each dock that comes or goes."""
+        self.widget.setUpdatesEnabled(False)
+        try:
+            yield
+            self.window.layout().activate()
+        finally:
+            self.widget.setUpdatesEnabled(not self._pause.isActive())
 
     def paint(self, painter: QPainter) -> None:
         """Draw what lies over the layers."""
@@ -157,6 +182,7 @@ class Canvas(QObject):
     def close(self) -> None:
         self._turn(0)
         self._leave_screenshots()
+        self._leave_drawing()
         self.widget.removeEventFilter(self)
         self.viewer.scene.camera.events.center.disconnect(self._on_camera)
         self.viewer.scene.camera.events.zoom.disconnect(self._on_camera)

@@ -17,6 +17,7 @@ from napari_patcher.gui.napari_private import choose_finer_levels, draw_levels_f
 from napari_patcher.gui.reader import SLIDE_PATH, image_options
 from napari_patcher.gui.view.canvas import Canvas
 from napari_patcher.gui.view.tiles import Tiles
+from napari_patcher.gui.view.viewport import Viewport
 
 LEAST_SHARPNESS = 0.75
 """The slide has at least so many pixels for each of a high-resolution screen's, a side."""
@@ -48,7 +49,7 @@ class Layers(QObject):
     @property
     def settled(self) -> bool:
         """Whether the slide has been drawn as sharp as it can be."""
-        return self._tiles is None or self._tiles.settled
+        return self.canvas.widget.updatesEnabled() and (self._tiles is None or self._tiles.settled)
 
     @property
     def slide(self) -> Image | None:
@@ -61,6 +62,7 @@ class Layers(QObject):
         layer.locked, layer.editable = True, False
         self._steps[layer] = step
         self._list.append(layer)
+        self.canvas.pause()
 
     def refill(self, layer: Layer, levels: Sequence[Any], step: float = 1) -> None:
         """Have a multiscale layer show the open slide's `levels`."""
@@ -72,6 +74,12 @@ class Layers(QObject):
         if layer in self._list:
             layer.locked = False
             self._list.remove(layer)
+
+    def expect(self, view: Viewport) -> None:
+        """Have the slide read ahead for the view that is likely to come after the present one."""
+        if self._tiles:
+            step = min(view.box.width / view.width, view.box.height / view.height)
+            self._tiles.expect(view.box, step / self._sharpness())
 
     def adopt_slide(self) -> None:
         """Take over a slide that napari opened through our reader."""
@@ -119,11 +127,13 @@ class Layers(QObject):
     def _new_slide_layer(self, tiles: Tiles) -> Image:
         # A visible layer would read its smallest level as it is made.
         layer = Image(tiles.levels, visible=False, **image_options(self._app.slide))
-        screen = self.canvas.widget
         _draw_from(tiles, layer)
         layer.visible = True
-        choose_finer_levels(layer, lambda: max(1, LEAST_SHARPNESS * screen.devicePixelRatioF()))
+        choose_finer_levels(layer, self._sharpness)
         return layer
+
+    def _sharpness(self) -> float:
+        return max(1, LEAST_SHARPNESS * self.canvas.widget.devicePixelRatioF())
 
     def _redraw_slide(self) -> None:
         if (layer := self.slide) is not None:

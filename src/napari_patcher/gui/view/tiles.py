@@ -15,7 +15,7 @@ import numpy as np
 from qtpy.QtCore import QObject, QTimer, Signal
 
 from napari_patcher.failures import reading
-from napari_patcher.geometry import Pixels, Window
+from napari_patcher.geometry import Box, Pixels, Window
 from napari_patcher.gui.tasks import message_for
 from napari_patcher.slides.base import Slide
 from napari_patcher.slides.pyramid import DisplayLevel, halved_levels
@@ -26,8 +26,8 @@ AHEAD_PIXELS = 512
 """So much is read around the view, ahead of a pan or the next patch."""
 SPARE_TILES = 32
 """So many are kept from earlier views."""
-PATIENCE_SECONDS = 0.03
-"""A sharp view waits this long for its next tiles, rather than blur for a moment."""
+PATIENCE_SECONDS, FEW_TILES = 0.03, 12
+"""A sharp view that lacks only a few tiles waits this long, rather than blur for a moment."""
 CHECK_MS, PARTIAL_REDRAW_SECONDS = 10, 0.25
 BLANK = 240
 
@@ -71,8 +71,10 @@ class Tiles(QObject):
         """Whether the last picture had no stand-ins."""
         self._path, self._shape = slide.path, STRIP_TILE if slide.in_strips else TILE
         self._readers = ThreadPoolExecutor(2, "view")
-        self._reads: dict[Part, Future[Pixels]] = {}
+        self._smallest_part = self._whole(len(self.levels) - 1)
+        self._reads = {self._smallest_part: self._start(self._smallest_part)}
         self._awaited: list[Future[Pixels]] = []
+        self._expected: list[Part] = []
         self._view: Part | None = None
         self._before: tuple[Part, Pixels] | None = None
         self._has_failed = False
@@ -88,11 +90,13 @@ class Tiles(QObject):
         """Return a window of a level as sharp as it is at hand, and start reading what is not."""
         rows, columns = window
         view = Part(level, rows.start, columns.start, rows.stop, columns.stop)
-        view, smallest = view.clipped(self._whole(level)), self._whole(len(self.levels) - 1)
+        view, smallest = view.clipped(self._whole(level)), self._smallest_part
         tiles = self._tiles_of(view)
-        self._ask([smallest, *tiles, *self._tiles_of(view.grown(AHEAD_PIXELS))], view)
+        around = self._tiles_of(view.grown(AHEAD_PIXELS))
+        self._ask([smallest, *tiles, *self._expected, *around], view)
         reads = {tile: self._reads[tile] for tile in (smallest, *tiles)}
-        wait(reads.values(), PATIENCE_SECONDS if self.sharp else 0)
+        if self.sharp and sum(not read.done() for read in reads.values()) <= FEW_TILES:
+            wait(reads.values(), PATIENCE_SECONDS)
         ended = {tile: read for tile, read in reads.items() if read.done()}
         self._awaited = [read for tile, read in reads.items() if tile not in ended]
         self._drawn_at = time.monotonic()
@@ -106,6 +110,13 @@ class Tiles(QObject):
         if smallest in found and pixels.size:
             self._before = view, pixels
         return pixels
+
+    def expect(self, box: Box, step: float) -> None:
+        """After each picture's tiles, read those of `box` whose pixels are just under `step`."""
+        steps = [self.levels[0].shape[1] / level.shape[1] for level in self.levels]
+        level = max(0, sum(own < step for own in steps) - 1)
+        edges = (int(edge / steps[level]) for edge in (box.top, box.left, box.bottom, box.right))
+        self._expected = self._tiles_of(Part(level, *edges).grown(1))
 
     def finish(self) -> None:
         """Wait for the last picture's tiles, however long that takes, and have it drawn again."""
@@ -130,7 +141,7 @@ class Tiles(QObject):
     def _tiles_of(self, part: Part) -> list[Part]:
         whole = self._whole(part.level)
         level, top, left, bottom, right = part = part.clipped(whole)
-        rows, columns = whole.shape if level == len(self.levels) - 1 else self._shape
+        rows, columns = whole.shape if whole == self._smallest_part else self._shape
         return [
             Part(level, y, x, y + rows, x + columns).clipped(whole)
             for y in range(top - top % rows, bottom, rows)
@@ -183,7 +194,7 @@ class Tiles(QObject):
     def _stand_in(self, part: Part) -> Pixels:
         """Return the smallest level, enlarged, with the picture before on it where that reaches."""
         pixels = np.empty((*part.shape, 3), np.uint8)
-        self._stretch(self._whole(len(self.levels) - 1), self.smallest, part, pixels)
+        self._stretch(self._smallest_part, self.smallest, part, pixels)
         if self._before:
             self._stretch(*self._before, part, pixels, cv2.BORDER_TRANSPARENT)
         return pixels

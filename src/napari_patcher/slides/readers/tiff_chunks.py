@@ -153,7 +153,7 @@ class TiffLevel:
                 self._bytes(offset + skipped * row_bytes, count) if offset else bytes(count)
             )
             y += rows
-        values = np.frombuffer(b"".join(parts), dtype).astype(page.dtype)
+        values = np.frombuffer(bytearray().join(parts), dtype).astype(page.dtype, copy=False)
         return values.reshape(end - row * self.shape[0], page.imagewidth, page.shaped[-1])
 
     def _bytes(self, offset: int, count: int) -> bytes:

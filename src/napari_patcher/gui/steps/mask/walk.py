@@ -5,9 +5,7 @@ from dataclasses import asdict, replace
 import numpy as np
 
 from napari_patcher.gui.app_state import AppState
-from napari_patcher.gui.tasks import LatestTask
 from napari_patcher.gui.view.display import Display
-from napari_patcher.gui.view.panes import grid_for
 from napari_patcher.gui.view.viewport import Viewport
 from napari_patcher.masks.model import Mask, Piece
 from napari_patcher.masks.reshaping import piece_at
@@ -27,7 +25,6 @@ class Walk:
         self._shown: set[int] = set()
         self._is_new = False
         """Whether the present view had not been shown before."""
-        self._reading = LatestTask(app)
         app.opened.connect(self._forget)
 
     @property
@@ -93,8 +90,7 @@ class Walk:
         self._shown.add(index)
         app.say(self._where(index))
         if 0 <= index + by < len(self.stops):
-            slide, grid = app.slide, grid_for(self._view_at(index + by), 1.5)
-            self._reading.ask(lambda: slide.read_grid(grid))  # its tiles are then in the cache
+            self._display.layers.expect(self._view_at(index + by))
 
     def _first(self, view: Viewport, by: int) -> int:
         """From afar, the first stop in view; from close by, the nearest."""
@@ -115,7 +111,6 @@ class Walk:
 
     def _forget(self) -> None:
         self._bands = self._made_for = self.index = None
-        self._reading.forget()
 
     @staticmethod
     def _shows(view: Viewport, stop: Stop) -> bool:

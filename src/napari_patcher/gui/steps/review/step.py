@@ -20,6 +20,7 @@ from napari_patcher.gui.steps.review.thumbnails import Thumbnails
 from napari_patcher.gui.steps.stains.partners import PartnerSlides
 from napari_patcher.gui.tools import reviewing
 from napari_patcher.gui.view.display import Display
+from napari_patcher.gui.view.viewport import Viewport
 from napari_patcher.patchers.entries import Entry, Status
 from napari_patcher.wording import counted
 from napari_patcher.work import review
@@ -28,6 +29,8 @@ from napari_patcher.work.state import State
 MOST_AT_ONCE = 20
 """More patches than this are adjusted in the background."""
 FOLLOW_MS = 90
+PATCHES_AHEAD = 20
+"""So many coming patches are searched for the next view, which is then read ahead."""
 LEAST_ON_SCREEN = 50
 """The slide is zoomed to a selected patch that would have fewer screen pixels a side."""
 
@@ -48,7 +51,7 @@ class ReviewStep(Step):
         partners.changed.connect(self.gallery.viewport().update)
         app.pointed_at.connect(self._bring_into_view)
         self._partners, self._wants_triplets = partners, True
-        # The gallery answers a key first; moving the slide, which reads tiles, comes just after.
+        # The gallery answers a key first; moving the slide, which redraws it, comes just after.
         self._follow = QTimer(self, singleShot=True, interval=FOLLOW_MS)
         self._follow.timeout.connect(self._bring_into_view)
         self.gallery.doubleClicked.connect(self._on_double_click)
@@ -252,15 +255,23 @@ class ReviewStep(Step):
         current, canvas = self.app.current, self.display.canvas
         if current is None or not self.gallery.isVisible() or len(self.app.selection) > 1:
             return
-        patch, viewport = current.patch, canvas.viewport
         if self.display.panes.isVisible():
-            canvas.look_at(patch.box, margin=0.6)
+            canvas.look_at(current.patch.box, margin=0.6)
             return
-        on_screen = patch.side_px * viewport.zoom
-        if not LEAST_ON_SCREEN <= on_screen <= 0.7 * min(viewport.width, viewport.height):
-            canvas.look_at(patch.box, margin=1.2)
-        elif patch.box != patch.box.clipped(viewport.box):
-            canvas.viewport = replace(viewport, x=patch.x, y=patch.y)
+        if view := self._view_for(current.patch):
+            canvas.viewport = view
+        coming = self.gallery.entries[self.gallery.rows[current.number] + 1 :][:PATCHES_AHEAD]
+        if view := next(filter(None, (self._view_for(entry.patch) for entry in coming)), None):
+            self.display.layers.expect(view)
+
+    def _view_for(self, patch: Patch) -> Viewport | None:
+        """Return the view in which to judge a patch, unless the present one will do."""
+        canvas = self.display.canvas
+        view = canvas.viewport
+        if not LEAST_ON_SCREEN <= patch.side_px * view.zoom <= 0.7 * min(view.width, view.height):
+            return view.showing(canvas.framed(patch.box, margin=1.2))
+        is_shown = patch.box == patch.box.clipped(view.box)
+        return None if is_shown else replace(view, x=patch.x, y=patch.y)
 
     def _choose_tool(self) -> None:
         self.display.canvas.use(self._tools[self.tools.checkedId()])
