@@ -72,6 +72,10 @@ def jump(user, x, y):
     QApplication.processEvents()
 
 
+def wait_for_all_reads(user):
+    user.wait(lambda: all(read.done() for read in user.display.layers._tiles._reads.values()))
+
+
 def drawn_and_true(user, pixels):
     layer = user.display.layers.slide
     (top, left), (bottom, right) = layer.corner_pixels
@@ -104,11 +108,20 @@ def test_the_view_shows_a_blurred_slide_while_reads_hang_and_then_sharpens(user,
 def test_a_pan_and_an_expected_view_are_sharp_from_what_was_read_ahead(user, drive, pixels):
     user.display.layers.expect(replace(user.canvas.viewport, x=5200, y=700, zoom=1))
     jump(user, 2400, 700)
-    user.wait(lambda: all(read.done() for read in user.display.layers._tiles._reads.values()))
+    wait_for_all_reads(user)
     drive.flowing.clear()
     for x in 2800, 2000, 5200:
         jump(user, x, 700)
         assert is_sharp(user, pixels)
+
+
+def test_the_first_frame_after_a_move_has_no_gaps(user, pixels):
+    jump(user, 2400, 700)
+    wait_for_all_reads(user)
+    user.canvas.viewport = replace(user.canvas.viewport, x=2700)
+    first = user.canvas.widget.grabFramebuffer()
+    user.wait()
+    assert first == user.canvas.widget.grabFramebuffer()
 
 
 def test_a_screenshot_waits_for_true_pixels(user, drive, pixels):
@@ -139,7 +152,7 @@ def test_a_failed_read_is_told_once_and_tried_again_only_after_a_move(user, driv
     drive.broken = True
     for point in FAR_APART:
         jump(user, *point)
-        user.wait(lambda: all(read.done() for read in user.display.layers._tiles._reads.values()))
+        wait_for_all_reads(user)
     reads = drive.reads
     user.display.layers.slide.refresh()
     user.screenshot()
