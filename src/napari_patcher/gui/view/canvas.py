@@ -141,6 +141,10 @@ class Canvas(QObject):
     def update(self) -> None:
         self._sheet.update()
 
+    def cover(self, covered: bool) -> None:
+        """Spare the drawing of outlines while other widgets hide them."""
+        self._sheet.setVisible(not covered)
+
     def pause(self) -> None:
         """Put off drawing for a moment, so that keys and clicks get a turn after some long work."""
         self.widget.setUpdatesEnabled(False)

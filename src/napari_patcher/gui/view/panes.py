@@ -151,6 +151,7 @@ class Panes(QWidget):
             pane.update()
         self.resize(self._canvas.widget.size())
         self.setVisible(bool(scenes))
+        self._canvas.cover(bool(scenes))
 
     def _rebuild(self, scenes: Sequence[Scene], cameras: list[Camera]) -> None:
         for pane in self.panes:
