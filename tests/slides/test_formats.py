@@ -5,6 +5,7 @@ import zlib
 import cv2
 import imagecodecs
 import numpy as np
+import openslide
 import pytest
 import tifffile
 from hypothesis import given
@@ -358,6 +359,22 @@ def test_a_scanned_area_within_the_slide_gives_the_origin_and_lies_on_glass(tmp_
         assert (slide.scanned.right, slide.scanned.bottom) == (600, 710)
         assert np.array_equal(slide.read(0, 300, 500, 300, 210), tissue())
         assert (slide.read(0, 0, 0, 300, 900) == GLASS).all()
+
+
+def test_a_scanner_s_file_that_is_closed_under_a_read_lets_it_finish(tmp_path, monkeypatch):
+    slide, read = ScannerSlide(saved(tmp_path, tissue(), **TILED)), openslide.OpenSlide.read_region
+
+    assert slide.glass == GLASS
+    slide._cache.clear()
+
+    def closing_first(*given):
+        slide.close()
+        return read(*given)
+
+    monkeypatch.setattr(openslide.OpenSlide, "read_region", closing_first)
+    assert np.array_equal(slide.read(0, 0, 0, 99, 99), tissue()[:99, :99])
+    with pytest.raises(FileError, match="closed"):
+        slide.read(0, 260, 0, 9, 9)
 
 
 def test_a_closed_slide_says_so(tmp_path):

@@ -23,9 +23,10 @@ class ScannerSlide(Slide):
     """NDPI, MRXS, DICOM, SCN and whatever else OpenSlide reads."""
 
     def __init__(self, path: Path) -> None:
-        self._file = _open_handle(path)
-        sizes, properties = self._file.level_dimensions, dict(self._file.properties)
-        self._downsamples = self._file.level_downsamples
+        file = _open_handle(path)
+        self._file: openslide.OpenSlide | None = file
+        sizes, properties = file.level_dimensions, dict(file.properties)
+        self._downsamples = file.level_downsamples
         check_size(path, *sizes[-1], MOST_PIXELS_WITHOUT_PYRAMID, "a slide without a pyramid")
         across, down = (float(properties.get(f"openslide.mpp-{axis}", 0)) for axis in "xy")
         super().__init__(path, slide_name(path), sizes, from_pixel_size(path, across, down))
@@ -34,13 +35,13 @@ class ScannerSlide(Slide):
         height = int(properties.get("openslide.bounds-height", self.height))
         self.origin, self.scanned = (left, top), Box(left, top, left + width, top + height)
         if "openslide.icc-size" in properties:
-            self.icc_profile = self._file.read_region((0, 0), 0, (1, 1)).info.get("icc_profile")
+            self.icc_profile = file.read_region((0, 0), 0, (1, 1)).info.get("icc_profile")
         self._cache = ChunkCache(_CACHE_BYTES)
 
     def close(self) -> None:
         super().close()
         self._cache.clear()
-        self._file.close()
+        self._file = None  # the last reference closes it; closing it under a read would crash
 
     def _read_stored(self, stored: int, x: int, y: int, width: int, height: int) -> Pixels:
         chunk = partial(self._cache.get, self._decode, stored)
@@ -51,11 +52,13 @@ class ScannerSlide(Slide):
         corner = round(x * self._downsamples[stored]), round(y * self._downsamples[stored])
         # After one error a handle fails for good, even on sound tiles: hence a second try.
         for _ in range(2):
+            if (file := self._file) is None:
+                raise FileError(self.path, "has been closed")
             try:
-                rgba = np.asarray(self._file.read_region(corner, stored, size))
+                rgba = np.asarray(file.read_region(corner, stored, size))
                 return rgba[..., :3].copy() if rgba[..., 3].min() == 255 else rgba
             except openslide.OpenSlideError:
-                self._file = _open_handle(self.path)
+                self._file = self._file and _open_handle(self.path)
         self._record_damage(stored, x, y, *size)
         return np.zeros((*size, 4), np.uint8)
 
