@@ -3,6 +3,7 @@
 import io
 import struct
 
+import cv2
 import imagecodecs
 import numpy as np
 from isal import isal_zlib
@@ -46,13 +47,12 @@ def encode_png(pixels: Pixels) -> bytes:
     On tissue, imagecodecs' and OpenCV's PNG take over twice as long, and their files are larger.
     """
     height, width, channels = np.atleast_3d(pixels).shape
-    padded = np.zeros((height + 1, (width + 1) * channels), np.uint8)
-    padded[1:, channels:] = pixels.reshape(height, -1)
-    left, above = padded[1:, :-channels], padded[:-1, channels:]
-    average = (left & above) + ((left ^ above) >> 1)  # without leaving 8 bits
-    rows = np.empty((height, 1 + width * channels), np.uint8)
+    padded = cv2.copyMakeBorder(pixels.reshape(height, -1), 1, 0, channels, 0, cv2.BORDER_CONSTANT)
+    own, left, above = padded[1:, channels - 1 :], padded[1:, :-channels], padded[:-1, channels:]
+    rows = np.empty(own.shape, np.uint8)
+    cv2.addWeighted(left, 0.5, above, 0.5, -0.25, rows[:, 1:])  # their average, rounded down
+    np.subtract(own, rows, out=rows)
     rows[:, 0] = _PNG_AVERAGE_FILTER
-    np.subtract(padded[1:, channels:], average, out=rows[:, 1:])
     chunks = {
         b"IHDR": struct.pack(">IIBBBBB", width, height, 8, _PNG_COLOUR_TYPES[channels], 0, 0, 0),
         b"IDAT": isal_zlib.compress(rows.data, _DEFLATE_LEVEL, _WINDOW_BITS),
