@@ -1,12 +1,14 @@
 """The open slide's sections in other stains: finding, opening and aligning them."""
 
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
 from qtpy.QtCore import QObject, QTimer, Signal
 
+from napari_patcher.errors import PatcherError
 from napari_patcher.gui.app_state import AppState
 from napari_patcher.gui.steps.review.tiles import Picture
 from napari_patcher.gui.steps.stains.background import Aligned, BackgroundAligner, aligned_to
@@ -153,8 +155,16 @@ class PartnerSlides(QObject):
         app = self._app
         self.finder.forget()
         if app.editor and app.slide.has_file:
-            near = app.slide.path, app.slide.name_parts, list(app.cohort), app.state.partners
-            self.finder.ask(partial(find_stains, *near, app.inputs))
+            partners, inputs = app.state.partners, app.inputs
+            near = app.slide.path, app.slide.name_parts, list(app.cohort)
+
+            def find() -> tuple[dict[Path, str], dict[str, Workspace]]:
+                for partner in partners:  # unpacked here, or the Qt thread would wait for it
+                    with suppress(PatcherError):
+                        matching.alignment_of(partner.aligned)
+                return find_stains(*near, partners, inputs)
+
+            self.finder.ask(find)
 
     def _on_found(self, found: tuple[dict[Path, str], dict[str, Workspace]]) -> None:
         self.namesakes = found[0]
