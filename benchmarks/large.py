@@ -99,7 +99,8 @@ def time_commands(slide: str) -> None:
             failed = " FAILED" * bool(status)
             seconds = time.perf_counter() - started
             print(
-                f"  {title:28}{seconds:7.2f} s{usage.ru_maxrss / 1e3:7.0f} MB{failed}", flush=True
+                f"  {title:28}{seconds:7.2f} s{usage.ru_maxrss * 1024e-6:7.0f} MB{failed}",
+                flush=True,
             )
 
 
