@@ -30,9 +30,9 @@ from window import NO_KEY, SHIFT, User, start
 from napari_patcher.geometry import Box, Grid, Points, sample_nearest
 from napari_patcher.masks.changes import Change
 from napari_patcher.masks.model import EPITHELIUM, GLASS, STROMA
+from napari_patcher.network import Network
 from napari_patcher.patchers.place import analyse
 from napari_patcher.segmentation import mending
-from napari_patcher.segmentation.network import Network
 from napari_patcher.slides.regions import Region, distance_to, grown, opened, parts_of, touching
 from napari_patcher.workspace.route import route_along
 

@@ -28,10 +28,10 @@ from PIL import Image
 from napari_patcher.geometry import Box, Grid, Pixels, sample_nearest
 from napari_patcher.masks.changes import Change, changes_in
 from napari_patcher.masks.model import EPITHELIUM, GLASS, STROMA, Mask
+from napari_patcher.network import Network
 from napari_patcher.segmentation.adaptation import Adaptation, Samples
 from napari_patcher.segmentation.mending import find_mistake, mend_all
 from napari_patcher.segmentation.model_file import Model, read_model
-from napari_patcher.segmentation.network import Network
 from napari_patcher.segmentation.sampling import slide_samples
 from napari_patcher.segmentation.segmenter import Segmenter
 from napari_patcher.segmentation.thresholds import apply_thresholds, suggest_thresholds

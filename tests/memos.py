@@ -15,9 +15,9 @@ from cachetools import LRUCache, cached
 from napari_patcher.geometry import Grid
 from napari_patcher.masks import stroma
 from napari_patcher.masks.files import placement
+from napari_patcher.network import Network
 from napari_patcher.sample import files
 from napari_patcher.segmentation import segmenter
-from napari_patcher.segmentation.network import Network
 from napari_patcher.slides import background, tissue
 from napari_patcher.stains.alignment import align_slides
 from napari_patcher.workspace import matching

@@ -46,6 +46,11 @@ PAS_MPP = 1.8
 FOLDS = 3
 JUDGED_BY_EYE = "BS7"
 """A case of the atlas that no model is trained on."""
+KEPT_FOR_FLAGS = {
+    *("001", "004", "007", "013", "016", "019", "022", "025", "058", "085", "088", "097"),
+    *("unknown", "red", "skin thick", "EAS22", JUDGED_BY_EYE),
+}
+"""Cases that the network for folds of the section is measured on."""
 
 
 def fold_of(cases: set[str]) -> dict[str, int]:

@@ -9,7 +9,16 @@ from functools import partial
 from pathlib import Path
 
 import cv2
-from dataset import FOLDS, JUDGED_BY_EYE, fold_of, model_labelled, outlined, pas_skin
+from dataset import (
+    FOLDS,
+    JUDGED_BY_EYE,
+    KEPT_FOR_FLAGS,
+    fold_of,
+    model_labelled,
+    outlined,
+    pas_skin,
+)
+from fold_network import fold_batches, fold_loss, fold_network
 from generated import generated
 from huggingface_hub import hf_hub_download
 from safetensors.torch import load_file
@@ -42,6 +51,7 @@ STAGES = {
     **dict.fromkeys(FOLD_STAGES, (12, 6e-4)),
     "epithelium": (85, 9e-4),
     "strokes": (15, 1.5e-3),
+    "section-folds": (45, 3e-3),
 }
 
 
@@ -90,16 +100,22 @@ def main() -> None:
             write_model(out / f"{stage}.model", trained)
             print(stage, trained.description, flush=True)
             continue
-        network, sources = StrokeNetwork(), [(model("outlines-only"), others)]
-        if stage == "strokes":
-            load_weights(network, (out / "first-strokes.onnx").read_bytes())
-            for fold, name in enumerate(FOLD_STAGES):
-                sources.append((model(name), [e for e in everything if folds.get(e.case) == fold]))
-        batches = partial(stroke_batches, sources)
-        steps = fit(
-            network, batches, stroke_loss, minutes=minutes, rate=rate, checkpoint=checkpoint
-        )
-        (out / f"{stage}.onnx").write_bytes(to_onnx(network, PLANES, ["mistake"]))
+        train = partial(fit, minutes=minutes, rate=rate, checkpoint=checkpoint)
+        if stage == "section-folds":
+            network, flat = fold_network(), [e for e in everything if e.case not in KEPT_FOR_FLAGS]
+            steps = train(network, partial(fold_batches, flat), fold_loss)
+            onnx = to_onnx(network, 3, ["folded"])
+        else:
+            network, sources = StrokeNetwork(), [(model("outlines-only"), others)]
+            if stage == "strokes":
+                load_weights(network, (out / "first-strokes.onnx").read_bytes())
+                sources += [
+                    (model(name), [e for e in everything if folds.get(e.case) == fold])
+                    for fold, name in enumerate(FOLD_STAGES)
+                ]
+            steps = train(network, partial(stroke_batches, sources), stroke_loss)
+            onnx = to_onnx(network, PLANES, ["mistake"])
+        (out / f"{stage}.onnx").write_bytes(onnx)
         print(stage, steps, "steps", flush=True)
 
 

@@ -55,7 +55,7 @@ def test_bare_glass_has_no_flag():
     [
         (np.s_[:, 290:320], 2.5, 0, (FOLDED,)),
         (np.s_[:, 380:410], 2.5, 0, ()),  # beside the patch
-        (np.s_[290:320], 2.5, 0, ()),  # a dark layer of the band
+        (np.s_[290:320], 2.5, 0, (FOLDED,)),  # along the band
         (np.s_[250:, 290:320], 1, (0.5, 0.7, 1), ()),  # pigment
     ],
 )
@@ -63,6 +63,15 @@ def test_a_fold_is_a_strip_of_more_of_the_same_tissue(strip, times, added, flags
     density = tissue()
     density[strip] = times * density[strip] + added
     assert flags_of(density) == flags
+
+
+@pytest.mark.parametrize("stain", ["H&E", "Melan-A", "Sox-10"])
+def test_a_flat_section_with_a_dark_band_has_no_fold(stain):
+    sample = sample_of(stain)
+    slide = ArraySlide(sample.pixels, MPP)
+    patches = place_patches(mask_from_labels(sample.labels, slide.box, MPP), mpp=MPP).patches
+    assert len(patches) > 20
+    assert not any(FOLDED in image_flags(slide, patch) for patch in patches)
 
 
 @pytest.mark.parametrize(

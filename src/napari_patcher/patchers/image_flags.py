@@ -9,10 +9,10 @@ import numpy as np
 
 from napari_patcher.geometry import Grid, Patch, Pixels
 from napari_patcher.patchers.entries import Entry
-from napari_patcher.patchers.folds import CELLS, has_fold
+from napari_patcher.patchers.folds import folded_in
 from napari_patcher.patchers.result import FOLDED, INKED, OUT_OF_FOCUS, Facts
 from napari_patcher.slides.base import Slide
-from napari_patcher.slides.regions import Floats, blurred
+from napari_patcher.slides.regions import Floats, Region, blurred
 from napari_patcher.slides.tissue import density_of, inked
 
 FINEST_MPP, MOST_SAMPLES = 1.0, 64
@@ -22,7 +22,8 @@ LEAST_CONTEXT_UM = 200
 """A fold is told from a row of cells by its length."""
 LEAST_SHARPNESS = 0.72
 """The finest detail, as a share of that twice as coarse."""
-MOST_INK = 0.03
+MOST_INK, MOST_FOLDED = 0.03, 0.05
+"""Shares of the patch."""
 BLACK_INK = 1.7
 """The least density in every channel. Melanin and chromogen are as dark, but brown."""
 _LEAST_FOCUS_PX, _INK_PX = 32, 48
@@ -40,12 +41,11 @@ def flagged(entries: Iterable[Entry], slide: Slide) -> tuple[Entry, ...]:
 
 def image_flags(slide: Slide, patch: Patch) -> tuple[str, ...]:
     grid = _grid_around(slide, patch)
-    pixels, span = slide.read_grid(grid), grid.columns * grid.step
-    own = density_of(_upright(pixels, grid, patch, patch.side_px, _INK_PX), slide.glass)
-    around = density_of(_upright(pixels, grid, patch, span, CELLS), slide.glass)
+    pixels = slide.read_grid(grid)
+    own = density_of(_upright(pixels, grid, patch), slide.glass)
     found = {
         OUT_OF_FOCUS: _is_blurred(pixels, patch.side_px / grid.step, slide.glass),
-        FOLDED: has_fold(around, patch.side_px / span),
+        FOLDED: _share_of(patch, folded_in(pixels, slide.glass), grid) > MOST_FOLDED,
         INKED: _share_inked(own) > MOST_INK,
     }
     return tuple(flag for flag, holds in found.items() if holds)
@@ -64,14 +64,21 @@ def _grid_around(slide: Slide, patch: Patch) -> Grid:
     return Grid(left, top, count, count, step)
 
 
-def _upright(pixels: Pixels, grid: Grid, patch: Patch, span: float, size: int) -> Pixels:
-    """Return a square of `span` around the patch, with its top side up, in `size` pixels."""
+def _upright(pixels: Pixels, grid: Grid, patch: Patch) -> Pixels:
+    """Return a small picture of the patch."""
+    span, size = patch.side_px, _INK_PX
     shrink = max(1, int(span / size / grid.step))
     small = cv2.resize(pixels, None, None, 1 / shrink, 1 / shrink, cv2.INTER_AREA)
     centre = np.subtract((patch.x, patch.y), (grid.x, grid.y)) / (shrink * grid.step) - 0.5
     matrix = cv2.getRotationMatrix2D(centre, patch.angle_deg, size * shrink * grid.step / span)
     matrix[:, 2] += (size - 1) / 2 - centre
     return cv2.warpAffine(small, matrix, (size, size), borderValue=(255, 255, 255))
+
+
+def _share_of(patch: Patch, region: Region, grid: Grid) -> float:
+    corners = np.rint(grid.from_slide(patch.corners)).astype(np.int32)
+    inside = cv2.fillConvexPoly(np.zeros(grid.shape, np.uint8), corners, 1)
+    return cv2.mean(region.view(np.uint8), inside)[0]
 
 
 def _is_blurred(pixels: Pixels, side: float, glass: tuple[int, int, int]) -> bool:

@@ -14,7 +14,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from napari_patcher.geometry import Pixels
-from napari_patcher.segmentation.network import softmax
+from napari_patcher.network import softmax
 from napari_patcher.slides.regions import Floats
 
 ITERATIONS = 30

@@ -9,10 +9,10 @@ import numpy as np
 from napari_patcher.geometry import Grid, Pixels, sample_nearest
 from napari_patcher.masks.changes import Change, with_changes, with_paint
 from napari_patcher.masks.model import EPITHELIUM, GLASS, UNPAINTED, Mask
+from napari_patcher.network import Network, softmax
 from napari_patcher.progress import Progress, each, silent
 from napari_patcher.segmentation.inputs import SCORE_STRIDE, network_input
 from napari_patcher.segmentation.model_file import WEIGHTS
-from napari_patcher.segmentation.network import Network, softmax
 from napari_patcher.segmentation.prediction import coarser, grid_for
 from napari_patcher.segmentation.segmenter import Encoding, Segmenter
 from napari_patcher.slides.background import least_of

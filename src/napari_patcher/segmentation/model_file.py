@@ -18,13 +18,13 @@ from pydantic import BaseModel, ValidationError
 
 from napari_patcher.errors import FileError
 from napari_patcher.files import write_atomically
+from napari_patcher.network import Network
 from napari_patcher.segmentation.inputs import (
     FEATURE_STRIDE,
     FEATURES,
     SCORE_STRIDE,
     SIDE_MULTIPLE,
 )
-from napari_patcher.segmentation.network import Network
 
 WEIGHTS = Path(__file__).with_name("weights")
 BUILT_IN = WEIGHTS / "epithelium.model"

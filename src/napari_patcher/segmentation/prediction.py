@@ -9,10 +9,10 @@ import numpy as np
 
 from napari_patcher.geometry import Box, Grid, Pixels, Window
 from napari_patcher.masks.model import EPITHELIUM, GLASS, STROMA
+from napari_patcher.network import softmax
 from napari_patcher.progress import Progress, each, part, silent
 from napari_patcher.segmentation.inputs import SCORE_STRIDE, SIDE_MULTIPLE
 from napari_patcher.segmentation.junction import sharpen_junction
-from napari_patcher.segmentation.network import softmax
 from napari_patcher.slides.background import least_of
 from napari_patcher.slides.regions import (
     Floats,

@@ -9,10 +9,10 @@ from napari_patcher.errors import PatcherError
 from napari_patcher.geometry import Grid, Pixels, sample_nearest
 from napari_patcher.masks.changes import Change, changes_in
 from napari_patcher.masks.model import GLASS, PAINTED_GLASS, UNPAINTED, Mask, Piece
+from napari_patcher.network import softmax
 from napari_patcher.progress import Progress, each, part, silent
 from napari_patcher.segmentation.adaptation import Adaptation, Samples
 from napari_patcher.segmentation.inputs import SCORE_STRIDE
-from napari_patcher.segmentation.network import softmax
 from napari_patcher.segmentation.prediction import coarser
 from napari_patcher.segmentation.sampling import on_cells, painted_cells, spread_over, take
 from napari_patcher.segmentation.segmenter import Segmenter

@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 from napari_patcher.geometry import Box, Grid, Pixels, sample_nearest
 from napari_patcher.masks.model import EPITHELIUM, GLASS, Mask, Piece
 from napari_patcher.masks.pieces import lay_out
+from napari_patcher.network import softmax
 from napari_patcher.progress import Progress, each, part, silent
 from napari_patcher.segmentation.adaptation import Adaptation
 from napari_patcher.segmentation.confidence import confidence_of, unsure_places
@@ -27,7 +28,6 @@ from napari_patcher.segmentation.inputs import (
 )
 from napari_patcher.segmentation.labelling import labels_from
 from napari_patcher.segmentation.model_file import Model, read_model
-from napari_patcher.segmentation.network import softmax
 from napari_patcher.segmentation.prediction import (
     DOING,
     MARGIN,

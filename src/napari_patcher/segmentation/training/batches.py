@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from napari_patcher.segmentation.inputs import NETWORK_MPP, SCORE_STRIDE, network_input
 from napari_patcher.segmentation.training import artefacts, recolouring
 from napari_patcher.segmentation.training.examples import Crop, Example, draw_chances, random_crop
+from napari_patcher.slides.regions import Floats
 
 Batch = tuple[NDArray[np.generic], ...]
 
@@ -26,15 +27,19 @@ ARTEFACTS = {
 LYMPHOID_SHARE = 0.12
 
 
-def augmented_crop(example: Example, side: int, random: Generator) -> Crop:
-    crop = random_crop(example, side, random)
+def stained_density(example: Example, crop: Crop, random: Generator) -> Floats:
+    """Return a crop's optical density, as other tissue, stains and laboratories might give it."""
     density = recolouring.to_density(crop.pixels)
     if random.random() < LYMPHOID_SHARE:
         artefacts.add_lymphoid_clump(density, crop.labels, crop.mpp, random)
     if example.is_pink and random.random() < IMMUNOSTAIN_SHARE:
         density = recolouring.as_immunostain(density, crop.labels, crop.mpp, random)
-    if random.random() < 0.85:
-        density = recolouring.restained(density, random)
+    return recolouring.restained(density, random) if random.random() < 0.85 else density
+
+
+def augmented_crop(example: Example, side: int, random: Generator) -> Crop:
+    crop = random_crop(example, side, random)
+    density = stained_density(example, crop, random)
     for add, share in ARTEFACTS.items():
         if random.random() < share:
             add(density, crop.labels, crop.mpp, random)

@@ -5,8 +5,7 @@ from functools import partial
 
 import cv2
 import numpy as np
-
-from napari_patcher.slides.regions import Floats
+from numpy.typing import NDArray
 
 
 class Network:
@@ -16,7 +15,7 @@ class Network:
         self._copy = partial(cv2.dnn.readNetFromONNX, np.frombuffer(onnx, np.uint8))
         self._idle, self._outputs = [self._copy()], list(outputs)
 
-    def __call__(self, planes: Floats) -> list[Floats]:
+    def __call__(self, planes: NDArray[np.float32]) -> list[NDArray[np.float32]]:
         """Return each output for one input. All are channels × rows × columns."""
         try:
             net = self._idle.pop()
@@ -28,7 +27,7 @@ class Network:
         return outputs
 
 
-def softmax(scores: Floats) -> Floats:
+def softmax(scores: NDArray[np.float32]) -> NDArray[np.float32]:
     """Return the probabilities for scores whose first axis is the label."""
     powers = np.exp(scores - scores.max(0))
     return powers / powers.sum(0)
