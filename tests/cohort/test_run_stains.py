@@ -57,7 +57,7 @@ def test_the_same_places_share_an_id_and_follow_the_review(case, tmp_path):
 def test_the_leader_is_masked_and_patched_once_for_all_its_stains(case, tmp_path, monkeypatch):
     # Workers are new interpreters, which take the run's path and so this start-up module.
     log = tmp_path / "calls.txt"
-    (tmp_path / "sitecustomize.py").write_text(COUNTING.format(log=str(log)))
+    (tmp_path / "sitecustomize.py").write_text(COUNTING.format(log=str(log)), "utf-8")
     monkeypatch.syspath_prepend(tmp_path)
     third = shutil.copy(case[1], tmp_path / case[1].name.replace("melan", "sox10"))
     assert third.name != case[1].name

@@ -83,6 +83,7 @@ def test_a_folder_opens_as_a_table_that_is_searched_sorted_and_filtered(
     assert user.app.slide.path == slides[0]
     user.key("L", CTRL)
     home.search.clear()
+    rest(user)
     home.state.setCurrentText("new")
     assert "Case 10" not in column(user, "Case")
     user.key("Escape")
