@@ -4,13 +4,13 @@ Each is a pure function, and its key holds all that it reads. tests/stains calls
 itself, and is not affected.
 """
 
-import hashlib
 import threading
 from copy import deepcopy
 from functools import lru_cache
 
 import numpy as np
 from cachetools import LRUCache, cached
+from imagecodecs import deflate_adler32, deflate_crc32
 
 from napari_patcher.geometry import Grid
 from napari_patcher.masks import stroma
@@ -36,7 +36,8 @@ def remember(patch):
 
 
 def _array_key(array):
-    return array.shape, array.dtype, hashlib.sha256(np.ascontiguousarray(array)).digest()
+    content = np.ascontiguousarray(array).reshape(-1).view(np.uint8)
+    return array.shape, array.dtype, deflate_crc32(content), deflate_adler32(content)
 
 
 def _mask_key(mask):

@@ -1,5 +1,4 @@
 import gc
-from functools import cache
 
 import pytest
 from bands import band_labels, write_band
@@ -10,9 +9,6 @@ from user import User
 from napari_patcher.gui.app import build_window
 from napari_patcher.gui.app_state import AppState
 from napari_patcher.sample.files import write_sample
-
-# napari collects garbage whenever a layer goes. Spare it all that the first window has loaded.
-freeze_once = cache(gc.freeze)
 
 
 @pytest.fixture(autouse=True)
@@ -42,8 +38,10 @@ def answers(monkeypatch):
 
 @pytest.fixture
 def user(qtbot, answers, home, caplog):
+    # napari collects garbage whenever a layer goes. Spare it all that earlier tests have left.
+    gc.collect()
+    gc.freeze()
     user = User(build_window())
-    freeze_once()
     yield user
     answers.yes = True
     user.viewer.close()

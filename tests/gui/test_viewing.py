@@ -6,12 +6,14 @@ from bands import COLOURS, band_labels
 from hypothesis import given
 from hypothesis import strategies as st
 from qtpy.QtCore import QPoint, QPointF
+from qtpy.QtGui import QColor
 from qtpy.QtTest import QTest
 from qtpy.QtWidgets import QAbstractButton, QScrollArea
 from skimage.color import deltaE_ciede2000, rgb2lab
 from user import LEFT, SHIFT
 
 from napari_patcher.geometry import Box, Patch
+from napari_patcher.gui.colours import BACKDROP
 from napari_patcher.gui.view.mask_picture import COLOURS as TINTS
 from napari_patcher.gui.view.viewport import Viewport
 from napari_patcher.masks.model import EPITHELIUM, GLASS, STROMA
@@ -32,6 +34,18 @@ def masking(user, band):
     user.press("Set scale")
     user.step("Mask")
     return user
+
+
+def test_the_first_slide_takes_over_the_blank_layers_of_an_empty_window(user, band):
+    user.wait(lambda: len(user.viewer.layers) == 2)
+    blank = list(user.viewer.layers)
+    backdrop = (user.screenshot() == QColor(BACKDROP).getRgb()[:3]).all(2)
+    assert 0.99 < backdrop.mean() < 1  # all but the invitation's words
+    user.open(band)
+    assert list(user.viewer.layers) == blank
+    assert [layer.name for layer in blank] == ["band", "Mask"]
+    user.display.mask.hide(True)
+    assert shown_at(user, (300, 200))[0] == pytest.approx(COLOURS[STROMA], abs=15)
 
 
 def shown_at(user, *points):

@@ -42,7 +42,7 @@ def flags_of(density, mpp=1.0, angle=0, known=True):
 @pytest.mark.parametrize("mpp", [0.25, 1, 2])
 def test_sharp_tissue_has_no_flag_and_blurred_has_one_at_any_scale(mpp, known):
     assert flags_of(tissue(mpp), mpp, 20, known) == ()
-    blurred = cv2.GaussianBlur(tissue(mpp), (0, 0), 6 / mpp)
+    blurred = cv2.GaussianBlur(tissue(mpp).astype(np.float32), (0, 0), 6 / mpp)
     assert flags_of(blurred, mpp, 20, known) == (OUT_OF_FOCUS,)
 
 

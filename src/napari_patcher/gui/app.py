@@ -26,7 +26,6 @@ from napari_patcher.gui.napari_private import (
     stop_watching_all_events,
 )
 from napari_patcher.gui.problem_report import show_report
-from napari_patcher.gui.view.layers import warm_up_napari
 from napari_patcher.gui.widget import WIDTH, PatcherWidget
 from napari_patcher.home import home
 from napari_patcher.workspace.preferences import Preferences
@@ -62,7 +61,7 @@ def build_window() -> PatcherWidget:
     widget = PatcherWidget(viewer)
     widget.home.is_plugin = False
     # Not as a plugin: there a layer could be added while pint's registry is half loaded.
-    widget.app.tasks.after_all(warm_up_napari)
+    widget.display.layers.warm_up()
     window = widget.display.canvas.window
     dock = widget.display.dock(widget, "Steps", Qt.DockWidgetArea.RightDockWidgetArea)
     dock.show()

@@ -40,7 +40,9 @@ class Footer(Panel):
             widget.setVisible(self.app.tasks.busy and not self._delay.isActive())
 
     def _show_progress(self, fraction: float, doing: str) -> None:
+        self._bar.setUpdatesEnabled(False)  # or it would have the whole window drawn at once
         self._bar.setValue(int(fraction * self._bar.maximum()))
+        self._bar.setUpdatesEnabled(True)
         self._doing.setText(f"{doing}…")
 
     def _show_message(self, text: str, is_problem: bool) -> None:

@@ -1,6 +1,7 @@
 """Every use of napari's private parts. When napari changes, this is the file to look at."""
 
 from collections.abc import Callable, Sequence
+from contextlib import AbstractContextManager
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -39,6 +40,11 @@ def hide_qt5_notice() -> None:
 def redraw_labels(layer: Any, pixels: np.ndarray, offset: list[int]) -> None:
     """Send the graphics card only a changed part, as napari does for its own brush."""
     layer.events.labels_update(data=pixels, offset=offset)
+
+
+def without_slicing(layer: Any) -> AbstractContextManager[None]:
+    """Within this, a layer can be moved without napari reading its pixels again each time."""
+    return layer._block_refresh()
 
 
 def drop_painting_overlays(layer: Any) -> None:

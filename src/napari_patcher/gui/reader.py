@@ -14,6 +14,12 @@ from napari_patcher.slides.reading import slide_from_file
 
 SLIDE_PATH = "napari_patcher_slide"
 """The key, in a layer's metadata, by which the Patcher panel finds the layer's file."""
+SLIDE_LOOKS = {
+    "multiscale": True,
+    "rgb": True,
+    "contrast_limits": (0, 255),
+    "interpolation2d": "linear",
+}
 _MOST_LABELS = 16
 
 
@@ -54,5 +60,4 @@ def read_sample() -> list[LayerData]:
 def image_options(slide: Slide) -> dict[str, Any]:
     """Return the options of a slide's Image layer."""
     name = slide.name.replace("<", "‹").replace(">", "›")  # napari's tooltip would render markup
-    looks = {"rgb": True, "contrast_limits": (0, 255), "interpolation2d": "linear"}
-    return {"name": name, "multiscale": True, **looks, **Placement.of_slide(slide).layer_options()}
+    return {"name": name, **SLIDE_LOOKS, **Placement.of_slide(slide).layer_options()}

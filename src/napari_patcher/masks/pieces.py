@@ -27,7 +27,7 @@ def lay_out(numbers: NDArray[Any], box: Box, slide_box: Box, mpp: float | None) 
     `numbers` is a coarse picture of the pieces that spans `box`. They are numbered from left to
     right.
     """
-    found = [number for number in np.unique(numbers) if number]
+    found = list(np.unique(numbers[numbers != 0]))
     if not found:
         step = choose_step([], mpp)
         return Mask(round(slide_box.width), round(slide_box.height), step)

@@ -6,7 +6,6 @@ layer costs tens of milliseconds. What must be crisp and instant is drawn on the
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from functools import partial
 from typing import Any
 
 from qtpy.QtCore import QEvent, QObject, QPointF, Qt, QTimer, Signal
@@ -53,20 +52,20 @@ class Canvas(QObject):
         self.painters: list[Painter] = []
         self.tool = Tool()
         self.invitation = ""
-        """What an empty canvas says."""
+        """What the canvas says while no slide is open."""
         self.panning = False
         """True while the space bar is held: any drag then moves the slide."""
         self._pressed_at: QPointF | None = None
         self._last_at = QPointF()
         self._moved = self._tool_has_drag = False
         self._turner = ViewTurner(viewer)
-        self._sheet = _Sheet(self)
+        self._sheet = _Sheet(self, app)
         self._leave_screenshots = join_screenshots(
             viewer, self.photographing.emit, self._finish_screenshot
         )
         self._leave_drawing = slice_before_drawing(viewer)
-        self._pause = QTimer(self, singleShot=True, interval=PAUSE_MS)
-        self._pause.timeout.connect(partial(self.widget.setUpdatesEnabled, True))
+        self._is_compiled = True
+        self._pause = QTimer(self, singleShot=True, interval=PAUSE_MS, timeout=self._go_on)
         self.widget.installEventFilter(self)
         camera = viewer.scene.camera
         camera.events.center.connect(self._on_camera)
@@ -145,10 +144,26 @@ class Canvas(QObject):
         """Spare the drawing of outlines while other widgets hide them."""
         self._sheet.setVisible(not covered)
 
-    def pause(self) -> None:
-        """Put off drawing for a moment, so that keys and clicks get a turn after some long work."""
+    @property
+    def paused(self) -> bool:
+        return self._pause.isActive()
+
+    def pause(self, *, new_layer: bool = False) -> None:
+        """Put off drawing for a moment, so that keys and clicks get a turn after some long work.
+
+        They get another after a new layer's shaders have been compiled.
+        """
+        self._is_compiled &= not new_layer
         self.widget.setUpdatesEnabled(False)
         self._pause.start()
+
+    def _go_on(self) -> None:
+        if self._is_compiled or not self.widget.isVisible():
+            self.widget.setUpdatesEnabled(True)
+        else:
+            self._is_compiled = True
+            self.widget.grabFramebuffer()
+            self._pause.start()
 
     @contextmanager
     def drawn_once(self) -> Iterator[None]:
@@ -158,7 +173,7 @@ class Canvas(QObject):
             yield
             self.window.layout().activate()
         finally:
-            self.widget.setUpdatesEnabled(not self._pause.isActive())
+            self.widget.setUpdatesEnabled(not self.paused)
 
     def paint(self, painter: QPainter) -> None:
         """Draw what lies over the layers."""
@@ -261,9 +276,9 @@ class Canvas(QObject):
 
 
 class _Sheet(QWidget):
-    def __init__(self, canvas: Canvas) -> None:
+    def __init__(self, canvas: Canvas, app: AppState) -> None:
         super().__init__(canvas.widget)
-        self._canvas = canvas
+        self._canvas, self._app = canvas, app
         self.setAttribute(Qt.WidgetAttribute.WA_TransparentForMouseEvents)
         self.setStyleSheet("background: transparent")
         self.resize(canvas.widget.size())
@@ -271,7 +286,7 @@ class _Sheet(QWidget):
 
     def paintEvent(self, event: QPaintEvent) -> None:
         with QPainter(self) as painter:
-            if not self._canvas.viewer.layers and self._canvas.invitation:
+            if self._canvas.invitation and not self._app.editor:
                 painter.setPen(QColor("#505058"))
                 painter.drawText(self.rect(), Qt.AlignmentFlag.AlignCenter, self._canvas.invitation)
             self._canvas.paint(painter)

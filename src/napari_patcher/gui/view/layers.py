@@ -10,11 +10,11 @@ from typing import Any
 
 import numpy as np
 from napari.layers import Image, Layer
-from qtpy.QtCore import QObject, QTimer
+from qtpy.QtCore import QObject, QTimer, Signal
 
 from napari_patcher.gui.app_state import AppState
-from napari_patcher.gui.napari_private import choose_finer_levels, draw_levels_from
-from napari_patcher.gui.reader import SLIDE_PATH, image_options
+from napari_patcher.gui.napari_private import choose_finer_levels, draw_levels_from, without_slicing
+from napari_patcher.gui.reader import SLIDE_LOOKS, SLIDE_PATH, image_options
 from napari_patcher.gui.view.canvas import Canvas
 from napari_patcher.gui.view.tiles import Tiles
 from napari_patcher.gui.view.viewport import Viewport
@@ -23,14 +23,10 @@ LEAST_SHARPNESS = 0.75
 """The slide has at least so many pixels for each of a high-resolution screen's, a side."""
 
 
-def warm_up_napari() -> None:
-    """Load what napari would load for its first layers, which would hold the Qt thread."""
-    for module in ("scipy.ndimage", "pandas", "dask.array", "bermuda"):
-        import_module(module)
-    import_module("pint").get_application_registry().Unit("um")
-
-
 class Layers(QObject):
+    blank_added = Signal()
+    _loaded = Signal()
+
     def __init__(self, canvas: Canvas, app: AppState) -> None:
         super().__init__(app)
         self.canvas, self._app, self._list = canvas, app, canvas.viewer.layers
@@ -57,12 +53,18 @@ class Layers(QObject):
         ours = (layer for layer in self._steps if isinstance(layer, Image))
         return next(ours, self._app.image_layer)
 
+    def warm_up(self) -> None:
+        """Load what napari needs for its first layers, and add a blank one for the first slide."""
+        self._loaded.connect(self._add_blank)
+        self._app.tasks.after_all(_load_libraries)
+        self._app.tasks.after_all(self._loaded.emit)
+
     def add(self, layer: Layer, step: float = 1) -> None:
         """Show a layer whose pixels are `step` slide pixels wide."""
         layer.locked, layer.editable = True, False
         self._steps[layer] = step
         self._list.append(layer)
-        self.canvas.pause()
+        self.canvas.pause(new_layer=True)
 
     def refill(self, layer: Layer, levels: Sequence[Any], step: float = 1) -> None:
         """Have a multiscale layer show the open slide's `levels`."""
@@ -101,8 +103,8 @@ class Layers(QObject):
         if ours and tiles:
             _draw_from(tiles, ours)
             self.refill(ours, tiles.levels)
-            options = image_options(app.slide) | {"gamma": 1, "visible": True}
-            for name in "name", "contrast_limits", "gamma", "visible":
+            options = image_options(app.slide) | {"gamma": 1, "opacity": 1, "visible": True}
+            for name in "name", "contrast_limits", "gamma", "opacity", "visible":
                 _set(ours, name, options[name])
         else:
             for layer in reversed(list(self._steps)):
@@ -116,6 +118,15 @@ class Layers(QObject):
             app.tasks.after_all(before.close())
         if app.editor:
             self._rescale()
+            self.canvas.pause()
+
+    def _add_blank(self) -> None:
+        if self.canvas.window.isVisible() and self._app.idle and not self._list:
+            levels = [np.zeros((side, side, 3), np.uint8) for side in (2, 1)]
+            layer = Image(levels, name="No slide", opacity=0, **SLIDE_LOOKS)
+            choose_finer_levels(layer, self._sharpness)
+            self.add(layer)
+            self.blank_added.emit()
 
     def _new_tiles(self) -> Tiles:
         tiles = Tiles(self._app.slide, self._app.icc, self)
@@ -151,8 +162,9 @@ class Layers(QObject):
 
     def place(self, layer: Layer) -> None:
         """Lay one of our layers on the slide, at its present scale."""
-        for name, value in self._app.placement.layer_options(self._steps[layer]).items():
-            _set(layer, name, value)
+        with without_slicing(layer):
+            for name, value in self._app.placement.layer_options(self._steps[layer]).items():
+                _set(layer, name, value)
 
     def _on_moved(self, event: Any) -> None:
         if event.source is self._app.image_layer:
@@ -176,6 +188,12 @@ class Layers(QObject):
             if layer not in self._list:
                 self._list.insert(index, layer)
         self.adopt_slide()
+
+
+def _load_libraries() -> None:
+    for module in ("scipy.ndimage", "pandas", "dask.array", "bermuda"):
+        import_module(module)
+    import_module("pint").get_application_registry().Unit("um")
 
 
 def _draw_from(tiles: Tiles, layer: Image) -> None:

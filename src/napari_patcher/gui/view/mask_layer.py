@@ -38,6 +38,7 @@ class MaskLayer(QObject):
         self.version = 0
         """It counts the changes to what is shown, a draft's too."""
         self._soon = QTimer(self, singleShot=True, interval=SOON_MS, timeout=self._add)
+        layers.blank_added.connect(self._soon.start)
         app.opened.connect(self._on_opened)
         app.changed.connect(self._on_changed)
 
@@ -133,8 +134,9 @@ class MaskLayer(QObject):
         self._count_change()
 
     def _mask_or_empty(self) -> Mask:
-        slide = self._app.slide
-        return self._app.state.mask or Mask(slide.width, slide.height, SMALLEST_LEVEL, [])
+        app = self._app
+        width, height = (app.slide.width, app.slide.height) if app.editor else (1, 1)
+        return app.state.mask or Mask(width, height, SMALLEST_LEVEL, [])
 
     def _levels_of(self, mask: Mask) -> list["_Level"]:
         longest = max(mask.width, mask.height) / mask.step
@@ -145,9 +147,12 @@ class MaskLayer(QObject):
         return [_Level(grid, self._render) for grid in grids]
 
     def _add(self) -> None:
-        if not self._app.has_mask:
+        app, mask = self._app, self._mask_or_empty()
+        if self._layers.slide is None or (app.editor and not app.has_mask):
             return
-        mask = self._app.mask
+        if self._layers.canvas.paused:
+            self._soon.start()
+            return
         self._levels = self._levels_of(mask)
         colours = defaultdict(lambda: (0.0, 0.0, 0.0, 0.0), COLOURS)
         self.layer = Labels(
@@ -156,9 +161,8 @@ class MaskLayer(QObject):
             multiscale=True,
             opacity=0 if self.hidden else self._opacity,
             colormap=DirectLabelColormap(color_dict=colours),
-            **self._app.placement.layer_options(mask.step),
+            **(app.placement.layer_options(mask.step) if app.editor else {}),
         )
-        app = self._app
         save_layer_as(
             self.layer, lambda: mask_as_labels(self._mask_or_empty(), app.placement, "Mask")
         )

@@ -193,21 +193,26 @@ class Tiles(QObject):
 
     def _stand_in(self, part: Part) -> Pixels:
         """Return the smallest level, enlarged, with the picture before on it where that reaches."""
-        pixels = np.empty((*part.shape, 3), np.uint8)
-        self._stretch(self._smallest_part, self.smallest, part, pixels)
+        pixels = np.full((*part.shape, 3), BLANK, np.uint8)
+        if self.smallest.shape[:2] == self._smallest_part.shape:
+            self._stretch(self._smallest_part, self.smallest, part, pixels)
         if self._before:
-            self._stretch(*self._before, part, pixels, cv2.BORDER_TRANSPARENT)
+            self._stretch(*self._before, part, pixels)
         return pixels
 
-    def _stretch(
-        self, source: Part, pixels: Pixels, part: Part, on: Pixels, edge: int = cv2.BORDER_REPLICATE
-    ) -> None:
-        scale = np.divide(self._whole(source.level).shape, self._whole(part.level).shape)
+    def _stretch(self, source: Part, pixels: Pixels, around: Part, on: Pixels) -> None:
+        """Draw the `pixels` of `source` on those of `around`, as far as they reach."""
+        scale = np.divide(self._whole(source.level).shape, self._whole(around.level).shape)
+        edges = np.rint(np.divide(source[1:], np.tile(scale, 2))).astype(int).tolist()
+        part = Part(around.level, *edges).clipped(around)
+        if not all(part.shape):
+            return
         # Levels share their corners, and OpenCV counts from the middle of the first pixel.
         y, x = (np.add((part.top, part.left), 0.5)) * scale - 0.5 - (source.top, source.left)
         matrix = np.array([[scale[1], 0, x], [0, scale[0], y]])
-        cv2.warpAffine(
-            pixels, matrix, part.shape[::-1], on, cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP, edge
+        how = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
+        on[part.window_in(around)] = cv2.warpAffine(
+            pixels, matrix, part.shape[::-1], flags=how, borderMode=cv2.BORDER_REPLICATE
         )
 
 
