@@ -15,7 +15,7 @@ import psutil
 from qtpy.QtCore import QTimer
 
 sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
-from user import CTRL, NO_BUTTON, NO_KEY, SHIFT, User
+from user import CTRL, NO_BUTTON, NO_KEY, SHIFT, User, items_of
 
 from napari_patcher.gui.app import build_window, share_freed_memory, tune_process
 
@@ -27,6 +27,7 @@ __all__ = [
     "SHIFT",
     "User",
     "Watch",
+    "items_of",
     "megabytes",
     "peak_megabytes",
     "start",
@@ -63,17 +64,23 @@ class Watch:
     def __init__(self) -> None:
         self._timer = QTimer(interval=2, timeout=self._tick)
         self._last = self._longest = 0.0
-        print(f"{'':34}{'seconds':>8}{'longest hold, ms':>18}{'MB':>7}")
+        self._heading = f"{'':34}{'seconds':>8}{'longest hold, ms':>18}{'MB':>7}\n"
 
     def __call__(self, title: str, step: Callable[[], object]) -> None:
-        self._longest, started = 0, time.perf_counter()
-        self._last = started
+        started = time.perf_counter()
+        hold, seconds = self.hold(step), time.perf_counter() - started
+        row = f"{title:34}{seconds:8.2f}{1000 * hold:18.0f}{megabytes():7.0f}"
+        print(self._heading + row, flush=True)
+        self._heading = ""
+
+    def hold(self, step: Callable[[], object]) -> float:
+        """Take a step, and return its longest hold in seconds."""
+        self._longest, self._last = 0, time.perf_counter()
         self._timer.start()
         step()
         self._tick()
         self._timer.stop()
-        seconds = time.perf_counter() - started
-        print(f"{title:34}{seconds:8.2f}{1000 * self._longest:18.0f}{megabytes():7.0f}", flush=True)
+        return self._longest
 
     def _tick(self) -> None:
         now = time.perf_counter()

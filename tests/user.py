@@ -20,6 +20,10 @@ CTRL, SHIFT = Qt.KeyboardModifier.ControlModifier, Qt.KeyboardModifier.ShiftModi
 PATIENCE_SECONDS = 180
 
 
+def items_of(menu):
+    return [a for top in menu.actions() for a in (top.menu().actions() if top.menu() else [top])]
+
+
 class Frames(QObject):
     """Holds a window's redrawing back. Without a graphics card, that is a third of a test."""
 
@@ -123,10 +127,7 @@ class User:
     def pick(self, button, item):
         menu = self.button(button).menu()
         menu.aboutToShow.emit()
-        actions = [
-            a for top in menu.actions() for a in (top.menu().actions() if top.menu() else [top])
-        ]
-        next(action for action in actions if item in action.text()).trigger()
+        next(action for action in items_of(menu) if item in action.text()).trigger()
         self.wait()
 
     def key(self, name, modifier=NO_KEY, action=QTest.keyClick, *, wait=True):
