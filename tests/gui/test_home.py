@@ -58,6 +58,18 @@ def saved(path):
         return workspace.saved
 
 
+def test_a_filter_that_is_set_right_after_an_edit_goes_by_the_new_state(listing, slides):
+    user = listing
+    user.open(slides[1])
+    user.step("Patch")
+    user.step("Review")
+    rest(user)
+    user.key("A", wait=False)
+    user.key("L", CTRL, wait=False)
+    user.widget.home.state.setCurrentText("in review")
+    assert column(user, "Case") == ["Case 2"]
+
+
 def test_a_folder_opens_as_a_table_that_is_searched_sorted_and_filtered(
     listing, slides, monkeypatch, answers, tmp_path
 ):

@@ -63,8 +63,8 @@ class Home(Page):
     def enter(self) -> None:
         app, worklist = self.app, self._worklist
         self.cover()
+        worklist.reload([*(row.path for row in worklist.shown), *worklist.rows])
         worklist.show()
-        worklist.reload(row.path for row in worklist.shown)
         if app.editor:
             self.slides.highlight([app.slide.path])
         (self.slides if app.cohort else self).setFocus()

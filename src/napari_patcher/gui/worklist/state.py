@@ -56,7 +56,8 @@ class Worklist(QObject):
         self._previewed: set[Path] = set()
         self._fatal: set[Path] = set()
         self._next: PrepareJob | None = None
-        self._is_first_load = False
+        self._shown_early = False
+        """Whether the rows were arranged while some of their states were still to be read."""
         self.preparer = Preparer(self._report)
         self._job_ended.connect(self._on_job_ended, Qt.ConnectionType.QueuedConnection)
         self.loader = LatestTask(self)
@@ -90,7 +91,7 @@ class Worklist(QObject):
 
     def show(self, view: View | None = None) -> None:
         """Arrange the rows. They keep their places as their states change, until this is called."""
-        self.view = view or self.view
+        self.view, self._shown_early = view or self.view, not self.settled
         cases = table.arranged(self._cases, self.view)
         self.shown = [row for case in cases for row in case]
         self.shaded = {row.path for case in cases[1::2] for row in case}
@@ -142,9 +143,12 @@ class Worklist(QObject):
         self._group()
         self.icons, self._stale = {}, {}
         self._previewed, self._fatal, self._next, self.asked = set(), set(), None, None
-        self._is_first_load, self.columns = True, list(table.COLUMNS)
+        self.columns = list(table.COLUMNS)
+        self.reload(row.path for row in self._in_order(View()))
         self.show(View())
-        self.reload(row.path for row in self.shown)
+
+    def _in_order(self, view: View) -> list[Row]:
+        return [row for case in table.arranged(self._cases, view) for row in case]
 
     def _group(self) -> None:
         self._cases = table.cases_of(list(self.rows.values()))
@@ -224,9 +228,11 @@ class Worklist(QObject):
                 self.preparer.preview([PreviewJob(path, self._app.inputs)])
         if renamed:
             self._group()
-        if renamed or (self._is_first_load and all(row.status for row in self.rows.values())):
-            self._is_first_load &= not all(row.status for row in self.rows.values())
             self.show()
+        elif self._shown_early and self.settled:
+            self._shown_early = False
+            if self.shown != self._in_order(self.view):
+                self.show()
         self.updated.emit()
         self._prepare_next()
         self._load()
