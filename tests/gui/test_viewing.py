@@ -14,6 +14,7 @@ from user import LEFT, SHIFT
 
 from napari_patcher.geometry import Box, Patch
 from napari_patcher.gui.colours import BACKDROP
+from napari_patcher.gui.steps.patch.table import ResultsTable
 from napari_patcher.gui.view.mask_picture import COLOURS as TINTS
 from napari_patcher.gui.view.viewport import Viewport
 from napari_patcher.masks.model import EPITHELIUM, GLASS, STROMA
@@ -146,6 +147,17 @@ def test_contrast_changes_the_view_alone(masking):
     assert (stroma - darker).max() > 60
     assert (glass - still_glass).max() < 25
     assert abs(user.app.slide.read(0, 280, 200, 1, 1) - stroma).max() < 8
+
+
+def test_the_comparison_has_room_for_its_review_buttons_on_a_small_screen(user, case):
+    user.open(case[0])
+    user.window.resize(1280, 650)
+    user.step("Patch")
+    user.press("Compare all")
+    table = user.window.findChild(ResultsTable)
+    assert table.horizontalScrollBar().maximum() == 0
+    button = user.button("Under review", table)
+    assert button.width() > button.fontMetrics().horizontalAdvance(button.text())
 
 
 def test_every_step_fits_a_small_screen_with_most_of_it_left_to_the_slide(user, case):

@@ -77,6 +77,7 @@ class ResultsTable(QTableWidget):
             self.horizontalHeaderItem(index).setToolTip(column.tip)
         self.horizontalHeader().setSectionResizeMode(QHeaderView.ResizeMode.ResizeToContents)
         self.horizontalHeader().setStretchLastSection(True)
+        self.setStyleSheet("QHeaderView::section { padding: 3px 1px; }")  # to fit a small screen
         self.verticalHeader().hide()
         self.verticalHeader().setDefaultSectionSize(ROW_HEIGHT)
         self.setSelectionMode(self.SelectionMode.NoSelection)
