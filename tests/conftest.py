@@ -51,6 +51,15 @@ def pytest_configure(config):
         compileall.compile_dir(Path(__file__).parents[1] / "src", quiet=2)
 
 
+def pytest_collection_modifyitems(items):
+    """Spread the window's files among the rest, which use the cores while a window waits."""
+    files, places = dict.fromkeys(item.path for item in items), {}
+    for of_window in True, False:
+        own = [path for path in files if (path.parent.name == "gui") == of_window]
+        places |= {path: number / len(own) for number, path in enumerate(own)}
+    items.sort(key=lambda item: (places[item.path], item.path))
+
+
 def pytest_collection_finish():
     """Spare the garbage collector the modules, as the app does, and call it seldom."""
     gc.freeze()

@@ -80,8 +80,7 @@ def test_open_paint_patch_reject_export(user, case, answers, tmp_path):
     assert rows_of(tmp_path / "shell") == rows_of(export.folder) == rows_of(first)
 
 
-@pytest.mark.parametrize("zoom", [0.2, 0.45, 1, 3])
-def test_slide_mask_and_rectangles_coincide(user, tmp_path, zoom):
+def test_slide_mask_and_rectangles_coincide_at_any_zoom(user, tmp_path):
     """A dark square far from the origin, on a pyramid whose levels have rounded sizes."""
     pixels, square = np.full((3001, 4099, 3), 240, np.uint8), np.s_[2800:2928, 3840:3968]
     pixels[square] = 120, 60, 150
@@ -97,29 +96,30 @@ def test_slide_mask_and_rectangles_coincide(user, tmp_path, zoom):
     state, _ = review.add_patch(app.state, Patch(3904, 2864, 128))
     only = replace(state.chosen, entries=tuple(e for e in state.chosen.entries if e.by_hand))
     app.commit("One patch", state.with_result(only))
-    reach = viewport.width / zoom / 2, viewport.height / zoom / 2
-    user.canvas.viewport = viewport.showing(
-        Box(3890 - reach[0], 2870 - reach[1], 3890 + reach[0], 2870 + reach[1])
-    )
-    viewport = user.canvas.viewport
-    corners = [viewport.to_screen(3840, 2800), viewport.to_screen(3968, 2928)]
-    expected = [value for corner in corners for value in (corner.x(), corner.y())]
 
     def extent(where):
         rows, columns = np.nonzero(where)
         return [columns.min(), rows.min(), columns.max() + 1, rows.max() + 1]
 
-    display.patches.show([], by_status=False)
-    display.mask.fade(0)
-    bare = user.screenshot()
-    assert extent((bare[..., 2] - bare[..., 1]) > 45) == pytest.approx(expected, abs=1.3)
-    display.mask.fade(1)
-    assert extent(abs(user.screenshot() - bare).sum(2) > 30) == pytest.approx(expected, abs=1.3)
-    display.mask.fade(0)
-    display.patches.show([only.key], by_status=False)
-    drawn = extent(abs(user.screenshot() - bare).sum(2) > 90)
-    # The top side is left out: it carries the arrowhead. The outline is 2 px wide, in a halo.
-    assert np.delete(drawn, 1) == pytest.approx(np.delete(expected, 1), abs=2.6)
+    for zoom in 0.2, 0.45, 1, 3:
+        reach = viewport.width / zoom / 2, viewport.height / zoom / 2
+        user.canvas.viewport = viewport.showing(
+            Box(3890 - reach[0], 2870 - reach[1], 3890 + reach[0], 2870 + reach[1])
+        )
+        viewport = user.canvas.viewport
+        corners = [viewport.to_screen(3840, 2800), viewport.to_screen(3968, 2928)]
+        expected = [value for corner in corners for value in (corner.x(), corner.y())]
+        display.patches.show([], by_status=False)
+        display.mask.fade(0)
+        bare = user.screenshot()
+        assert extent((bare[..., 2] - bare[..., 1]) > 45) == pytest.approx(expected, abs=1.3)
+        display.mask.fade(1)
+        assert extent(abs(user.screenshot() - bare).sum(2) > 30) == pytest.approx(expected, abs=1.3)
+        display.mask.fade(0)
+        display.patches.show([only.key], by_status=False)
+        drawn = extent(abs(user.screenshot() - bare).sum(2) > 90)
+        # The top side is left out: it carries the arrowhead. The outline is 2 px wide, in a halo.
+        assert np.delete(drawn, 1) == pytest.approx(np.delete(expected, 1), abs=2.6)
     shapes = user.viewer.layers["Full thickness"]
     world = np.array([shapes.data_to_world(corner) for corner in shapes.data[0]])
     slide_layer = user.viewer.layers[0]
@@ -198,8 +198,10 @@ def test_it_works_as_a_plugin_in_plain_napari(qtbot, answers, band):
         user.wait(lambda: user.app.slide.name != "band")
         assert [layer.name for layer in viewer.layers] == ["case_1_match_1_h&e", "Mask"]
 
+        user.canvas.pause()
         viewer.window.remove_dock_widget(user.widget)
         assert not viewer.layers
+        assert user.canvas.widget.updatesEnabled()
         again = User(viewer.window.add_plugin_dock_widget("napari-patcher")[1])
         again.open(band)
         assert again.app.entries

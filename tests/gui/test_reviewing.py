@@ -46,6 +46,12 @@ def test_comparing_shows_linked_panes_a_table_and_a_figure(user, case, answers, 
     assert "misses" in user.message
     assert (np.asarray(user.viewer.layers["Mask"].data[1]) == HIGHLIGHT).any()
 
+    user.window.resize(1280, 650)
+    user.wait()
+    assert table.horizontalScrollBar().maximum() == 0
+    button = user.button("Under review", table)
+    assert button.width() > button.fontMetrics().horizontalAdvance(button.text())
+
     QTest.mouseClick(table.cellWidget(2, len(COLUMNS) + 1), LEFT)
     assert user.widget.step.name == "Review"
     assert user.app.state.chosen is results[2]

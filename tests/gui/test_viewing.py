@@ -1,3 +1,4 @@
+import time
 from dataclasses import replace
 
 import numpy as np
@@ -8,13 +9,13 @@ from hypothesis import strategies as st
 from qtpy.QtCore import QPoint, QPointF
 from qtpy.QtGui import QColor
 from qtpy.QtTest import QTest
-from qtpy.QtWidgets import QAbstractButton, QScrollArea
+from qtpy.QtWidgets import QAbstractButton, QApplication, QScrollArea
 from skimage.color import deltaE_ciede2000, rgb2lab
 from user import LEFT, SHIFT
 
 from napari_patcher.geometry import Box, Patch
+from napari_patcher.gui.app import build_window
 from napari_patcher.gui.colours import BACKDROP
-from napari_patcher.gui.steps.patch.table import ResultsTable
 from napari_patcher.gui.view.mask_picture import COLOURS as TINTS
 from napari_patcher.gui.view.viewport import Viewport
 from napari_patcher.masks.model import EPITHELIUM, GLASS, STROMA
@@ -149,15 +150,15 @@ def test_contrast_changes_the_view_alone(masking):
     assert abs(user.app.slide.read(0, 280, 200, 1, 1) - stroma).max() < 8
 
 
-def test_the_comparison_has_room_for_its_review_buttons_on_a_small_screen(user, case):
-    user.open(case[0])
-    user.window.resize(1280, 650)
-    user.step("Patch")
-    user.press("Compare all")
-    table = user.window.findChild(ResultsTable)
-    assert table.horizontalScrollBar().maximum() == 0
-    button = user.button("Under review", table)
-    assert button.width() > button.fontMetrics().horizontalAdvance(button.text())
+def test_a_window_that_is_closed_while_its_drawing_is_put_off_goes_quietly(qtbot, home):
+    canvas = build_window().display.canvas
+    canvas.pause(new_layer=True)
+    with qtbot.capture_exceptions() as raised:
+        canvas.viewer.close()
+        for _ in range(5):  # an event loop would delete the whole window first
+            time.sleep(0.005)
+            QApplication.processEvents()
+    assert not raised
 
 
 def test_every_step_fits_a_small_screen_with_most_of_it_left_to_the_slide(user, case):

@@ -47,7 +47,6 @@ def follow_theme(widget: QWidget, viewer: Any) -> None:
     if any(isinstance(child, _Follower) for child in widget.children()):
         return
     follower = _Follower(widget, viewer)
-    follower.restyle()
     # napari holds a method weakly, and drops it with the widget that owns the follower.
     viewer.events.theme.connect(follower.restyle)
 
@@ -59,7 +58,7 @@ class _Follower(QObject):
         widget.installEventFilter(self)
 
     def eventFilter(self, watched: QObject, event: QEvent) -> bool:
-        """What was built outside the window has missed its style, until it is restyled in it."""
+        """Wait until it shows: a style that is set outside the window does not take."""
         if event.type() == QEvent.Type.Show:
             watched.removeEventFilter(self)
             self.restyle()

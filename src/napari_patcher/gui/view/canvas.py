@@ -65,7 +65,8 @@ class Canvas(QObject):
         )
         self._leave_drawing = slice_before_drawing(viewer)
         self._is_compiled = True
-        self._pause = QTimer(self, singleShot=True, interval=PAUSE_MS, timeout=self._go_on)
+        # The widget owns it, since a closing window deletes that before the rest.
+        self._pause = QTimer(self.widget, singleShot=True, interval=PAUSE_MS, timeout=self._go_on)
         self.widget.installEventFilter(self)
         camera = viewer.scene.camera
         camera.events.center.connect(self._on_camera)
@@ -199,6 +200,9 @@ class Canvas(QObject):
         self.moved.emit()
 
     def close(self) -> None:
+        self._pause.stop()
+        self._pause.deleteLater()
+        self.widget.setUpdatesEnabled(True)
         self._turn(0)
         self._leave_screenshots()
         self._leave_drawing()

@@ -36,12 +36,12 @@ class Display:
     def dock(self, widget: QWidget, title: str, area: Qt.DockWidgetArea) -> QDockWidget:
         """Add a dock that is hidden until a step needs it."""
         dock = QDockWidget(title, objectName=f"Patcher: {title}")
-        dock.setWidget(widget)
         dock.setTitleBarWidget(QWidget())
         dock.setFeatures(QDockWidget.DockWidgetFeature.NoDockWidgetFeatures)
-        follow_theme(widget, self.viewer)
         self.canvas.window.addDockWidget(area, dock)
         dock.hide()
+        dock.setWidget(widget)  # last, since each change of window styles all of it again
+        follow_theme(widget, self.viewer)
         self._docks.append(dock)
         return dock
 

@@ -90,7 +90,8 @@ def _edges(channels: Floats) -> tuple[Floats, Floats]:
     """Return each pixel's gradient as a vector of twice its angle, and the gradient's length."""
     smooth = cv2.GaussianBlur(channels, (0, 0), _BLUR_PX)
     x, y = (cv2.Sobel(smooth, cv2.CV_32F, *axis, scale=1 / 8) for axis in ((1, 0), (0, 1)))
-    xx, yy, xy = (np.einsum("ijk,ijk->ij", *pair) for pair in ((x, x), (y, y), (x, y)))
+    summed = np.ones((1, channels.shape[2]))
+    xx, yy, xy = (cv2.transform(product, summed) for product in (x * x, y * y, x * y))
     steepness = np.sqrt(xx + yy)
     return np.dstack([xx - yy, 2 * xy]) / (steepness[..., None] + 1e-6), steepness
 
