@@ -17,6 +17,7 @@ from qtpy.QtCore import QTimer
 sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
 from user import CTRL, NO_BUTTON, NO_KEY, SHIFT, User, items_of
 
+from napari_patcher.cli import collect_garbage_seldom
 from napari_patcher.gui.app import build_window, share_freed_memory, tune_process
 
 __all__ = [
@@ -38,6 +39,7 @@ SCRATCH = tempfile.TemporaryDirectory(prefix="napari-patcher-")
 
 def start() -> User:
     os.environ.setdefault("NAPARI_PATCHER_HOME", str(Path(SCRATCH.name, "home")))
+    collect_garbage_seldom()
     share_freed_memory()
     user = User(build_window())
     user.longest_pause = 0.005  # a longer one would count as the window not answering

@@ -25,6 +25,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         parser, command = argparse.ArgumentParser(f"napari-patcher {words[0]}"), words.pop(0)
     else:
         parser, command = _top_parser(), "app"
+    collect_garbage_seldom()
     if command != "app":
         atexit.register(gc.freeze)  # or the last collections walk every module, for 0.1 s
     module = import_module(f"{__name__}.{command}")
@@ -43,6 +44,11 @@ def main(argv: Sequence[str] | None = None) -> int:
         print("napari-patcher: stopped", file=sys.stderr)
         return 130
     return 1
+
+
+def collect_garbage_seldom() -> None:
+    """Full collections would take a sixth of the app's start, and later hold its window."""
+    gc.set_threshold(*gc.get_threshold()[:2], 100)
 
 
 def _top_parser() -> argparse.ArgumentParser:
