@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from qtpy.QtCore import QTimer, QUrl
+from qtpy.QtCore import QUrl
 from qtpy.QtGui import QDesktopServices
 from qtpy.QtWidgets import QMenu
 
@@ -22,7 +22,6 @@ from napari_patcher.wording import counted
 from napari_patcher.workspace.exporting import export_notices, what_is_exported
 from napari_patcher.workspace.recipe import Recipe, read_recipe, write_recipe
 
-ZOOM_OUT_MS = 90
 SETTINGS_FILES = "Settings (*.json)"
 
 
@@ -34,9 +33,6 @@ class ExportStep(Step):
     ) -> None:
         super().__init__(app, display)
         self._patching, self._partners = patching, partners
-        # The gallery's going redraws the window; with a second redraw, one turn would be too long.
-        self._zoom_out = QTimer(self, singleShot=True, interval=ZOOM_OUT_MS)
-        self._zoom_out.timeout.connect(display.canvas.look_at_slide)
         self.folder: Path | None = None
         """Where the last export went."""
         self.note(lambda: what_is_exported(app.state, partners.self_reviewed), kind="title")
@@ -73,12 +69,10 @@ class ExportStep(Step):
 
     def enter(self) -> None:
         self.display.mask.style(editing=False, opacity=0)
-        self._zoom_out.start()
+        self.display.canvas.window.layout().activate()  # the canvas takes the gallery's room
+        self.display.canvas.look_at_slide()
         self._partners.update()
         self.display.patches.show([self.app.state.chosen_key], by_status=True)
-
-    def leave(self) -> None:
-        self._zoom_out.stop()
 
     def export_cohort(self) -> None:
         self._export(self.app.cohort, self.app.cohort[0].parent.name)
