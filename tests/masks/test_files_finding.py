@@ -9,7 +9,11 @@ from PIL import Image
 
 from napari_patcher.masks.files.finding import find_mask, find_slides, unused_outlines
 from napari_patcher.masks.files.formats import ENDINGS, is_outline_file
+from napari_patcher.masks.pieces import mask_from_labels
 from napari_patcher.sample.drawing import draw_sample
+from napari_patcher.work.state import State
+from napari_patcher.workspace.seen import Seen
+from napari_patcher.workspace.workspace import Workspace
 
 SAMPLE = draw_sample(mpp=10)
 OUTLINE = json.dumps({"type": "Polygon", "coordinates": [[[0, 0], [9, 0], [9, 9], [0, 0]]]})
@@ -164,3 +168,13 @@ def test_a_mask_under_another_name_is_listed_and_is_no_slide(tmp_path, name):
     assert unused_outlines(slide) == [other]
     photograph = put(tmp_path, "a_epithelium.png")
     assert find_slides(tmp_path) == [slide, photograph]
+
+
+def test_saved_work_among_the_slides_is_no_slide(tmp_path):
+    path = put(tmp_path, "parts/a.png")
+    with Workspace(path, work=tmp_path) as workspace:
+        mask = mask_from_labels(SAMPLE.labels, workspace.slide.box, 10)
+        workspace.store.save(State(mask=mask), "")
+        Seen(workspace.slide, tmp_path).add(workspace.slide.box.corners)
+    assert len(list(tmp_path.rglob("*.png"))) > 2
+    assert find_slides(tmp_path) == [path]

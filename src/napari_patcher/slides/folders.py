@@ -12,6 +12,8 @@ from napari_patcher.slides.thumbnails import preview_folders, without_thumbnails
 _EXPORT_STATE = ".parts"
 _EXPORT_FILES = {"patches.csv", "export.json", "UNFINISHED.txt"}
 _PATCH_STEM = re.compile(r"_patch\d+$")
+_SAVED_PICTURE = re.compile(r"/(parts/[0-9a-f]{24}|seen/[0-9a-f]{32})\.png$")
+"""What the folder of saved work holds as PNG. That folder may lie among the slides."""
 _SYSTEM_FOLDERS = {"__MACOSX", "$RECYCLE.BIN", "System Volume Information", "lost+found", "@eaDir"}
 
 
@@ -48,6 +50,7 @@ def _slide_files(top: Path, unreadable: list[OSError]) -> Iterator[Path]:
             yield folder
             continue
         files = [path for n in sorted(visible(names)) if format_by_suffix(path := folder / n)]
+        files = [path for path in files if not _SAVED_PICTURE.search(path.as_posix())]
         # These names are common, so they hide nothing but patches.
         if folder.parent in in_exports or _EXPORT_FILES.intersection(names):
             in_exports.add(folder)
