@@ -198,10 +198,8 @@ def test_it_works_as_a_plugin_in_plain_napari(qtbot, answers, band):
         user.wait(lambda: user.app.slide.name != "band")
         assert [layer.name for layer in viewer.layers] == ["case_1_match_1_h&e", "Mask"]
 
-        user.canvas.pause()
         viewer.window.remove_dock_widget(user.widget)
         assert not viewer.layers
-        assert user.canvas.widget.updatesEnabled()
         again = User(viewer.window.add_plugin_dock_widget("napari-patcher")[1])
         again.open(band)
         assert again.app.entries

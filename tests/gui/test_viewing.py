@@ -150,6 +150,21 @@ def test_contrast_changes_the_view_alone(masking):
     assert abs(user.app.slide.read(0, 280, 200, 1, 1) - stroma).max() < 8
 
 
+def test_the_last_frame_stays_on_the_screen_while_drawing_is_put_off(user, band):
+    def on_screen():
+        user.window.update()
+        QTest.qWait(50)
+        at = user.canvas.widget.mapToGlobal(user.canvas.widget.rect().center())
+        return user.window.screen().grabWindow(0, at.x(), at.y(), 9, 9).toImage().pixelColor(4, 4)
+
+    user.open(band)
+    before = on_screen()
+    user.canvas._pause.setInterval(60_000)
+    user.canvas.pause()
+    assert on_screen() == before
+    assert before.lightness() > 100
+
+
 def test_a_window_that_is_closed_while_its_drawing_is_put_off_goes_quietly(qtbot, home):
     canvas = build_window().display.canvas
     canvas.pause(new_layer=True)

@@ -155,12 +155,11 @@ class Canvas(QObject):
         They get another after a new layer's shaders have been compiled.
         """
         self._is_compiled &= not new_layer
-        self.widget.setUpdatesEnabled(False)
         self._pause.start()
 
     def _go_on(self) -> None:
         if self._is_compiled or not self.widget.isVisible():
-            self.widget.setUpdatesEnabled(True)
+            self.widget.update()
         else:
             self._is_compiled = True
             self.widget.grabFramebuffer()
@@ -174,7 +173,7 @@ class Canvas(QObject):
             yield
             self.window.layout().activate()
         finally:
-            self.widget.setUpdatesEnabled(not self.paused)
+            self.widget.setUpdatesEnabled(True)
 
     def paint(self, painter: QPainter) -> None:
         """Draw what lies over the layers."""
@@ -200,9 +199,7 @@ class Canvas(QObject):
         self.moved.emit()
 
     def close(self) -> None:
-        self._pause.stop()
         self._pause.deleteLater()
-        self.widget.setUpdatesEnabled(True)
         self._turn(0)
         self._leave_screenshots()
         self._leave_drawing()
@@ -213,6 +210,8 @@ class Canvas(QObject):
         self._sheet.deleteLater()
 
     def eventFilter(self, watched: QObject, event: QEvent) -> bool:
+        if event.type() == QEvent.Type.Paint:
+            return self.paused  # the last frame stays; with updates disabled, it would go dark
         if event.type() == QEvent.Type.Resize:
             self._sheet.resize(event.size())
             self.resized.emit()
