@@ -170,11 +170,12 @@ def test_a_mask_under_another_name_is_listed_and_is_no_slide(tmp_path, name):
     assert find_slides(tmp_path) == [slide, photograph]
 
 
-def test_saved_work_among_the_slides_is_no_slide(tmp_path):
+def test_saved_work_among_the_slides_is_no_slide(tmp_path, monkeypatch):
     path = put(tmp_path, "parts/a.png")
     with Workspace(path, work=tmp_path) as workspace:
         mask = mask_from_labels(SAMPLE.labels, workspace.slide.box, 10)
         workspace.store.save(State(mask=mask), "")
         Seen(workspace.slide, tmp_path).add(workspace.slide.box.corners)
     assert len(list(tmp_path.rglob("*.png"))) > 2
-    assert find_slides(tmp_path) == [path]
+    monkeypatch.chdir(tmp_path)
+    assert find_slides(".") == [path.relative_to(tmp_path)]

@@ -12,7 +12,7 @@ from napari_patcher.slides.thumbnails import preview_folders, without_thumbnails
 _EXPORT_STATE = ".parts"
 _EXPORT_FILES = {"patches.csv", "export.json", "UNFINISHED.txt"}
 _PATCH_STEM = re.compile(r"_patch\d+$")
-_SAVED_PICTURE = re.compile(r"/(parts/[0-9a-f]{24}|seen/[0-9a-f]{32})\.png$")
+_SAVED_PICTURE = re.compile(r"\b(parts/[0-9a-f]{24}|seen/[0-9a-f]{32})\.png$")
 """What the folder of saved work holds as PNG. That folder may lie among the slides."""
 _SYSTEM_FOLDERS = {"__MACOSX", "$RECYCLE.BIN", "System Volume Information", "lost+found", "@eaDir"}
 
